@@ -1,0 +1,1 @@
+//! Resolves names, types and overloads: syntax tree to plan.

@@ -1,0 +1,1 @@
+//! Datasets, tables, versions and jobs, in transactions.

@@ -1,0 +1,3 @@
+//! BigQuery as one binary.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Runs plans on DataFusion's physical operators and our own.

@@ -1,0 +1,1 @@
+//! Reads users' CSV, JSON Lines and Parquet files into Arrow.

@@ -1,0 +1,1 @@
+//! Operators, and the mathematical, string and array functions.

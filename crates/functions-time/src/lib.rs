@@ -1,0 +1,1 @@
+//! Date, time, interval and range functions.

@@ -1,0 +1,1 @@
+//! The function registry and the machinery that every built-in shares.

@@ -1,0 +1,1 @@
+//! Rewrites a plan into one that runs fast.

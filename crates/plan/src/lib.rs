@@ -1,0 +1,1 @@
+//! The typed relational tree, with its validator and printer.

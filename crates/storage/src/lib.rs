@@ -1,0 +1,1 @@
+//! Segments: writing, reading, caching and collecting them.

@@ -1,0 +1,1 @@
+//! The GoogleSQL lexer, parser and syntax tree.

@@ -1,0 +1,1 @@
+//! Jobs, statements and access control: the API behind every interface.

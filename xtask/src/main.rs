@@ -1,0 +1,3 @@
+//! Build chores: tests, checks and benchmarks.
+
+fn main() {}
