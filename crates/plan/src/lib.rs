@@ -1,1 +1,25 @@
 //! The typed relational tree, with its validator and printer.
+//!
+//! Invariant: a column id is defined once in a query, and operators name columns by id alone.
+//! Invariant: every coercion is an explicit cast, so operands already have the types that their
+//! operator takes.
+
+mod aggregate;
+mod build;
+mod column;
+mod expr;
+mod plan;
+mod properties;
+mod table;
+mod walk;
+mod window;
+
+pub use aggregate::{AggregateCall, Having};
+pub use column::{Column, ColumnId, ColumnSet, IdGenerator, SharedId};
+pub use expr::{Expr, ExprKind, Subquery, SubqueryKind};
+pub use plan::{
+    Aggregate, Join, JoinKey, JoinKind, OutputColumn, Plan, Query, Scan, ScanSource, SetOperator,
+    Side, SortKey, Unnest,
+};
+pub use table::{ColumnStatistics, Table};
+pub use window::{Frame, FrameBound, FrameUnit, Window, WindowCall};

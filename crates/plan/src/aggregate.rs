@@ -1,0 +1,49 @@
+//! Calls of aggregate functions, with their modifiers.
+
+use collet_functions::Function;
+use collet_types::Type;
+
+use crate::{Expr, SortKey};
+
+/// The modifiers apply in the order of the fields.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AggregateCall {
+    pub function: &'static Function,
+    /// Empty for `COUNT(*)`.
+    pub args: Vec<Expr>,
+    pub ty: Type,
+    pub safe: bool,
+    /// Other rows are left out, and their arguments are not evaluated.
+    pub filter: Option<Expr>,
+    pub having: Option<Having>,
+    /// `IGNORE NULLS` or `RESPECT NULLS`, where the call states one.
+    pub ignore_nulls: Option<bool>,
+    pub distinct: bool,
+    pub order: Vec<SortKey>,
+    pub limit: Option<u64>,
+}
+
+/// `HAVING MAX key` or `HAVING MIN key`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Having {
+    pub key: Expr,
+    pub max: bool,
+}
+
+impl AggregateCall {
+    /// A call without modifiers.
+    pub fn new(function: &'static Function, args: Vec<Expr>, ty: Type) -> Self {
+        Self {
+            function,
+            args,
+            ty,
+            safe: false,
+            filter: None,
+            having: None,
+            ignore_nulls: None,
+            distinct: false,
+            order: Vec::new(),
+            limit: None,
+        }
+    }
+}

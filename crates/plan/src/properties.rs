@@ -1,0 +1,200 @@
+//! Facts derived from a tree: its columns, what it needs from outside, and whether it can fail.
+
+use collet_functions::Volatility;
+use collet_types::{Value, cast_can_fail};
+
+use crate::{Column, ColumnId, ColumnSet, Expr, ExprKind, JoinKind, Plan, SetOperator};
+
+impl Expr {
+    pub fn as_column(&self) -> Option<ColumnId> {
+        match self.kind {
+            ExprKind::Column(id) => Some(id),
+            _ => None,
+        }
+    }
+
+    pub fn as_literal(&self) -> Option<&Value> {
+        match &self.kind {
+            ExprKind::Literal(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The columns that it names and does not define.
+    pub fn free_columns(&self) -> ColumnSet {
+        let mut found = ColumnSet::new();
+        self.add_free_columns(&mut found);
+        found
+    }
+
+    pub fn add_free_columns(&self, found: &mut ColumnSet) {
+        for operand in self.operands() {
+            operand.add_free_columns(found);
+        }
+        match &self.kind {
+            ExprKind::Column(id) => _ = found.insert(*id),
+            ExprKind::Let { column, .. } => _ = found.remove(&column.id),
+            ExprKind::Subquery(subquery) => found.extend(subquery.plan.free_columns()),
+            _ => {}
+        }
+    }
+
+    /// Whether some row could make it raise an error.
+    pub fn can_fail(&self) -> bool {
+        let itself = match &self.kind {
+            ExprKind::Call { function, safe, .. } => function.can_fail && !safe,
+            ExprKind::Cast { input, safe } => !safe && cast_can_fail(&input.ty, &self.ty),
+            ExprKind::Try { fallback, .. } => return fallback.can_fail(),
+            ExprKind::Subquery(subquery) => {
+                subquery.kind == crate::SubqueryKind::Scalar || subquery.plan.can_fail()
+            }
+            _ => false,
+        };
+        itself || self.operands().into_iter().any(Expr::can_fail)
+    }
+
+    /// Whether two evaluations on one row could differ.
+    pub fn is_volatile(&self) -> bool {
+        self.any(&is_volatile_call)
+    }
+
+    pub fn has_subquery(&self) -> bool {
+        self.any(&|expr| matches!(expr.kind, ExprKind::Subquery(_)))
+    }
+}
+
+fn is_volatile_call(expr: &Expr) -> bool {
+    matches!(expr.kind, ExprKind::Call { function, .. } if function.volatility == Volatility::Volatile)
+}
+
+impl Plan {
+    /// The output columns, in order.
+    pub fn columns(&self) -> Vec<Column> {
+        let inherited = match self {
+            Plan::Filter { input, .. } | Plan::Sort { input, .. } | Plan::Limit { input, .. } => {
+                input.columns()
+            }
+            Plan::With { body, .. } => body.columns(),
+            Plan::Unnest(unnest) => unnest.input.columns(),
+            Plan::Window(window) => window.input.columns(),
+            Plan::Join(join) => match join.kind {
+                JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_) => join.left.columns(),
+                _ => [join.left.columns(), join.right.columns()].concat(),
+            },
+            _ => Vec::new(),
+        };
+        inherited.into_iter().chain(self.listed_columns().into_iter().cloned()).collect()
+    }
+
+    /// The output columns that this operator lists itself. They follow any that it inherits.
+    pub fn listed_columns(&self) -> Vec<&Column> {
+        fn firsts<T>(pairs: &[(Column, T)]) -> Vec<&Column> {
+            pairs.iter().map(|(column, _)| column).collect()
+        }
+        match self {
+            Plan::Scan(scan) => firsts(&scan.columns),
+            Plan::Project { columns, .. } => firsts(columns),
+            Plan::Shared { columns, .. } => firsts(columns),
+            Plan::Values { columns, .. }
+            | Plan::SetOperation { columns, .. }
+            | Plan::Recursive { columns, .. } => columns.iter().collect(),
+            Plan::Unnest(unnest) => {
+                std::iter::once(&unnest.element).chain(&unnest.offset).collect()
+            }
+            Plan::Aggregate(aggregate) => {
+                [firsts(&aggregate.keys), firsts(&aggregate.aggregates)].concat()
+            }
+            Plan::Window(window) => firsts(&window.calls),
+            Plan::Join(join) => match &join.kind {
+                JoinKind::Mark(mark) => vec![mark],
+                _ => Vec::new(),
+            },
+            Plan::Filter { .. } | Plan::Sort { .. } | Plan::Limit { .. } | Plan::With { .. } => {
+                Vec::new()
+            }
+        }
+    }
+
+    pub fn column_ids(&self) -> ColumnSet {
+        self.columns().iter().map(|column| column.id).collect()
+    }
+
+    /// The columns of enclosing queries that it names.
+    pub fn free_columns(&self) -> ColumnSet {
+        let (mut named, mut defined) = (ColumnSet::new(), ColumnSet::new());
+        self.add_named_and_defined(&mut named, &mut defined);
+        &named - &defined
+    }
+
+    fn add_named_and_defined(&self, named: &mut ColumnSet, defined: &mut ColumnSet) {
+        for expr in self.exprs() {
+            expr.add_free_columns(named);
+        }
+        defined.extend(self.defined_columns().iter().map(|column| column.id));
+        for input in self.inputs() {
+            input.add_named_and_defined(named, defined);
+        }
+    }
+
+    /// The columns that are born in this operator.
+    pub fn defined_columns(&self) -> Vec<&Column> {
+        match self {
+            Plan::Project { columns, .. } => columns
+                .iter()
+                .filter(|(column, expr)| expr.as_column() != Some(column.id))
+                .map(|(column, _)| column)
+                .collect(),
+            _ => self.listed_columns(),
+        }
+    }
+
+    /// Whether some input could make it raise an error. A shared input might.
+    pub fn can_fail(&self) -> bool {
+        let fails = |call: &crate::AggregateCall| call.function.can_fail && !call.safe;
+        let itself = match self {
+            Plan::Aggregate(aggregate) => aggregate.aggregates.iter().any(|(_, call)| fails(call)),
+            Plan::Window(window) => window.calls.iter().any(|(_, call)| fails(&call.call)),
+            Plan::Shared { .. } | Plan::Recursive { .. } => true,
+            _ => false,
+        };
+        itself
+            || self.exprs().into_iter().any(Expr::can_fail)
+            || self.inputs().into_iter().any(Plan::can_fail)
+    }
+
+    pub fn is_volatile(&self) -> bool {
+        self.any_expr(&is_volatile_call)
+    }
+
+    /// Whether, as a subquery, it can be evaluated inside the batch of its outer rows, with no join.
+    /// That holds for a query that draws its rows from arrays and literals alone.
+    pub fn runs_in_batch(&self) -> bool {
+        let itself = match self {
+            Plan::Values { .. }
+            | Plan::Filter { .. }
+            | Plan::Project { .. }
+            | Plan::Unnest(_)
+            | Plan::Aggregate(_)
+            | Plan::Sort { .. }
+            | Plan::Limit { .. } => true,
+            Plan::SetOperation { operator, .. } => *operator == SetOperator::UnionAll,
+            Plan::Scan(_)
+            | Plan::Join(_)
+            | Plan::Window(_)
+            | Plan::With { .. }
+            | Plan::Shared { .. }
+            | Plan::Recursive { .. } => false,
+        };
+        itself
+            && self.exprs().into_iter().all(Expr::runs_in_batch)
+            && self.inputs().into_iter().all(Plan::runs_in_batch)
+    }
+}
+
+impl Expr {
+    /// Whether every subquery in it does.
+    pub fn runs_in_batch(&self) -> bool {
+        !matches!(&self.kind, ExprKind::Subquery(subquery) if !subquery.plan.runs_in_batch())
+            && self.operands().into_iter().all(Expr::runs_in_batch)
+    }
+}

@@ -1,0 +1,28 @@
+//! What planning needs to know about a stored table.
+
+use std::any::Any;
+use std::fmt::Debug;
+
+use collet_types::{TableName, TableSchema, Value};
+
+/// One version of a table. Whoever runs the plan downcasts it to reach the rows.
+pub trait Table: Any + Debug + Send + Sync {
+    fn name(&self) -> &TableName;
+
+    fn schema(&self) -> &TableSchema;
+
+    fn row_count(&self) -> u64;
+
+    /// `path` is as in [`crate::ScanSource::Field`].
+    fn statistics(&self, path: &[usize]) -> ColumnStatistics;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ColumnStatistics {
+    /// Bounds that every non-NULL value lies within.
+    pub range: Option<(Value, Value)>,
+    /// Exact.
+    pub null_count: Option<u64>,
+    /// An estimate.
+    pub distinct_count: Option<u64>,
+}
