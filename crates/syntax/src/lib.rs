@@ -1,1 +1,18 @@
 //! The GoogleSQL lexer, parser and syntax tree.
+//!
+//! Invariant: this crate knows no types, functions or tables, only how SQL is written.
+//! Invariant: no tree is deeper than [`MAX_DEPTH`], so whoever walks one may recurse.
+
+pub mod ast;
+mod error;
+mod span;
+
+pub use error::{Error, ErrorKind, Result};
+pub use span::Span;
+
+/// How deeply expressions, queries and types may nest. Each link of a chain of operators, joins
+/// or pipe operators is a level; lists, `AND`, `OR` and set operations are flat.
+pub const MAX_DEPTH: usize = 1_000;
+
+/// The longest script, in characters.
+pub const MAX_LENGTH: usize = 1024 * 1024;

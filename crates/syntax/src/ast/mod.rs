@@ -1,0 +1,55 @@
+//! The syntax tree. Hints and parentheses that only group an expression leave no trace in it.
+
+mod expr;
+mod from;
+mod query;
+mod statement;
+mod types;
+
+use std::fmt;
+
+pub use expr::*;
+pub use from::*;
+pub use query::*;
+pub use statement::*;
+pub use types::*;
+
+use crate::Span;
+
+/// A name in the letter case that it was written in, with backticks and escapes resolved.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ident {
+    pub name: String,
+    pub quoted: bool,
+    pub span: Span,
+}
+
+/// Names joined by dots; never empty.
+///
+/// In the name of a table, dataset or function, a quoted part is split at its dots, so
+/// `` `p.d.t` `` has three parts. In an expression it stays whole.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Path {
+    pub parts: Vec<Ident>,
+    pub span: Span,
+}
+
+/// One `name = value` of an `OPTIONS (...)` list.
+#[derive(Clone, Debug, PartialEq)]
+pub struct OptionEntry {
+    pub name: Ident,
+    pub value: Expr,
+}
+
+impl fmt::Display for Ident {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<&str> = self.parts.iter().map(|part| part.name.as_str()).collect();
+        f.write_str(&names.join("."))
+    }
+}
