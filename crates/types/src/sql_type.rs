@@ -103,6 +103,64 @@ impl Type {
             }
     }
 
+    /// The scalar type that SQL calls `name`, in any letter case.
+    pub fn from_name(name: &str) -> Option<Type> {
+        Some(match name.to_ascii_uppercase().as_str() {
+            "BOOL" | "BOOLEAN" => Type::Bool,
+            "INT64" | "INT" | "SMALLINT" | "INTEGER" | "BIGINT" | "TINYINT" | "BYTEINT" => {
+                Type::Int64
+            }
+            "FLOAT64" => Type::Float64,
+            "NUMERIC" | "DECIMAL" => Type::Numeric,
+            "BIGNUMERIC" | "BIGDECIMAL" => Type::BigNumeric,
+            "STRING" => Type::STRING,
+            "BYTES" => Type::Bytes,
+            "DATE" => Type::Date,
+            "TIME" => Type::Time,
+            "DATETIME" => Type::DateTime,
+            "TIMESTAMP" => Type::Timestamp,
+            "INTERVAL" => Type::Interval,
+            "JSON" => Type::Json,
+            "GEOGRAPHY" => Type::Geography,
+            _ => return None,
+        })
+    }
+
+    pub fn is_numeric(&self) -> bool {
+        matches!(self, Type::Int64 | Type::Float64 | Type::Numeric | Type::BigNumeric)
+    }
+
+    /// Whether `=` applies.
+    pub fn is_equatable(&self) -> bool {
+        !self.contains(&|ty| matches!(ty, Type::Json | Type::Geography | Type::Array(_)))
+    }
+
+    /// Whether `<` and `ORDER BY` apply.
+    pub fn is_orderable(&self) -> bool {
+        self.is_equatable() && self.fields().is_none()
+    }
+
+    /// Whether `GROUP BY` and `SELECT DISTINCT` apply.
+    pub fn is_groupable(&self) -> bool {
+        !self.contains(&|ty| matches!(ty, Type::Json | Type::Geography))
+    }
+
+    /// Whether a string in it, at any depth, has a collation.
+    pub fn has_collation(&self) -> bool {
+        self.contains(&|ty| *ty == Type::String(Collation::CaseInsensitive))
+    }
+
+    pub fn without_collation(&self) -> Type {
+        match self {
+            Type::String(_) => Type::STRING,
+            Type::Array(element) => Type::array(element.without_collation()),
+            Type::Struct(fields) => Type::structure(
+                fields.iter().map(|f| StructField::new(&f.name, f.ty.without_collation())),
+            ),
+            other => other.clone(),
+        }
+    }
+
     /// The name without parameters: `ARRAY` for `ARRAY<INT64>`.
     pub fn kind_name(&self) -> &'static str {
         match self {
