@@ -9,8 +9,10 @@ mod build;
 mod column;
 mod expr;
 mod plan;
+mod print;
 mod properties;
 mod table;
+mod validate;
 mod walk;
 mod window;
 
@@ -22,4 +24,5 @@ pub use plan::{
     Side, SortKey, Unnest,
 };
 pub use table::{ColumnStatistics, Table};
+pub use validate::validate;
 pub use window::{Frame, FrameBound, FrameUnit, Window, WindowCall};
