@@ -22,6 +22,20 @@ pub enum ErrorKind {
     NotImplemented,
 }
 
+impl Error {
+    pub(crate) fn invalid(message: impl Into<String>, span: Span) -> Self {
+        Error { kind: ErrorKind::Invalid, message: message.into(), span }
+    }
+
+    pub(crate) fn syntax(message: impl fmt::Display, span: Span) -> Self {
+        Error::invalid(format!("Syntax error: {message}"), span)
+    }
+
+    pub(crate) fn not_implemented(feature: impl Into<String>, span: Span) -> Self {
+        Error { kind: ErrorKind::NotImplemented, message: feature.into(), span }
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.kind {

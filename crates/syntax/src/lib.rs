@@ -5,9 +5,14 @@
 
 pub mod ast;
 mod error;
+mod lexer;
+mod parser;
+mod quoted;
 mod span;
 
 pub use error::{Error, ErrorKind, Result};
+pub use lexer::is_reserved;
+pub use parser::{parse_expression, parse_query, parse_script, parse_type};
 pub use span::Span;
 
 /// How deeply expressions, queries and types may nest. Each link of a chain of operators, joins

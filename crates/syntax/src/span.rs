@@ -8,6 +8,11 @@ pub struct Span {
 }
 
 impl Span {
+    /// Offsets fit, because a script's length is checked before it is read.
+    pub(crate) fn new(start: usize, end: usize) -> Span {
+        Span { start: start as u32, end: end as u32 }
+    }
+
     /// From the start of `self` to the end of `last`.
     pub fn to(self, last: Span) -> Span {
         Span { start: self.start, end: last.end }
