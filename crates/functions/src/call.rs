@@ -1,8 +1,9 @@
 //! What a scalar function is given: a batch of arguments and the statement's settings.
 
 use arrow::array::{Array, ArrayRef, UInt32Array};
+use arrow::buffer::NullBuffer;
 use arrow::compute::take;
-use collet_types::{Result, TimeZone, Timestamp, Type};
+use collet_types::{Collation, Result, TimeZone, Timestamp, Type};
 
 /// The values of one expression over a batch, in the canonical encoding of its type.
 #[derive(Clone, Debug)]
@@ -21,6 +22,12 @@ impl Datum {
 
     pub fn is_constant(&self) -> bool {
         matches!(self, Datum::Constant(_))
+    }
+
+    /// The place in its array of the value for `row`.
+    #[inline]
+    pub fn index(&self, row: usize) -> usize {
+        if self.is_constant() { 0 } else { row }
     }
 
     /// One value for each of `rows` rows.
@@ -58,4 +65,35 @@ pub struct Call<'a> {
     /// Whether a row's `ValueError` becomes NULL.
     pub safe: bool,
     pub context: &'a Context,
+}
+
+impl Call<'_> {
+    /// The collation of the call: that of any argument that has one.
+    pub fn collation(&self) -> Collation {
+        match self.arg_types.iter().any(Type::has_collation) {
+            true => Collation::CaseInsensitive,
+            false => Collation::Binary,
+        }
+    }
+
+    /// The rows at which some argument is NULL.
+    pub fn nulls(&self) -> Option<NullBuffer> {
+        self.nulls_except(&[])
+    }
+
+    /// As `nulls`, passing over the marked arguments. The last mark holds for all later ones.
+    pub(crate) fn nulls_except(&self, skipped: &[bool]) -> Option<NullBuffer> {
+        let mut union = None;
+        for (index, arg) in self.args.iter().enumerate() {
+            if arg.array().null_count() == 0 || skipped.get(index).or(skipped.last()) == Some(&true)
+            {
+                continue;
+            }
+            if arg.is_constant() {
+                return Some(NullBuffer::new_null(self.rows));
+            }
+            union = NullBuffer::union(union.as_ref(), arg.array().nulls());
+        }
+        union
+    }
 }

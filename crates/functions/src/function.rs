@@ -3,7 +3,7 @@
 use std::fmt;
 
 use arrow::array::ArrayRef;
-use collet_types::Result;
+use collet_types::{Result, Type, Value};
 
 use crate::Call;
 use crate::aggregate::AggregateBody;
@@ -40,6 +40,69 @@ pub struct Function {
     /// Whether any NULL argument makes the result NULL.
     pub strict: bool,
     pub volatility: Volatility,
+    pub(crate) check: Check,
+    fails_with: fn(&[Option<&Value>]) -> bool,
+}
+
+type Check = fn(&Shape<'_>) -> Result<()>;
+
+/// What analysis knows of a call, with the arguments in the kernel's order.
+pub struct Shape<'a> {
+    pub name: &'a str,
+    pub arg_types: &'a [Type],
+    /// For each argument, its value before coercion if it is a literal, a default or a date part.
+    pub constants: &'a [Option<Value>],
+}
+
+impl Function {
+    /// An immutable function that can fail and is not strict. The signature starts with the name.
+    pub const fn new(signature: &'static str, body: Body) -> Self {
+        let mut length = 0;
+        while signature.as_bytes()[length] != b'(' {
+            length += 1;
+        }
+        Function {
+            name: signature.split_at(length).0,
+            signature,
+            body,
+            can_fail: true,
+            strict: false,
+            volatility: Volatility::Immutable,
+            check: |_| Ok(()),
+            fails_with: |_| true,
+        }
+    }
+
+    pub const fn can_fail(self, can_fail: bool) -> Self {
+        Self { can_fail, ..self }
+    }
+
+    pub const fn strict(self, strict: bool) -> Self {
+        Self { strict, ..self }
+    }
+
+    pub const fn stable(self) -> Self {
+        Self { volatility: Volatility::Stable, ..self }
+    }
+
+    pub const fn volatile(self) -> Self {
+        Self { volatility: Volatility::Volatile, ..self }
+    }
+
+    /// Vets each call once its overload is chosen.
+    pub const fn check(self, check: Check) -> Self {
+        Self { check, ..self }
+    }
+
+    /// Narrows `can_fail` for calls with literal arguments.
+    pub const fn fails_with(self, fails_with: fn(&[Option<&Value>]) -> bool) -> Self {
+        Self { fails_with, ..self }
+    }
+
+    /// Whether a call can fail, given the value of each argument that is a literal.
+    pub fn can_fail_with(&self, constants: &[Option<&Value>]) -> bool {
+        self.can_fail && (self.fails_with)(constants)
+    }
 }
 
 impl PartialEq for Function {

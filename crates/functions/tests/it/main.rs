@@ -1,0 +1,4 @@
+//! Tests the registry and the shared loops on functions declared for the purpose.
+
+mod kernels;
+mod resolution;
