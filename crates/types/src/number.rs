@@ -1,0 +1,101 @@
+//! BOOL, INT64 and FLOAT64: their text forms, and the conversion of a float to an integer.
+
+use crate::decimal::non_finite;
+use crate::decimal_text::{DecimalText, split_sign};
+use crate::{ValueError, ValueResult};
+
+pub fn parse_bool(text: &str) -> ValueResult<bool> {
+    [false, true]
+        .into_iter()
+        .find(|&value| text.eq_ignore_ascii_case(if value { "true" } else { "false" }))
+        .ok_or_else(|| ValueError::new(format!("Bad bool value: {text}")))
+}
+
+/// Reads decimal or `0x` digits after an optional sign.
+pub fn parse_int64(text: &str) -> ValueResult<i64> {
+    let trimmed = text.trim_ascii();
+    let hexadecimal = || {
+        let (is_negative, [b'0', b'x' | b'X', digits @ ..]) = split_sign(trimmed.as_bytes()) else {
+            return None;
+        };
+        let digits = str::from_utf8(digits).ok().filter(|digits| !digits.starts_with('+'))?;
+        let magnitude = i128::from(u64::from_str_radix(digits, 16).ok()?);
+        i64::try_from(if is_negative { -magnitude } else { magnitude }).ok()
+    };
+    let value = trimmed.parse().ok().or_else(hexadecimal);
+    value.ok_or_else(|| ValueError::new(format!("Bad int64 value: {text}")))
+}
+
+pub fn parse_float(text: &str) -> ValueResult<f64> {
+    text.trim_ascii().parse().map_err(|_| ValueError::new(format!("Bad double value: {text}")))
+}
+
+/// The nearest integer; halves go away from zero.
+#[inline]
+pub fn float_to_int64(value: f64) -> ValueResult<i64> {
+    if (i64::MIN as f64..-(i64::MIN as f64)).contains(&value) {
+        Ok(value.round() as i64)
+    } else if value.is_finite() {
+        Err(ValueError::new(format!("int64 out of range: {}", format_general(value, 6))))
+    } else {
+        Err(non_finite(value, "an integer"))
+    }
+}
+
+/// CAST's text: 15 significant digits if they identify the value, and otherwise 17.
+pub fn format_float(value: f64) -> String {
+    if value == 0.0 {
+        return "0".into();
+    }
+    if value.is_normal() {
+        let (digits, point) = shortest_digits(value);
+        if digits.len() > 15 {
+            return format_general(value, 17);
+        }
+        return lay_out(value, &digits, point, 15);
+    }
+    let short = format_general(value, 15);
+    if short.parse() == Ok(value) { short } else { format_general(value, 17) }
+}
+
+/// C's `%.{precision}g`. Error messages show floats with a precision of 6.
+pub fn format_general(value: f64, precision: usize) -> String {
+    if !value.is_finite() {
+        return value.to_string().to_ascii_lowercase();
+    }
+    let (digits, point) = significant_digits(&format!("{value:.*e}", precision.max(1) - 1));
+    lay_out(value, &digits, point, precision.max(1))
+}
+
+/// The fewest digits that identify a finite value, with a point or an exponent, as in JSON.
+pub(crate) fn format_shortest(value: f64) -> String {
+    let (digits, point) = shortest_digits(value);
+    with_point(lay_out(value, &digits, point, 15))
+}
+
+/// Keeps a float's text from reading as an integer.
+pub(crate) fn with_point(text: String) -> String {
+    if text.contains(['.', 'e']) { text } else { text + ".0" }
+}
+
+pub(crate) fn shortest_digits(value: f64) -> (Vec<u8>, i64) {
+    significant_digits(ryu::Buffer::new().format_finite(value))
+}
+
+pub(crate) fn significant_digits(text: &str) -> (Vec<u8>, i64) {
+    DecimalText::parse(text).map(|number| number.significant()).unwrap_or_default()
+}
+
+/// Writes `0.digits * 10^point`, with an exponent if it has more than `precision` whole digits.
+fn lay_out(value: f64, digits: &[u8], point: i64, precision: usize) -> String {
+    let is_plain = (-3..=precision as i64).contains(&point);
+    let whole = if is_plain { point } else { 1 };
+    let mut text = String::with_capacity(24);
+    text.extend(value.is_sign_negative().then_some('-'));
+    for place in (whole - 1).min(0)..whole.max(digits.len() as i64) {
+        text.extend((place == whole).then_some('.'));
+        let digit = usize::try_from(place).ok().and_then(|place| digits.get(place));
+        text.push(char::from(b'0' + digit.unwrap_or(&0)));
+    }
+    if is_plain { text } else { format!("{text}e{:+03}", point - 1) }
+}
