@@ -42,7 +42,10 @@ impl Expr {
     /// Whether some row could make it raise an error.
     pub fn can_fail(&self) -> bool {
         let itself = match &self.kind {
-            ExprKind::Call { function, safe, .. } => function.can_fail && !safe,
+            ExprKind::Call { function, args, safe } => {
+                let literals = || args.iter().map(Expr::as_literal).collect::<Vec<_>>();
+                !safe && function.can_fail && function.can_fail_with(&literals())
+            }
             ExprKind::Cast { input, safe } => !safe && cast_can_fail(&input.ty, &self.ty),
             ExprKind::Try { fallback, .. } => return fallback.can_fail(),
             ExprKind::Subquery(subquery) => {
