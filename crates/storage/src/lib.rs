@@ -1,1 +1,34 @@
 //! Segments: writing, reading, caching and collecting them.
+//!
+//! [`Storage`] opens a data folder and commits transactions. A [`SegmentWriter`] turns batches into
+//! segments for a transaction to append. A [`TableSnapshot`] lists the blocks of one version of a
+//! table, and the [`SegmentStore`] reads their columns through the memory cache.
+//!
+//! Invariant: a segment's file is durable before any commit names it.
+//! Invariant: segments never change, so nothing that is cached goes stale.
+
+mod arrays;
+mod cache;
+mod compaction;
+mod files;
+mod folder;
+mod inline;
+mod mapping;
+mod parquet_file;
+mod snapshot;
+mod statistics;
+mod storage;
+mod store;
+mod writer;
+
+pub use snapshot::{Block, ColumnStatistics, TableSnapshot};
+pub use storage::Storage;
+pub use store::SegmentStore;
+pub use writer::{BLOCK_ROWS, SegmentWriter};
+
+/// Runs work that computes or waits for long on a thread apart from the runtime's own.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> collet_types::Result<T> + Send + 'static,
+) -> collet_types::Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(collet_types::Error::internal)?
+}

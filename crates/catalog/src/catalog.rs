@@ -1,0 +1,193 @@
+//! The state that transactions share: the database, recent versions in memory, and pins on them.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use collet_types::{DatasetName, Result, TableName};
+use parking_lot::{Mutex, RwLock};
+
+use crate::change::{Change, Draft};
+use crate::database::{Database, Sqlite};
+use crate::errors::already_exists;
+use crate::history::History;
+use crate::rows::{self, Commit, Write};
+use crate::{
+    CommitId, Contents, Dataset, JobFilter, JobRecord, JobState, SegmentId, Table, Transaction, job,
+};
+
+/// Calls that say so wait for the disk; the rest are answered from memory.
+pub struct Catalog {
+    /// Held from the checks of a write until its outcome is visible.
+    writing: Mutex<()>,
+    database: Mutex<Box<dyn Database>>,
+    /// The newest commit when the catalog was opened.
+    opened_at: CommitId,
+    pub(crate) state: RwLock<State>,
+    pins: Arc<Mutex<Pins>>,
+}
+
+pub(crate) struct State {
+    pub last: Commit,
+    pub datasets: History<DatasetName, Dataset>,
+    pub tables: History<TableName, Table>,
+    /// Commits that removed rows which the database still holds, oldest first.
+    unpurged: VecDeque<CommitId>,
+}
+
+/// How many readers each commit has.
+type Pins = BTreeMap<CommitId, usize>;
+
+/// Keeps everything that one commit can see, files included, from being collected.
+pub struct Pin {
+    commit: CommitId,
+    pins: Arc<Mutex<Pins>>,
+}
+
+impl Catalog {
+    /// Opens or creates a SQLite catalog. No other process may have it open.
+    pub fn open(path: &Path) -> Result<Arc<Self>> {
+        Self::load(Box::new(Sqlite::open(Some(path))?))
+    }
+
+    pub fn in_memory() -> Result<Arc<Self>> {
+        Self::load(Box::new(Sqlite::open(None)?))
+    }
+
+    fn load(mut database: Box<dyn Database>) -> Result<Arc<Self>> {
+        rows::create_schema(&mut *database)?;
+        let last = rows::last_commit(&mut *database)?;
+        rows::purge(&mut *database, last.id)?;
+        let datasets = rows::datasets(&mut *database)?.into_iter();
+        let tables = rows::tables(&mut *database)?.into_iter();
+        let state = State {
+            last,
+            datasets: History::new(datasets.map(|dataset| (dataset.name.clone(), dataset))),
+            tables: History::new(tables.map(|table| (table.name.clone(), table))),
+            unpurged: VecDeque::new(),
+        };
+        Ok(Arc::new(Self {
+            writing: Mutex::default(),
+            database: Mutex::new(database),
+            opened_at: last.id,
+            state: RwLock::new(state),
+            pins: Arc::default(),
+        }))
+    }
+
+    pub fn begin(self: &Arc<Self>) -> Transaction {
+        // The lock is held until the pin is in place, so that `purge` cannot slip in between.
+        let state = self.state.read();
+        *self.pins.lock().entry(state.last.id).or_default() += 1;
+        let pin = Pin { commit: state.last.id, pins: self.pins.clone() };
+        Transaction::new(Draft::new(self.clone(), state.last), pin)
+    }
+
+    /// Whatever changes a table's segments loads them first, so a table that is not yet loaded
+    /// still has those that it had when the catalog was opened.
+    pub(crate) fn contents(&self, table: &Table) -> Result<Arc<Contents>> {
+        let mut cell = table.contents.lock();
+        if let Some(contents) = &*cell {
+            return Ok(contents.clone());
+        }
+        let loaded = rows::contents(&mut **self.database.lock(), table, self.opened_at)?;
+        Ok(cell.insert(Arc::new(loaded)).clone())
+    }
+
+    pub(crate) fn commit(self: &Arc<Self>, changes: &[Change], jobs: &[JobRecord]) -> Result<()> {
+        let _writing = self.writing.lock();
+        for JobRecord { project, id, .. } in jobs {
+            if self.job(project, id)?.is_some_and(|job| job.state == JobState::Done) {
+                return Err(already_exists("Job", format!("{project}:{id}")));
+            }
+        }
+        let mut draft = Draft::new(self.clone(), self.state.read().last);
+        changes.iter().try_for_each(|change| draft.apply(change))?;
+
+        let commit = draft.commit;
+        let mut statements = vec![commit.statement()];
+        statements.extend(jobs.iter().map(JobRecord::statement));
+        for write in &draft.writes {
+            statements.push(write.statement(commit.id)?);
+        }
+        self.database.lock().write(&statements)?;
+
+        let mut state = self.state.write();
+        state.last = commit;
+        state.datasets.publish(commit.id, draft.datasets);
+        state.tables.publish(commit.id, draft.tables);
+        if draft.writes.iter().any(Write::is_removal) {
+            state.unpurged.push_back(commit.id);
+        }
+        Ok(())
+    }
+
+    /// Forgets what no pinned commit can see, and returns the segment files that were part of it.
+    /// Waits for the disk if anything was removed.
+    pub fn purge(&self) -> Result<Vec<SegmentId>> {
+        let mut state = self.state.write();
+        let horizon = self.pins.lock().keys().next().copied().unwrap_or(state.last.id);
+        state.datasets.forget_before(horizon);
+        state.tables.forget_before(horizon);
+        if state.unpurged.front().is_none_or(|commit| *commit > horizon) {
+            return Ok(Vec::new());
+        }
+        drop(state);
+        let files = rows::purge(&mut **self.database.lock(), horizon)?;
+        self.state.write().unpurged.retain(|commit| *commit > horizon);
+        Ok(files)
+    }
+
+    /// Whether any table version that has not been purged holds this file. Waits for the disk.
+    pub fn has_file(&self, id: SegmentId) -> Result<bool> {
+        rows::has_file(&mut **self.database.lock(), id)
+    }
+
+    /// The projects that have a dataset, in order.
+    pub fn projects(&self) -> Vec<String> {
+        let state = self.state.read();
+        let first = DatasetName::new("", "");
+        let datasets = state.datasets.list(&first, |_| true, state.last.id, &BTreeMap::new());
+        let projects: BTreeSet<_> = datasets.iter().map(|dataset| &dataset.name.project).collect();
+        projects.into_iter().cloned().collect()
+    }
+
+    /// Writes the records of jobs that changed nothing, or newer records of the same jobs. A job
+    /// that is done is replaced only by a record with its creation time. Waits for the disk.
+    pub fn save_jobs(&self, jobs: &[JobRecord]) -> Result<()> {
+        let _writing = self.writing.lock();
+        self.database.lock().write(&jobs.iter().map(JobRecord::statement).collect::<Vec<_>>())
+    }
+
+    /// Waits for the disk.
+    pub fn job(&self, project: &str, id: &str) -> Result<Option<JobRecord>> {
+        job::find(&mut **self.database.lock(), project, id)
+    }
+
+    /// Waits for the disk.
+    pub fn jobs(&self, project: &str, filter: &JobFilter, limit: usize) -> Result<Vec<JobRecord>> {
+        job::list(&mut **self.database.lock(), project, filter, limit)
+    }
+
+    /// Waits for the disk.
+    pub fn delete_job(&self, project: &str, id: &str) -> Result<()> {
+        self.database.lock().write(&[job::deletion(project, id)])
+    }
+}
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        let mut pins = self.pins.lock();
+        match pins.get_mut(&self.commit) {
+            Some(readers) if *readers > 1 => *readers -= 1,
+            _ => drop(pins.remove(&self.commit)),
+        }
+    }
+}
+
+impl fmt::Debug for Pin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Pin({})", self.commit.0)
+    }
+}

@@ -1,0 +1,67 @@
+//! An ordered map that can be read as of any commit that has not been forgotten.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use crate::CommitId;
+
+/// What one transaction has put (`Some`) and deleted (`None`).
+pub(crate) type Overlay<K, V> = BTreeMap<K, Option<Arc<V>>>;
+
+/// Oldest first; `None` marks a deletion.
+type Versions<V> = Vec<(CommitId, Option<Arc<V>>)>;
+
+pub(crate) struct History<K, V> {
+    entries: BTreeMap<K, Versions<V>>,
+    /// Keys with a version that the commit put out of date, oldest first.
+    superseded: VecDeque<(CommitId, K)>,
+}
+
+impl<K: Ord + Clone, V> History<K, V> {
+    pub(crate) fn new(values: impl Iterator<Item = (K, V)>) -> Self {
+        let first = |(key, value)| (key, vec![(CommitId::default(), Some(Arc::new(value)))]);
+        Self { entries: values.map(first).collect(), superseded: VecDeque::new() }
+    }
+
+    pub(crate) fn get(&self, key: &K, at: CommitId, overlay: &Overlay<K, V>) -> Option<Arc<V>> {
+        overlay.get(key).cloned().unwrap_or_else(|| visible(self.entries.get(key)?, at))
+    }
+
+    /// The values in key order, from `start` and for as long as `within` holds.
+    pub(crate) fn list(
+        &self,
+        start: &K,
+        within: impl Fn(&K) -> bool,
+        at: CommitId,
+        overlay: &Overlay<K, V>,
+    ) -> Vec<Arc<V>> {
+        let committed = self.entries.range(start..).map(|(key, all)| (key, visible(all, at)));
+        let private = overlay.range(start..).map(|(key, value)| (key, value.clone()));
+        let mut found: BTreeMap<_, _> = committed.take_while(|(key, _)| within(key)).collect();
+        found.extend(private.take_while(|(key, _)| within(key)));
+        found.into_values().flatten().collect()
+    }
+
+    pub(crate) fn publish(&mut self, commit: CommitId, overlay: Overlay<K, V>) {
+        for (key, value) in overlay {
+            self.superseded.push_back((commit, key.clone()));
+            self.entries.entry(key).or_default().push((commit, value));
+        }
+    }
+
+    /// Drops the versions that only commits before `horizon` can see.
+    pub(crate) fn forget_before(&mut self, horizon: CommitId) {
+        while let Some((_, key)) = self.superseded.pop_front_if(|(commit, _)| *commit <= horizon) {
+            let Some(versions) = self.entries.get_mut(&key) else { continue };
+            let old = versions.partition_point(|(commit, _)| *commit <= horizon);
+            versions.drain(..old.saturating_sub(1));
+            if let [(_, None)] = versions[..] {
+                self.entries.remove(&key);
+            }
+        }
+    }
+}
+
+fn visible<V>(versions: &Versions<V>, at: CommitId) -> Option<Arc<V>> {
+    versions.iter().rfind(|(commit, _)| *commit <= at)?.1.clone()
+}

@@ -1,0 +1,234 @@
+//! How datasets, tables and segments are laid out in the database.
+//!
+//! A row carries the commit that `added` it and, once it is out of date, the one that `removed`
+//! it. `table_heads` and `sketches` change with every append, so they keep only the newest state.
+
+use std::sync::Arc;
+
+use collet_types::{FieldId, Result, TableName, TableSchema};
+use serde::{Deserialize, Serialize};
+
+use crate::database::Cell::{self, Blob, Int};
+use crate::database::{Database, Statement, sql};
+use crate::object::ObjectId;
+use crate::seal::{damaged, open, open_json, seal, seal_json};
+use crate::{CommitId, Contents, Dataset, SegmentId, Sketch, Table, TableDefinition, TableSegment};
+
+const SCHEMA: &str = "
+CREATE TABLE IF NOT EXISTS commits (
+  id BIGINT PRIMARY KEY, time_ms BIGINT NOT NULL, next_object_id BIGINT NOT NULL);
+CREATE TABLE IF NOT EXISTS datasets (
+  id BIGINT NOT NULL, added BIGINT NOT NULL, removed BIGINT, body BYTEA NOT NULL);
+CREATE INDEX IF NOT EXISTS datasets_by_id ON datasets (id);
+CREATE TABLE IF NOT EXISTS tables (
+  id BIGINT NOT NULL, added BIGINT NOT NULL, removed BIGINT, body BYTEA NOT NULL);
+CREATE INDEX IF NOT EXISTS tables_by_id ON tables (id);
+CREATE INDEX IF NOT EXISTS tables_removed ON tables (removed) WHERE removed IS NOT NULL;
+CREATE TABLE IF NOT EXISTS table_heads (
+  table_id BIGINT PRIMARY KEY, version BIGINT NOT NULL, modified_ms BIGINT NOT NULL,
+  next_row_id BIGINT NOT NULL);
+CREATE TABLE IF NOT EXISTS sketches (
+  table_id BIGINT, field_id BIGINT, body BYTEA NOT NULL, PRIMARY KEY (table_id, field_id));
+CREATE TABLE IF NOT EXISTS segments (
+  id TEXT NOT NULL, table_id BIGINT NOT NULL, added BIGINT NOT NULL, removed BIGINT,
+  first_row_id BIGINT NOT NULL, body BYTEA NOT NULL, inline BYTEA);
+CREATE INDEX IF NOT EXISTS segments_by_table ON segments (table_id, first_row_id);
+CREATE INDEX IF NOT EXISTS segment_files ON segments (id) WHERE inline IS NULL;
+CREATE INDEX IF NOT EXISTS segments_removed ON segments (removed) WHERE removed IS NOT NULL;
+CREATE TABLE IF NOT EXISTS jobs (
+  project TEXT, id TEXT, created_ms BIGINT NOT NULL, state BIGINT NOT NULL, body BYTEA NOT NULL,
+  PRIMARY KEY (project, id));
+CREATE INDEX IF NOT EXISTS jobs_by_time ON jobs (project, created_ms, id)";
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Commit {
+    pub id: CommitId,
+    pub time_ms: i64,
+    pub next_object_id: ObjectId,
+}
+
+/// One effect of a commit on the database.
+pub(crate) enum Write {
+    AddDataset(Arc<Dataset>),
+    RemoveDataset(ObjectId),
+    AddTable(Table),
+    RemoveTable(ObjectId),
+    SetHead(Table),
+    AddSegment(ObjectId, Arc<TableSegment>),
+    /// Those of a table whose first row ids lie between two, inclusive.
+    RemoveSegments(ObjectId, i64, i64),
+    SetSketch(ObjectId, FieldId, Arc<Sketch>),
+    ClearSketches(ObjectId),
+}
+
+#[derive(Serialize, Deserialize)]
+struct TableBody {
+    name: TableName,
+    definition: Arc<TableDefinition>,
+    created_ms: i64,
+    next_field_id: u32,
+}
+
+impl Commit {
+    pub(crate) fn statement(&self) -> Statement {
+        let cells = [self.id.0, self.time_ms, self.next_object_id].map(Int);
+        sql("INSERT INTO commits VALUES (?1, ?2, ?3)", cells)
+    }
+}
+
+impl Write {
+    /// Whether it leaves rows for [`purge`].
+    pub(crate) fn is_removal(&self) -> bool {
+        matches!(self, Write::RemoveDataset(_) | Write::RemoveTable(_) | Write::RemoveSegments(..))
+    }
+
+    pub(crate) fn statement(&self, commit: CommitId) -> Result<Statement> {
+        let commit = Int(commit.0);
+        Ok(match self {
+            Write::AddDataset(dataset) => sql(
+                "INSERT INTO datasets VALUES (?1, ?2, NULL, ?3)",
+                [Int(dataset.id), commit, Blob(seal_json(dataset)?)],
+            ),
+            Write::RemoveDataset(id) => sql(
+                "UPDATE datasets SET removed = ?2 WHERE id = ?1 AND removed IS NULL",
+                [Int(*id), commit],
+            ),
+            Write::AddTable(table) => {
+                let Table { id, name, definition, created_ms, next_field_id, .. } = table.clone();
+                let body = seal_json(&TableBody { name, definition, created_ms, next_field_id })?;
+                sql("INSERT INTO tables VALUES (?1, ?2, NULL, ?3)", [Int(id), commit, Blob(body)])
+            }
+            Write::RemoveTable(id) => sql(
+                "UPDATE tables SET removed = ?2 WHERE id = ?1 AND removed IS NULL",
+                [Int(*id), commit],
+            ),
+            Write::SetHead(table) => sql(
+                "INSERT INTO table_heads VALUES (?1, ?2, ?3, ?4) ON CONFLICT (table_id)
+                 DO UPDATE SET version = ?2, modified_ms = ?3, next_row_id = ?4",
+                [table.id, table.version.0, table.modified_ms, table.next_row_id].map(Int),
+            ),
+            Write::AddSegment(table, placed) => {
+                let segment = &placed.segment;
+                let (id, body) = (Cell::text(segment.id), Blob(seal_json(placed)?));
+                let inline = match segment.file {
+                    Some(_) => Cell::Null,
+                    None => Blob(seal(&segment.inline)),
+                };
+                sql(
+                    "INSERT INTO segments VALUES (?1, ?2, ?3, NULL, ?4, ?5, ?6)",
+                    [id, Int(*table), commit, Int(placed.first_row_id), body, inline],
+                )
+            }
+            Write::RemoveSegments(table, first, last) => sql(
+                "UPDATE segments SET removed = ?2
+                 WHERE table_id = ?1 AND first_row_id BETWEEN ?3 AND ?4 AND removed IS NULL",
+                [Int(*table), commit, Int(*first), Int(*last)],
+            ),
+            Write::SetSketch(table, field, sketch) => sql(
+                "INSERT INTO sketches VALUES (?1, ?2, ?3)
+                 ON CONFLICT (table_id, field_id) DO UPDATE SET body = ?3",
+                [Int(*table), Int(field.0.into()), Blob(seal(sketch.as_bytes()))],
+            ),
+            Write::ClearSketches(table) => {
+                sql("DELETE FROM sketches WHERE table_id = ?1", [Int(*table)])
+            }
+        })
+    }
+}
+
+pub(crate) fn create_schema(database: &mut dyn Database) -> Result<()> {
+    database.write(&SCHEMA.split(';').map(|text| sql(text, [])).collect::<Vec<_>>())
+}
+
+pub(crate) fn last_commit(database: &mut dyn Database) -> Result<Commit> {
+    let rows = database.query(sql("SELECT * FROM commits ORDER BY id DESC LIMIT 1", []))?;
+    let Some(row) = rows.first() else { return Ok(Commit::default()) };
+    let id = CommitId(row[0].as_int()?);
+    Ok(Commit { id, time_ms: row[1].as_int()?, next_object_id: row[2].as_int()? })
+}
+
+pub(crate) fn datasets(database: &mut dyn Database) -> Result<Vec<Dataset>> {
+    let rows = database.query(sql("SELECT body FROM datasets WHERE removed IS NULL", []))?;
+    rows.iter().map(|row| open_json(row[0].as_blob()?)).collect()
+}
+
+pub(crate) fn tables(database: &mut dyn Database) -> Result<Vec<Table>> {
+    let rows = database.query(sql(
+        "SELECT body, id, version, modified_ms, next_row_id
+         FROM tables LEFT JOIN table_heads ON table_id = id WHERE removed IS NULL",
+        [],
+    ))?;
+    let table = |row: &Vec<Cell>| {
+        let body: TableBody = open_json(row[0].as_blob()?)?;
+        Ok(Table {
+            id: row[1].as_int()?,
+            name: body.name,
+            definition: body.definition,
+            created_ms: body.created_ms,
+            modified_ms: row[3].as_int()?,
+            version: CommitId(row[2].as_int()?),
+            next_field_id: body.next_field_id,
+            next_row_id: row[4].as_int()?,
+            contents: Arc::default(),
+        })
+    };
+    rows.iter().map(table).collect()
+}
+
+pub(crate) fn contents(
+    database: &mut dyn Database,
+    table: &Table,
+    at: CommitId,
+) -> Result<Contents> {
+    let mut contents = Contents::default();
+    let mut schemas: Vec<Arc<TableSchema>> = vec![table.schema().clone()];
+    for row in database.query(sql(
+        "SELECT body, inline FROM segments
+         WHERE table_id = ?1 AND added <= ?2 AND (removed IS NULL OR removed > ?2)
+         ORDER BY first_row_id",
+        [Int(table.id), Int(at.0)],
+    ))? {
+        let mut placed: TableSegment = open_json(row[0].as_blob()?)?;
+        let segment = Arc::get_mut(&mut placed.segment).expect("it was made just above");
+        match schemas.iter().find(|schema| **schema == segment.schema) {
+            Some(shared) => segment.schema = shared.clone(),
+            None => schemas.push(segment.schema.clone()),
+        }
+        if segment.file.is_none() {
+            segment.inline = open(row[1].as_blob()?)?.into();
+        }
+        contents.push(placed);
+    }
+    let sketches = sql("SELECT field_id, body FROM sketches WHERE table_id = ?1", [Int(table.id)]);
+    for row in database.query(sketches)? {
+        let sketch = Sketch::from_bytes(&open(row[1].as_blob()?)?);
+        let sketch = sketch.ok_or_else(|| damaged("a sketch has the wrong size"))?;
+        contents.sketches.insert(FieldId(row[0].as_int()? as u32), Arc::new(sketch));
+    }
+    Ok(contents)
+}
+
+pub(crate) fn has_file(database: &mut dyn Database, id: SegmentId) -> Result<bool> {
+    let query = sql("SELECT 1 FROM segments WHERE id = ?1 AND inline IS NULL", [Cell::text(id)]);
+    Ok(!database.query(query)?.is_empty())
+}
+
+/// Deletes the rows that were removed up to `horizon`, and returns the files that they named.
+pub(crate) fn purge(database: &mut dyn Database, horizon: CommitId) -> Result<Vec<SegmentId>> {
+    let up_to_horizon = |text| sql(text, [Int(horizon.0)]);
+    let files = database
+        .query(up_to_horizon("SELECT id FROM segments WHERE removed <= ?1 AND inline IS NULL"))?;
+    let deletions = [
+        "DELETE FROM table_heads WHERE table_id IN (
+           SELECT id FROM tables old WHERE removed <= ?1 AND NOT EXISTS (
+             SELECT 1 FROM tables WHERE id = old.id AND removed IS NULL))",
+        "DELETE FROM segments WHERE removed <= ?1",
+        "DELETE FROM tables WHERE removed <= ?1",
+        "DELETE FROM datasets WHERE removed <= ?1",
+    ];
+    database.write(&deletions.map(up_to_horizon))?;
+    let id = |row: &Vec<Cell>| {
+        SegmentId::parse(row[0].as_text()?).ok_or_else(|| damaged("a segment has a bad id"))
+    };
+    files.iter().map(id).collect()
+}

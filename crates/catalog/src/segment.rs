@@ -1,0 +1,101 @@
+//! What the catalog records about a segment: where its rows are, and statistics about them.
+
+use std::any::Any;
+use std::cmp::{max_by, min_by};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use collet_types::{FieldId, FieldKind, TableSchema, Value, compare_values};
+use serde::{Deserialize, Serialize};
+
+use crate::all_fields;
+
+/// Random, so that writers need not ask anyone for one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SegmentId(pub u128);
+
+/// Rows that never change.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Segment {
+    pub id: SegmentId,
+    /// The schema that it was written with.
+    pub schema: Arc<TableSchema>,
+    pub row_count: u64,
+    pub statistics: Statistics,
+    /// `None` if the rows are inline.
+    pub file: Option<SegmentFile>,
+    #[serde(skip)]
+    pub inline: Bytes,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SegmentFile {
+    /// One for each of the file's leaf columns.
+    pub chunks: Vec<Extent>,
+    pub footer: Extent,
+    /// Keeps a newly written file from being collected, whether or not it is committed.
+    #[serde(skip)]
+    pub lease: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+/// A range of a file's bytes.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Extent {
+    pub start: u64,
+    pub end: u64,
+    pub checksum: u64,
+}
+
+/// A field that has no entry has no values.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Statistics(pub BTreeMap<FieldId, FieldStatistics>);
+
+/// Under an array, these describe the elements.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct FieldStatistics {
+    /// Values that are not NULL and have no NULL ancestor.
+    pub value_count: u64,
+    /// Zero for a record, whose bytes are its leaves'.
+    pub logical_bytes: u64,
+    /// Bounds on every value, if any are known.
+    pub range: Option<(Value, Value)>,
+}
+
+impl fmt::Display for SegmentId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:032x}", self.0)
+    }
+}
+
+impl SegmentId {
+    pub fn parse(text: &str) -> Option<Self> {
+        u128::from_str_radix(text, 16).ok().map(Self).filter(|id| id.to_string() == text)
+    }
+}
+
+impl Statistics {
+    pub fn logical_bytes(&self) -> u64 {
+        self.0.values().map(|field| field.logical_bytes).sum()
+    }
+
+    /// Takes in the rows of one more segment.
+    pub(crate) fn add(&mut self, segment: &Segment) {
+        for field in all_fields(&segment.schema.fields) {
+            let added = segment.statistics.0.get(&field.id).filter(|added| added.value_count > 0);
+            let Some(added) = added else { continue };
+            let total = self.0.entry(field.id).or_default();
+            total.range = match (total.range.take(), added.range.clone(), &field.kind) {
+                (_, range, _) if total.value_count == 0 => range,
+                (Some(a), Some(b), FieldKind::Scalar(ty)) => {
+                    let order = |a: &Value, b: &Value| compare_values(ty, a, b);
+                    Some((min_by(a.0, b.0, order), max_by(a.1, b.1, order)))
+                }
+                _ => None,
+            };
+            total.value_count += added.value_count;
+            total.logical_bytes += added.logical_bytes;
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Merges the small segments at the end of a table, so that many small writes scan like one.
+//!
+//! A file joins a merge only when the rows after it have reached half its size, so each row is
+//! rewritten a logarithmic number of times.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use collet_catalog::{TableSegment, Transaction, all_fields};
+use collet_types::{Result, TableName};
+
+use crate::writer::{memory_bytes, write_segment};
+use crate::{BLOCK_ROWS, SegmentStore, TableSnapshot, blocking};
+
+/// Fewer segments than this are not worth a commit.
+const MIN_SEGMENTS: usize = 32;
+
+/// The most that one merge rewrites, since a statement waits for it.
+const MAX_BYTES: u64 = 16 << 20;
+
+/// Fails, and changes nothing, if it loses a race with a change to those segments.
+pub(crate) async fn compact(
+    store: &Arc<SegmentStore>,
+    mut transaction: Transaction,
+    name: &TableName,
+) -> Result<()> {
+    let Some(table) = transaction.find_table(name) else { return Ok(()) };
+    let contents = transaction.contents(&table)?;
+    let count = mergeable_tail(&contents.segments, all_fields(&table.schema().fields).len() as u64);
+    if count < MIN_SEGMENTS {
+        return Ok(());
+    }
+    let start = contents.segments.len() - count;
+    let snapshot = TableSnapshot::of(&transaction, &table)?;
+    let mut batches = Vec::with_capacity(count);
+    for block in &snapshot.blocks()[start..] {
+        batches.push(store.read_block(&snapshot, block).await?);
+    }
+    let (merged, _) = write_segment(store.clone(), table.schema().clone(), batches).await?;
+    let old: Vec<_> = contents.segments[start..].iter().map(|placed| placed.segment.id).collect();
+    store.evict(&HashSet::from_iter(old.iter().copied()));
+    transaction.compact(name, old, merged)?;
+    blocking(move || transaction.commit()).await
+}
+
+/// How many segments at the end are small enough to merge.
+fn mergeable_tail(segments: &[Arc<TableSegment>], field_count: u64) -> usize {
+    let (mut rows, mut bytes) = (0, 0);
+    let joins = |placed: &&Arc<TableSegment>| {
+        let segment = &placed.segment;
+        let size = memory_bytes(segment.statistics.logical_bytes(), segment.row_count, field_count);
+        let is_small = segment.file.is_none() || bytes == 0 || size <= 2 * bytes;
+        rows += segment.row_count;
+        bytes += size;
+        is_small && rows <= BLOCK_ROWS as u64 && bytes <= MAX_BYTES
+    };
+    segments.iter().rev().take_while(joins).count()
+}

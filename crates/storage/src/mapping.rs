@@ -1,0 +1,54 @@
+//! Maps a table's fields onto those that a segment was written with, by field id.
+
+use arrow::array::{Array, ArrayRef, AsArray, StructArray, new_empty_array, new_null_array};
+use arrow::buffer::OffsetBuffer;
+use collet_catalog::children;
+use collet_types::{Error, Field, FieldKind, Mode, Result, list_array, struct_array};
+
+/// The fields along `path`, which may not lead through an array.
+pub(crate) fn fields_along<'a>(mut fields: &'a [Field], path: &[usize]) -> Result<Vec<&'a Field>> {
+    let step = |index: &usize| {
+        let field = fields.get(*index)?;
+        fields = if field.mode == Mode::Repeated { &[] } else { children(field) };
+        Some(field)
+    };
+    let found = path.iter().map(step).collect::<Option<Vec<_>>>().filter(|found| !found.is_empty());
+    found.ok_or_else(|| Error::internal(format!("the table has no field at {path:?}")))
+}
+
+/// The position of the field with the id of `wanted`.
+pub(crate) fn position(fields: &[Field], wanted: &Field) -> Option<usize> {
+    // Ids ascend unless a schema change has reordered the fields.
+    let sorted = fields.binary_search_by_key(&wanted.id, |field| field.id).ok();
+    sorted.or_else(|| fields.iter().position(|field| field.id == wanted.id))
+}
+
+/// What a field that was added later holds in older rows: NULL, or an empty array.
+pub(crate) fn absent(field: &Field, rows: usize) -> ArrayRef {
+    let element = field.element_type().arrow_type();
+    if field.mode != Mode::Repeated {
+        return new_null_array(&element, rows);
+    }
+    list_array(OffsetBuffer::new_zeroed(rows), new_empty_array(&element), None)
+}
+
+/// Gives values that were written as `stored` the fields that `wanted` has now.
+pub(crate) fn adapt(array: ArrayRef, stored: &Field, wanted: &Field) -> ArrayRef {
+    if matches!(wanted.kind, FieldKind::Scalar(_)) || stored.kind == wanted.kind {
+        return array;
+    }
+    let (stored, wanted) = (children(stored), children(wanted));
+    let Some(list) = array.as_list_opt::<i32>() else {
+        return adapt_record(array.as_struct(), stored, wanted);
+    };
+    let elements = adapt_record(list.values().as_struct(), stored, wanted);
+    list_array(list.offsets().clone(), elements, list.nulls().cloned())
+}
+
+fn adapt_record(record: &StructArray, stored: &[Field], wanted: &[Field]) -> ArrayRef {
+    let column = |field| match position(stored, field) {
+        Some(index) => adapt(record.column(index).clone(), &stored[index], field),
+        None => absent(field, record.len()),
+    };
+    struct_array(wanted.iter().map(column).collect(), record.nulls().cloned(), record.len())
+}

@@ -1,0 +1,188 @@
+//! One version of a table, with all that planning and scanning need to know about it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use collet_catalog::{
+    CommitId, Contents, NewSegments, Pin, Segment, Statistics, Table, Transaction, all_fields,
+    with_field_ids,
+};
+use collet_types::{Field, Mode, Result, TableName, TableSchema, Value, logical_bytes};
+
+use crate::arrays::descend;
+use crate::mapping::fields_along;
+
+/// Cheap to clone. It never asks the catalog, and its files last as long as it does.
+///
+/// A `path` is the position of a column, then of a field in each STRUCT on the way down.
+#[derive(Clone)]
+pub struct TableSnapshot(Arc<Version>);
+
+struct Version {
+    name: TableName,
+    schema: Arc<TableSchema>,
+    blocks: Vec<Block>,
+    row_count: u64,
+    /// `None` for batches in memory, which are not measured.
+    contents: Option<Arc<Contents>>,
+    _pin: Option<Arc<Pin>>,
+}
+
+/// The unit of reading: one segment, or one batch in memory. It has at least one row.
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub(crate) rows: Rows,
+    pub(crate) first_row_id: i64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Rows {
+    Segment(Arc<Segment>),
+    Batch(RecordBatch),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ColumnStatistics {
+    /// Bounds that every non-NULL value lies within. There are none if a value is NaN.
+    pub range: Option<(Value, Value)>,
+    /// Exact.
+    pub null_count: Option<u64>,
+    /// An estimate, not counting NULL.
+    pub distinct_count: Option<u64>,
+}
+
+impl Block {
+    pub fn row_count(&self) -> usize {
+        match &self.rows {
+            Rows::Segment(segment) => segment.row_count as usize,
+            Rows::Batch(batch) => batch.num_rows(),
+        }
+    }
+}
+
+impl TableSnapshot {
+    /// A table as `transaction` sees it, with the transaction's own changes.
+    pub fn of(transaction: &Transaction, table: &Table) -> Result<Self> {
+        let (contents, pin) = (transaction.contents(table)?, Some(transaction.pin()));
+        Ok(Self::from_contents(table.name.clone(), table.schema().clone(), contents, pin))
+    }
+
+    /// Segments that no table holds, written with `schema`. They are deleted with the last clone.
+    pub fn from_segments(name: TableName, schema: Arc<TableSchema>, new: &NewSegments) -> Self {
+        let mut contents = Contents::default();
+        contents.append(new, 0, CommitId::default());
+        Self::from_contents(name, with_field_ids(schema), Arc::new(contents), None)
+    }
+
+    /// Batches with the canonical encoding of `schema`.
+    pub fn from_batches(name: TableName, schema: Arc<TableSchema>, all: Vec<RecordBatch>) -> Self {
+        let (mut blocks, mut row_count) = (Vec::new(), 0);
+        for batch in all.into_iter().filter(|batch| batch.num_rows() > 0) {
+            let first_row_id = row_count as i64;
+            row_count += batch.num_rows() as u64;
+            blocks.push(Block { rows: Rows::Batch(batch), first_row_id });
+        }
+        Self(Arc::new(Version { name, schema, blocks, row_count, contents: None, _pin: None }))
+    }
+
+    fn from_contents(
+        name: TableName,
+        schema: Arc<TableSchema>,
+        contents: Arc<Contents>,
+        _pin: Option<Arc<Pin>>,
+    ) -> Self {
+        let blocks = contents.segments.iter().map(|placed| Block {
+            rows: Rows::Segment(placed.segment.clone()),
+            first_row_id: placed.first_row_id,
+        });
+        let (blocks, row_count) = (blocks.collect(), contents.row_count);
+        Self(Arc::new(Version { name, schema, blocks, row_count, contents: Some(contents), _pin }))
+    }
+
+    pub fn name(&self) -> &TableName {
+        &self.0.name
+    }
+
+    pub fn schema(&self) -> &TableSchema {
+        &self.0.schema
+    }
+
+    pub fn row_count(&self) -> u64 {
+        self.0.row_count
+    }
+
+    /// In the order in which their rows were inserted.
+    pub fn blocks(&self) -> &[Block] {
+        &self.0.blocks
+    }
+
+    /// Nothing is known about an ARRAY.
+    pub fn statistics(&self, path: &[usize]) -> ColumnStatistics {
+        let (Some(contents), Some(field)) = (&self.0.contents, self.single_field(path)) else {
+            return ColumnStatistics::default();
+        };
+        let value_count = value_count(&contents.statistics, field);
+        let estimate = contents.sketches.get(&field.id).map(|sketch| sketch.estimate());
+        ColumnStatistics {
+            range: range(&contents.statistics, field),
+            null_count: Some(self.row_count() - value_count),
+            distinct_count: match value_count {
+                0 => Some(0),
+                _ => estimate.map(|estimate| estimate.clamp(1, value_count)),
+            },
+        }
+    }
+
+    /// The size that BigQuery bills for the field, or with an empty path for the whole table.
+    pub fn logical_bytes(&self, path: &[usize]) -> u64 {
+        let Some((column, rest)) = path.split_first() else {
+            let columns = 0..self.schema().fields.len();
+            return columns.map(|column| self.logical_bytes(&[column])).sum();
+        };
+        let Some(field) = self.field(path) else { return 0 };
+        if let Some(contents) = &self.0.contents {
+            let fields = all_fields(std::slice::from_ref(field)).into_iter();
+            let measured = fields.filter_map(|field| contents.statistics.0.get(&field.id));
+            return measured.map(|leaf| leaf.logical_bytes).sum();
+        }
+        let arrays = self.blocks().iter().filter_map(|block| match &block.rows {
+            Rows::Batch(batch) => descend(batch.column(*column), rest).ok(),
+            Rows::Segment(_) => None,
+        });
+        arrays.map(|array| logical_bytes(&field.ty(), &array)).sum()
+    }
+
+    /// As [`ColumnStatistics::range`], for one block.
+    pub fn block_range(&self, block: &Block, path: &[usize]) -> Option<(Value, Value)> {
+        let Rows::Segment(segment) = &block.rows else { return None };
+        range(&segment.statistics, self.single_field(path)?)
+    }
+
+    pub fn block_null_count(&self, block: &Block, path: &[usize]) -> Option<u64> {
+        let Rows::Segment(segment) = &block.rows else { return None };
+        Some(segment.row_count - value_count(&segment.statistics, self.single_field(path)?))
+    }
+
+    fn field(&self, path: &[usize]) -> Option<&Field> {
+        fields_along(&self.schema().fields, path).ok()?.pop()
+    }
+
+    fn single_field(&self, path: &[usize]) -> Option<&Field> {
+        self.field(path).filter(|field| field.mode != Mode::Repeated)
+    }
+}
+
+fn value_count(statistics: &Statistics, field: &Field) -> u64 {
+    statistics.0.get(&field.id).map_or(0, |field| field.value_count)
+}
+
+fn range(statistics: &Statistics, field: &Field) -> Option<(Value, Value)> {
+    statistics.0.get(&field.id)?.range.clone()
+}
+
+impl fmt::Debug for TableSnapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({} rows in {} blocks)", self.name(), self.row_count(), self.blocks().len())
+    }
+}

@@ -1,0 +1,172 @@
+//! Reads the columns of blocks, through the memory cache.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array, RecordBatch};
+use collet_catalog::{Segment, SegmentFile, SegmentId, children};
+use collet_types::{Field, FieldId, Result};
+use futures::future::try_join_all;
+use parquet::arrow::arrow_reader::ArrowReaderMetadata;
+
+use crate::arrays::{batch, descend};
+use crate::cache::Cache;
+use crate::files::Files;
+use crate::mapping::{absent, adapt, fields_along, position};
+use crate::parquet_file::{FilePart, decode_field, decode_footer, leaves};
+use crate::snapshot::Rows;
+use crate::{Block, TableSnapshot, inline};
+
+/// Footers get one part in this many of the cache.
+const FOOTER_SHARE: usize = 32;
+
+/// The object store and the memory cache. It needs no catalog.
+pub struct SegmentStore {
+    pub(crate) files: Files,
+    /// Fields as they were written. An inline segment is one entry, with no field id.
+    columns: Cache<(SegmentId, Option<FieldId>), ArrayRef>,
+    footers: Cache<SegmentId, ArrowReaderMetadata>,
+}
+
+impl SegmentStore {
+    pub(crate) fn new(files: Files, cache_bytes: usize) -> Self {
+        let footer_bytes = cache_bytes / FOOTER_SHARE;
+        let columns = Cache::new(cache_bytes - footer_bytes);
+        Self { files, columns, footers: Cache::new(footer_bytes) }
+    }
+
+    /// The memory that the cache holds now.
+    pub fn cached_bytes(&self) -> usize {
+        self.columns.bytes() + self.footers.bytes()
+    }
+
+    /// The whole block's values at each path, in the canonical encoding. A field of a STRUCT is
+    /// read without its siblings, and is NULL wherever an ancestor is.
+    pub async fn read(
+        &self,
+        snapshot: &TableSnapshot,
+        block: &Block,
+        paths: &[&[usize]],
+    ) -> Result<Vec<ArrayRef>> {
+        let mut reads = Vec::with_capacity(paths.len());
+        for path in paths {
+            reads.push(self.read_path(snapshot, block, path));
+        }
+        try_join_all(reads).await
+    }
+
+    /// The INT64 that each of the block's rows keeps for life.
+    pub async fn row_ids(&self, _snapshot: &TableSnapshot, block: &Block) -> Result<ArrayRef> {
+        let ids = block.first_row_id..block.first_row_id + block.row_count() as i64;
+        Ok(Arc::new(Int64Array::from_iter_values(ids)))
+    }
+
+    /// Whole rows from position `start` on: at most `max_rows`, and none beyond the block that
+    /// holds the first. `None` past the end of the table.
+    pub async fn read_rows(
+        &self,
+        snapshot: &TableSnapshot,
+        mut start: u64,
+        max_rows: usize,
+    ) -> Result<Option<RecordBatch>> {
+        for block in snapshot.blocks() {
+            match start.checked_sub(block.row_count() as u64) {
+                Some(rest) => start = rest,
+                None => {
+                    let (rows, start) = (self.read_block(snapshot, block).await?, start as usize);
+                    return Ok(Some(rows.slice(start, max_rows.min(rows.num_rows() - start))));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    pub(crate) async fn read_block(
+        &self,
+        of: &TableSnapshot,
+        block: &Block,
+    ) -> Result<RecordBatch> {
+        let columns: Vec<usize> = (0..of.schema().fields.len()).collect();
+        let paths: Vec<&[usize]> = columns.chunks(1).collect();
+        batch(of.schema().arrow_schema(), self.read(of, block, &paths).await?, block.row_count())
+    }
+
+    pub(crate) fn evict(&self, segments: &HashSet<SegmentId>) {
+        self.columns.remove(|(id, _)| segments.contains(id));
+        self.footers.remove(|id| segments.contains(id));
+    }
+
+    async fn read_path(
+        &self,
+        of: &TableSnapshot,
+        block: &Block,
+        path: &[usize],
+    ) -> Result<ArrayRef> {
+        let wanted = fields_along(&of.schema().fields, path)?;
+        let segment = match &block.rows {
+            Rows::Batch(batch) => return descend(batch.column(path[0]), &path[1..]),
+            Rows::Segment(segment) => segment,
+        };
+        // As much of the path as the segment has; the rest was added later.
+        let (mut stored_path, mut stored) = (Vec::new(), None);
+        for field in &wanted {
+            let siblings = stored.map_or(&segment.schema.fields[..], children);
+            let Some(index) = position(siblings, field) else { break };
+            stored_path.push(index);
+            stored = Some(&siblings[index]);
+        }
+        let Some(stored) = stored else {
+            return descend(&absent(wanted[0], block.row_count()), &path[1..]);
+        };
+        let depth = stored_path.len();
+        let array = self.read_stored(segment, &stored_path, stored).await?;
+        descend(&adapt(array, stored, wanted[depth - 1]), &path[depth..])
+    }
+
+    async fn read_stored(
+        &self,
+        segment: &Segment,
+        path: &[usize],
+        field: &Field,
+    ) -> Result<ArrayRef> {
+        if let Some(file) = &segment.file {
+            let load = self.load_field(segment, file, path, field);
+            return self.columns.get((segment.id, Some(field.id)), load).await;
+        }
+        let load = async {
+            let rows = inline::decode(&segment.inline)?;
+            let overhead = rows.get_array_memory_size() - rows.get_buffer_memory_size();
+            Ok((rows, segment.inline.len() + overhead))
+        };
+        descend(&self.columns.get((segment.id, None), load).await?, path)
+    }
+
+    async fn load_field(
+        &self,
+        segment: &Segment,
+        file: &SegmentFile,
+        path: &[usize],
+        field: &Field,
+    ) -> Result<(ArrayRef, usize)> {
+        let load_footer = async {
+            let footer = decode_footer(&self.files.get(segment.id, &[file.footer]).await?)?;
+            let bytes = footer.metadata().memory_size();
+            Ok((footer, bytes))
+        };
+        let footer = self.footers.get(segment.id, load_footer).await?;
+        let leaves = leaves(&segment.schema.fields, path);
+        let chunks = &file.chunks[leaves.clone()];
+        let bytes = self.files.get(segment.id, chunks).await?;
+        let part = FilePart { start: chunks[0].start, bytes };
+        let array = decode_field(footer, part, leaves, field, path.len() - 1)?;
+        let bytes = array.get_array_memory_size();
+        Ok((array, bytes))
+    }
+}
+
+impl fmt::Debug for SegmentStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "SegmentStore({} bytes cached)", self.cached_bytes())
+    }
+}

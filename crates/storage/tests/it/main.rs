@@ -1,0 +1,7 @@
+//! Writes tables and reads them back, in memory and in data folders.
+
+mod folder;
+mod model;
+mod random;
+mod reading;
+mod support;
