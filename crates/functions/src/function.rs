@@ -14,7 +14,6 @@ pub type Kernel = fn(&Call<'_>) -> Result<ArrayRef>;
 
 pub enum Body {
     Scalar(Kernel),
-    /// Every aggregate can also run over a window.
     Aggregate(AggregateBody),
     Window(WindowBody),
 }

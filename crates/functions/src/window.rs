@@ -1,11 +1,13 @@
-//! What a numbering or navigation function supplies.
+//! What a numbering or navigation function supplies, and how any function runs over a window.
 
 use std::ops::Range;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, UInt64Array};
+use arrow::compute::take;
 use collet_types::Result;
 
-use crate::aggregate::Binding;
+use crate::aggregate::{Binding, Modifiers, accumulator};
+use crate::{Body, Function};
 
 /// Whole partitions, each in window order. All ranges are row numbers of `args`.
 pub struct Partitions<'a> {
@@ -13,8 +15,23 @@ pub struct Partitions<'a> {
     pub partitions: &'a [Range<usize>],
     /// Runs of rows that the window order ties.
     pub peers: &'a [Range<usize>],
-    /// Each row's frame, for functions that allow one.
+    /// Each row's frame, for functions that allow one. Starts never decrease, nor do ends.
     pub frames: &'a [Range<usize>],
+}
+
+impl<'a> Partitions<'a> {
+    /// Each partition with its runs of peers.
+    pub fn peers_by_partition(
+        &self,
+    ) -> impl Iterator<Item = (&'a Range<usize>, &'a [Range<usize>])> + use<'a> {
+        let mut rest = self.peers;
+        self.partitions.iter().map(move |partition| {
+            let count = rest.iter().take_while(|run| run.end <= partition.end).count();
+            let (runs, later) = rest.split_at(count);
+            rest = later;
+            (partition, runs)
+        })
+    }
 }
 
 /// Whether a function's OVER clause may have a part.
@@ -25,10 +42,37 @@ pub enum Clause {
     Forbidden,
 }
 
+/// Checks the constant arguments, and gives a value for each row.
+pub type Evaluate = fn(&Binding<'_>, &Partitions<'_>) -> Result<ArrayRef>;
+
 pub struct WindowBody {
-    pub evaluate: fn(&Binding<'_>, &Partitions<'_>) -> Result<ArrayRef>,
+    pub evaluate: Evaluate,
     pub order: Clause,
     pub frame: Clause,
     /// Whether it takes `IGNORE NULLS` and `RESPECT NULLS`.
     pub allows_null_handling: bool,
+}
+
+/// The result of a window or aggregate function for each row.
+pub fn evaluate(
+    function: &'static Function,
+    binding: &Binding<'_>,
+    distinct: bool,
+    input: &Partitions<'_>,
+) -> Result<ArrayRef> {
+    if let Body::Window(body) = &function.body {
+        return (body.evaluate)(binding, input);
+    }
+    // Neighbours with the same frame, as in a whole partition or among peers, share one result.
+    let mut frames: Vec<Range<usize>> = Vec::new();
+    let positions = UInt64Array::from_iter_values(input.frames.iter().map(|frame| {
+        if frames.last() != Some(frame) {
+            frames.push(frame.clone());
+        }
+        frames.len() as u64 - 1
+    }));
+    let mut state = accumulator(function, binding, &Modifiers { distinct, ..Default::default() })?;
+    state.update_frames(input.args, &frames)?;
+    let results = state.finish(0..frames.len())?;
+    Ok(if frames.len() == positions.len() { results } else { take(&results, &positions, None)? })
 }
