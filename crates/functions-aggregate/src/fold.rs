@@ -1,0 +1,138 @@
+//! The accumulator of aggregates that keep one small state for each group, such as SUM.
+
+use std::ops::Range;
+
+use arrow::array::{Array, ArrayRef, NullBufferBuilder};
+use arrow::buffer::NullBuffer;
+use collet_functions::aggregate::Accumulator;
+use collet_types::{Native, Result, ValueResult};
+
+use crate::record::Record;
+use crate::slide::slide;
+
+/// An aggregate that skips every row with a NULL argument.
+pub trait Fold: Send + Sync + Sized + 'static {
+    /// Its default is the state of no rows.
+    type State: Record + Clone + Default + Send + Sync;
+
+    /// Gives what adds a row of `args`, by number, to a state.
+    fn adder(&self, args: &[ArrayRef]) -> impl Fn(&mut Self::State, usize);
+
+    fn merge(&self, state: &mut Self::State, later: &Self::State);
+
+    fn finish(&self, states: &[Self::State]) -> Result<ArrayRef>;
+
+    fn heap_bytes(_: &Self::State) -> usize {
+        0
+    }
+
+    fn accumulator(self) -> Result<Box<dyn Accumulator>> {
+        Ok(Box::new(Folding { fold: self, states: Vec::new(), heap_bytes: 0 }))
+    }
+}
+
+/// An array with the result of each state.
+pub fn results<S, T: Native>(
+    states: &[S],
+    result: impl Fn(&S) -> ValueResult<Option<T>>,
+) -> Result<ArrayRef> {
+    let mut slots = Vec::with_capacity(states.len());
+    let mut nulls = NullBufferBuilder::new(states.len());
+    for state in states {
+        let value = result(state)?;
+        nulls.append(value.is_some());
+        slots.push(value.unwrap_or_default().to_raw());
+    }
+    Ok(T::array(slots, nulls.finish()))
+}
+
+struct Folding<F: Fold> {
+    fold: F,
+    states: Vec<F::State>,
+    heap_bytes: usize,
+}
+
+impl<F: Fold> Folding<F> {
+    fn grow(&mut self, group_count: usize) {
+        if self.states.len() < group_count {
+            let added = group_count - self.states.len();
+            self.heap_bytes += added * F::heap_bytes(&F::State::default());
+            self.states.resize_with(group_count, Default::default);
+        }
+    }
+}
+
+fn any_nulls(args: &[ArrayRef]) -> Option<NullBuffer> {
+    let nulls = args.iter().fold(None, |all, arg| NullBuffer::union(all.as_ref(), arg.nulls()));
+    nulls.filter(|nulls| nulls.null_count() > 0)
+}
+
+#[inline(always)]
+fn for_each_valid(rows: usize, nulls: Option<&NullBuffer>, visit: impl FnMut(usize)) {
+    match nulls {
+        Some(nulls) => nulls.valid_indices().for_each(visit),
+        None => (0..rows).for_each(visit),
+    }
+}
+
+/// Changes a state, and keeps `total` in step with its heap. Free for states that have none.
+#[inline(always)]
+fn metered<F: Fold>(total: &mut usize, state: &mut F::State, change: impl FnOnce(&mut F::State)) {
+    *total -= F::heap_bytes(state);
+    change(state);
+    *total += F::heap_bytes(state);
+}
+
+impl<F: Fold> Accumulator for Folding<F> {
+    fn update(&mut self, args: &[ArrayRef], groups: &[usize], group_count: usize) -> Result<()> {
+        self.grow(group_count);
+        let (add, nulls) = (self.fold.adder(args), any_nulls(args));
+        let (states, heap_bytes) = (self.states.as_mut_slice(), &mut self.heap_bytes);
+        if let [only] = states {
+            metered::<F>(heap_bytes, only, |only| {
+                // A local stays in registers.
+                let mut state = std::mem::take(only);
+                for_each_valid(groups.len(), nulls.as_ref(), |row| add(&mut state, row));
+                *only = state;
+            });
+        } else {
+            for_each_valid(groups.len(), nulls.as_ref(), |row| {
+                metered::<F>(heap_bytes, &mut states[groups[row]], |state| add(state, row));
+            });
+        }
+        Ok(())
+    }
+
+    fn update_frames(&mut self, args: &[ArrayRef], frames: &[Range<usize>]) -> Result<()> {
+        let (add, nulls) = (self.fold.adder(args), any_nulls(args));
+        let merge = |state: &mut F::State, later: &F::State| self.fold.merge(state, later);
+        self.states = slide(frames, nulls.as_ref(), add, merge);
+        self.heap_bytes = self.states.iter().map(F::heap_bytes).sum();
+        Ok(())
+    }
+
+    fn merge(&mut self, states: &[ArrayRef], groups: &[usize], group_count: usize) -> Result<()> {
+        self.grow(group_count);
+        for (later, &group) in F::State::read(&mut states.iter()).iter().zip(groups) {
+            let merge = |state: &mut F::State| self.fold.merge(state, later);
+            metered::<F>(&mut self.heap_bytes, &mut self.states[group], merge);
+        }
+        Ok(())
+    }
+
+    fn state(&mut self, groups: Range<usize>) -> Result<Vec<ArrayRef>> {
+        self.grow(groups.end);
+        let mut columns = Vec::new();
+        F::State::write(self.states[groups].iter(), &mut columns);
+        Ok(columns)
+    }
+
+    fn finish(&mut self, groups: Range<usize>) -> Result<ArrayRef> {
+        self.grow(groups.end);
+        self.fold.finish(&self.states[groups])
+    }
+
+    fn allocated_bytes(&self) -> usize {
+        self.states.capacity() * size_of::<F::State>() + self.heap_bytes
+    }
+}

@@ -1,0 +1,8 @@
+//! Seeded property tests of the accumulators.
+
+mod modifiers;
+mod sketches;
+mod states;
+mod support;
+
+use collet_functions_aggregate as _;
