@@ -1,1 +1,26 @@
 //! Evaluates expressions over Arrow batches.
+//!
+//! An expression is compiled once into a [`Program`] and then run on each batch. The optimizer
+//! folds constants and the engine runs queries with this same code.
+//!
+//! Invariant: a part that can fail runs only on the rows that reach it.
+
+mod aggregate;
+mod branch;
+mod compile;
+mod filter;
+mod frame;
+mod membership;
+mod nested;
+mod program;
+mod selection;
+mod subquery;
+mod unnest;
+
+pub use aggregate::PreparedAggregate;
+pub use compile::Compiler;
+pub use filter::Filter;
+pub use frame::Frame;
+pub use program::{Program, evaluate_constant};
+pub use selection::Selection;
+pub use unnest::{Unnested, Unnester};

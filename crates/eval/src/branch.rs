@@ -1,0 +1,150 @@
+//! Lazy expressions: each operand runs on the rows that earlier ones left open.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, BooleanArray, UInt32Array};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::compute::{concat, take};
+use collet_functions::Datum;
+use collet_types::{Error, Result};
+
+use crate::selection::{filled, keep, mask_of, rows_where, valid_rows};
+use crate::{Frame, Program, Selection};
+
+/// AND or OR, in three-valued logic.
+pub(crate) fn connective(decisive: bool, operands: &[Program], frame: &Frame<'_>) -> Result<Datum> {
+    let rows = frame.rows();
+    let (mut decided, mut unknown) = (filled(false, rows), filled(false, rows));
+    for operand in operands {
+        let decided_count = decided.count_set_bits();
+        if decided_count == rows {
+            break;
+        }
+        if operand.is_cheap || decided_count == 0 {
+            let result = operand.evaluate(frame)?;
+            decided = &decided | &rows_where(&result, decisive, rows);
+            if result.array().null_count() > 0 {
+                unknown = &unknown | &!&valid_rows(&result, rows);
+            }
+        } else {
+            let open = Selection::Mask(!&decided).to_rows();
+            let result = operand.evaluate(&frame.pick(&open, &[]))?;
+            let spread =
+                |bits: BooleanBuffer| mask_of(bits.set_indices().map(|at| open.value(at)), rows);
+            decided = &decided | &spread(rows_where(&result, decisive, open.len()));
+            unknown = &unknown | &spread(!&valid_rows(&result, open.len()));
+        }
+    }
+    let nulls = Some(NullBuffer::new(&decided | &!&unknown)).filter(|nulls| nulls.null_count() > 0);
+    Ok(Datum::Column(Arc::new(BooleanArray::new(
+        if decisive { decided } else { !&decided },
+        nulls,
+    ))))
+}
+
+pub(crate) fn case(
+    branches: &[(Program, Program)],
+    otherwise: &Program,
+    frame: &Frame<'_>,
+) -> Result<Datum> {
+    let mut pieces = Pieces::new(frame.rows());
+    let mut open = Selection::All(frame.rows()).to_rows();
+    for (condition, result) in branches {
+        let taken = rows_where(&evaluate_on(condition, frame, &open)?, true, open.len());
+        if taken.count_set_bits() > 0 {
+            let rows = keep(&open, &taken);
+            pieces.add(evaluate_on(result, frame, &rows)?, rows);
+            open = keep(&open, &!&taken);
+        }
+    }
+    pieces.add(evaluate_on(otherwise, frame, &open)?, open);
+    pieces.assemble()
+}
+
+pub(crate) fn coalesce(operands: &[Program], frame: &Frame<'_>) -> Result<Datum> {
+    let mut pieces = Pieces::new(frame.rows());
+    let mut open = Selection::All(frame.rows()).to_rows();
+    for operand in operands {
+        let result = evaluate_on(operand, frame, &open)?;
+        let still_null = keep(&open, &!&valid_rows(&result, open.len()));
+        pieces.add(result, std::mem::replace(&mut open, still_null));
+    }
+    pieces.assemble()
+}
+
+/// Finds the failing rows by halving, so a batch with none costs nothing extra.
+pub(crate) fn attempt(attempt: &Program, fallback: &Program, frame: &Frame<'_>) -> Result<Datum> {
+    let mut pieces = Pieces::new(frame.rows());
+    let mut failed = Vec::new();
+    let mut pending = vec![Selection::All(frame.rows()).to_rows()];
+    while let Some(rows) = pending.pop() {
+        match evaluate_on(attempt, frame, &rows) {
+            Ok(result) => pieces.add(result, rows),
+            Err(error) if !error.is_value_error => return Err(error),
+            Err(_) if rows.len() == 1 => failed.push(rows.value(0)),
+            Err(_) => pending.extend(halves(&rows).into_iter().rev()),
+        }
+    }
+    let failed = UInt32Array::from(failed);
+    pieces.add(evaluate_on(fallback, frame, &failed)?, failed);
+    pieces.assemble()
+}
+
+pub(crate) fn halves(rows: &UInt32Array) -> [UInt32Array; 2] {
+    let middle = rows.len() / 2;
+    [rows.slice(0, middle), rows.slice(middle, rows.len() - middle)]
+}
+
+/// `rows` ascend, so as many as the frame has are all of them.
+fn evaluate_on(program: &Program, frame: &Frame<'_>, rows: &UInt32Array) -> Result<Datum> {
+    if rows.len() == frame.rows() {
+        program.evaluate(frame)
+    } else {
+        program.evaluate(&frame.pick(rows, &[]))
+    }
+}
+
+/// Results for parts of a batch. Where two parts hold a row, the later one counts.
+struct Pieces {
+    rows: usize,
+    parts: Vec<(Datum, UInt32Array)>,
+}
+
+impl Pieces {
+    fn new(rows: usize) -> Self {
+        Self { rows, parts: Vec::new() }
+    }
+
+    fn add(&mut self, values: Datum, rows: UInt32Array) {
+        if rows.len() == self.rows {
+            self.parts.clear();
+        }
+        if !rows.is_empty() {
+            self.parts.push((values, rows));
+        }
+    }
+
+    fn assemble(mut self) -> Result<Datum> {
+        if self.parts.len() <= 1 {
+            return self
+                .parts
+                .pop()
+                .map(|(values, _)| values)
+                .ok_or_else(|| Error::internal("no branch was taken"));
+        }
+        let (mut positions, mut start) = (vec![0u32; self.rows], 0);
+        for (values, rows) in &self.parts {
+            let step = u32::from(!values.is_constant());
+            for (at, row) in rows.values().iter().enumerate() {
+                positions[*row as usize] = start + at as u32 * step;
+            }
+            start += values.array().len() as u32;
+        }
+        let all = concat_all(self.parts.iter().map(|(values, _)| values.array()))?;
+        Ok(Datum::Column(take(&all, &UInt32Array::from(positions), None)?))
+    }
+}
+
+pub(crate) fn concat_all<'a>(arrays: impl IntoIterator<Item = &'a ArrayRef>) -> Result<ArrayRef> {
+    Ok(concat(&arrays.into_iter().map(|array| array.as_ref()).collect::<Vec<&dyn Array>>())?)
+}

@@ -1,0 +1,67 @@
+//! The rows of a subquery for a batch of outer rows.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
+use arrow::compute::{SortOptions, take};
+use arrow::row::{RowConverter, SortField};
+use collet_functions::Datum;
+use collet_types::Result;
+
+use crate::Frame;
+use crate::branch::concat_all;
+use crate::frame::gather;
+
+pub(super) struct Rows {
+    /// The outer row that each row belongs to, ascending.
+    pub parents: UInt32Array,
+    pub columns: Vec<Datum>,
+}
+
+impl Rows {
+    pub(super) fn frame<'a>(&'a self, outer: &'a Frame<'a>) -> Frame<'a> {
+        outer.pick(&self.parents, &self.columns)
+    }
+
+    pub(super) fn pick(&self, rows: &UInt32Array) -> Result<Rows> {
+        Ok(Rows {
+            parents: take(&self.parents, rows, None)?.as_primitive().clone(),
+            columns: self
+                .columns
+                .iter()
+                .map(|column| gather(column, rows))
+                .collect::<Result<_>>()?,
+        })
+    }
+
+    /// For each outer row, its rows from the first part, then those from the second, and so on.
+    pub(super) fn union(mut parts: Vec<Rows>) -> Result<Rows> {
+        if parts.len() == 1 {
+            return Ok(parts.remove(0));
+        }
+        let column = |index: usize| {
+            let arrays = parts
+                .iter()
+                .map(|part| part.columns[index].clone().into_column(part.parents.len()));
+            concat_all(&arrays.collect::<Result<Vec<_>>>()?).map(Datum::Column)
+        };
+        let parents: Vec<u32> =
+            parts.iter().flat_map(|part| part.parents.values()).copied().collect();
+        let mut order: Vec<u32> = (0..parents.len() as u32).collect();
+        order.sort_by_key(|row| parents[*row as usize]);
+        let columns = (0..parts[0].columns.len()).map(column).collect::<Result<_>>()?;
+        Rows { parents: parents.into(), columns }.pick(&order.into())
+    }
+
+    /// Bytes for each row that compare as its outer row and then its `keys` do.
+    pub(super) fn encode(&self, keys: Vec<(ArrayRef, SortOptions)>) -> Result<arrow::row::Rows> {
+        let parents: ArrayRef = Arc::new(self.parents.clone());
+        let (fields, arrays): (Vec<_>, Vec<_>) = std::iter::once((parents, SortOptions::default()))
+            .chain(keys)
+            .map(|(array, options)| {
+                (SortField::new_with_options(array.data_type().clone(), options), array)
+            })
+            .unzip();
+        Ok(RowConverter::new(fields)?.convert_columns(&arrays)?)
+    }
+}
