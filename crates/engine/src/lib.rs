@@ -1,1 +1,23 @@
 //! Runs plans on DataFusion's physical operators and our own.
+//!
+//! Invariant: DataFusion never sees a SQL expression's parts. Whatever it sorts, groups or joins on
+//! is first computed into a column by `collet_eval`, as a key whose plain equality and order are SQL's.
+
+mod compute;
+mod engine;
+mod error;
+mod join;
+mod key_filter;
+mod lower;
+mod operator;
+mod recursive;
+mod scan;
+mod shared;
+mod sort;
+mod table;
+mod union;
+mod unnest;
+mod values;
+
+pub use engine::{BatchStream, Engine, EngineOptions};
+pub use table::StoredTable;

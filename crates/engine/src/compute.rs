@@ -1,0 +1,113 @@
+//! The operator that filters rows and evaluates expressions.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
+use collet_eval::{Filter, Frame, Program, Selection};
+use collet_plan::{Column, Expr};
+use collet_types::{Result, struct_fields};
+use futures::StreamExt;
+
+use crate::BatchStream;
+use crate::lower::{Lowering, Relation};
+use crate::operator::{Exec, Operator, Run, batch_of, coalesce, datums, operator, partition_count};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Output {
+    Value(Expr),
+    /// The expression in the form to sort, group or join on.
+    Key(Expr),
+}
+
+impl Output {
+    pub(crate) fn columns(columns: &[Column]) -> Vec<Output> {
+        columns.iter().map(|column| Output::Value(Expr::column(column))).collect()
+    }
+
+    /// Finds or adds the key of `expr` among `outputs`, and returns its position.
+    pub(crate) fn add_key(outputs: &mut Vec<Output>, expr: &Expr) -> usize {
+        let is_own_key = collet_types::key_type(&expr.ty).is_none();
+        let key = if is_own_key { Output::Value(expr.clone()) } else { Output::Key(expr.clone()) };
+        outputs.iter().position(|known| *known == key && !expr.is_volatile()).unwrap_or_else(|| {
+            outputs.push(key);
+            outputs.len() - 1
+        })
+    }
+}
+
+impl Lowering {
+    /// An operator with exactly these columns. It is the input's own if that has them already.
+    pub(crate) fn compute(&self, input: &Relation, outputs: &[Output]) -> Result<Exec> {
+        let programs = self.programs(input, outputs)?;
+        let width = input.exec.schema().fields().len();
+        if programs.iter().map(Program::as_slot).eq((0..width).map(Some)) {
+            return Ok(input.exec.clone());
+        }
+        Ok(build(input, Filter::default(), programs))
+    }
+
+    /// An operator with these columns for the rows that pass, in the canonical schema of their types.
+    pub(crate) fn compute_always(
+        &self,
+        input: &Relation,
+        conditions: &[Expr],
+        outputs: &[Output],
+    ) -> Result<Exec> {
+        Ok(build(
+            input,
+            self.compiler(&input.columns).filter(conditions)?,
+            self.programs(input, outputs)?,
+        ))
+    }
+
+    fn programs(&self, input: &Relation, outputs: &[Output]) -> Result<Vec<Program>> {
+        let compiler = self.compiler(&input.columns);
+        let compile = |output: &Output| match output {
+            Output::Value(expr) => compiler.expr(expr),
+            Output::Key(expr) => compiler.expr(expr).map(Program::into_key),
+        };
+        outputs.iter().map(compile).collect()
+    }
+}
+
+fn build(input: &Relation, filter: Filter, programs: Vec<Program>) -> Exec {
+    let schema = Arc::new(Schema::new(struct_fields(programs.iter().map(Program::arrow_type))));
+    let compute = Compute { width: input.columns.len(), filter, programs };
+    operator(compute, vec![input.exec.clone()], schema, partition_count(&input.exec))
+}
+
+struct Compute {
+    /// How many of the input's columns the programs know of.
+    width: usize,
+    filter: Filter,
+    programs: Vec<Program>,
+}
+
+impl Compute {
+    fn apply(&self, batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+        let evaluate = |frame: &Frame<'_>| {
+            let columns = self.programs.iter().map(|program| program.evaluate_column(frame));
+            batch_of(schema, columns.collect::<Result<_>>()?, frame.rows())
+        };
+        let columns = datums(&batch.columns()[..self.width]);
+        let frame = Frame::new(&columns, batch.num_rows());
+        let selection: Selection = self.filter.select(&frame)?;
+        if selection.count() == frame.rows() {
+            return evaluate(&frame);
+        }
+        evaluate(&frame.pick(&selection.to_rows(), &[]))
+    }
+}
+
+impl Operator for Compute {
+    fn name(&self) -> &'static str {
+        "Compute"
+    }
+
+    fn run(self: Arc<Self>, run: Run) -> BatchStream {
+        let (keeps_every_row, schema) = (self.filter.is_empty(), run.schema.clone());
+        let batches = run.input().map(move |batch| self.apply(&batch?, &schema)).boxed();
+        if keeps_every_row { batches } else { coalesce(batches, run.schema) }
+    }
+}

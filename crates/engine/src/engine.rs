@@ -1,0 +1,75 @@
+//! The engine's entry point, and the memory that its queries share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use collet_functions::Context;
+use collet_plan::{Expr, Query};
+use collet_storage::SegmentStore;
+use collet_types::Result;
+use datafusion_execution::TaskContext;
+use datafusion_execution::config::SessionConfig;
+use datafusion_execution::memory_pool::FairSpillPool;
+use datafusion_execution::runtime_env::RuntimeEnvBuilder;
+use futures::stream::BoxStream;
+
+use crate::compute::Output;
+use crate::error::IntoOurs;
+use crate::lower::{Demand, Lowering};
+use crate::operator::{BATCH_ROWS, gather, open};
+
+pub type BatchStream = BoxStream<'static, Result<RecordBatch>>;
+
+/// A join on integers indexes an array directly if its keys fill this share of their range.
+const DIRECT_JOIN_DENSITY: f64 = 0.02;
+/// It also does if the range is no wider than this.
+const DIRECT_JOIN_RANGE: usize = 1 << 18;
+
+pub struct EngineOptions {
+    /// Bytes for all running queries together.
+    pub memory_limit: usize,
+    pub threads: usize,
+    pub spill_dir: PathBuf,
+}
+
+pub struct Engine {
+    task: Arc<TaskContext>,
+    threads: usize,
+    store: Arc<SegmentStore>,
+}
+
+impl Engine {
+    pub fn new(options: EngineOptions, store: Arc<SegmentStore>) -> Result<Engine> {
+        let runtime = RuntimeEnvBuilder::new()
+            .with_memory_pool(Arc::new(FairSpillPool::new(options.memory_limit)))
+            .with_temp_file_path(options.spill_dir)
+            .with_max_temp_directory_size(u64::MAX)
+            .build_arc()
+            .ours()?;
+        let threads = options.threads.max(1);
+        let mut config =
+            SessionConfig::new().with_batch_size(BATCH_ROWS).with_target_partitions(threads);
+        let execution = &mut config.options_mut().execution;
+        execution.perfect_hash_join_min_key_density = DIRECT_JOIN_DENSITY;
+        execution.perfect_hash_join_small_build_threshold = DIRECT_JOIN_RANGE;
+        execution.sort_spill_reservation_bytes =
+            execution.sort_spill_reservation_bytes.min(options.memory_limit / (16 * threads));
+        let task = TaskContext::default().with_session_config(config).with_runtime(runtime);
+        Ok(Engine { task: Arc::new(task), threads, store })
+    }
+
+    /// The query's rows, with one column for each output. Dropping the stream stops the query.
+    ///
+    /// The plan may hold no lateral join, no set operation but UNION ALL, and only subqueries that
+    /// run in the batch.
+    pub fn execute(&self, query: &Query, context: Arc<Context>) -> Result<BatchStream> {
+        let lowering = Lowering::new(context, self.threads, self.store.clone());
+        let demand = Demand::of(query.output.iter().map(|output| output.column.id).collect());
+        let rows = lowering.lower(&query.plan, &demand)?;
+        let outputs: Vec<_> =
+            query.output.iter().map(|output| Output::Value(Expr::column(&output.column))).collect();
+        let root = gather(lowering.compute_always(&rows, &[], &outputs)?);
+        Ok(open(&root, 0, &self.task))
+    }
+}

@@ -1,0 +1,155 @@
+//! Walks a plan from the top, and builds the operators for each node.
+//!
+//! A small table is scanned as one partition, and operators keep their input's partition count. So
+//! a small query runs in one task and keeps its rows in order, and a large one uses every core.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use collet_eval::Compiler;
+use collet_functions::Context;
+use collet_plan::{Column, ColumnId, ColumnSet, Expr, Plan, SetOperator, SharedId};
+use collet_storage::SegmentStore;
+use collet_types::{Error, Result};
+
+use crate::compute::Output;
+use crate::key_filter::{KeyFilterSlot, drop_thinned_groups};
+use crate::operator::Exec;
+use crate::shared::SharedRows;
+
+/// An operator, and the plan columns that its batches start with.
+pub(crate) struct Relation {
+    pub exec: Exec,
+    pub columns: Vec<Column>,
+}
+
+impl Relation {
+    pub(crate) fn position(&self, id: ColumnId) -> Result<usize> {
+        let position = self.columns.iter().position(|column| column.id == id);
+        position.ok_or_else(|| Error::internal(format!("column #{} was not lowered", id.0)))
+    }
+}
+
+/// What the operators above want of a plan.
+#[derive(Clone, Default)]
+pub(crate) struct Demand {
+    /// The relation must have those of these that the plan has, and may have others.
+    pub columns: ColumnSet,
+    /// A row may be dropped if its column fails the filter, since a join above would drop it.
+    pub key_filters: Vec<(ColumnId, KeyFilterSlot)>,
+}
+
+impl Demand {
+    pub(crate) fn of(columns: ColumnSet) -> Self {
+        Self { columns, key_filters: Vec::new() }
+    }
+
+    /// Also the columns that these name.
+    pub(crate) fn with<'a>(mut self, exprs: impl IntoIterator<Item = &'a Expr>) -> Self {
+        exprs.into_iter().for_each(|expr| expr.add_free_columns(&mut self.columns));
+        self
+    }
+
+    /// The key filters, as they apply below these assignments.
+    fn key_filters_below(&self, assignments: &[(Column, Expr)]) -> Self {
+        let below = |(id, filter): &(ColumnId, KeyFilterSlot)| {
+            let (_, expr) = assignments.iter().find(|(column, _)| column.id == *id)?;
+            Some((expr.as_column()?, filter.clone()))
+        };
+        Self {
+            columns: ColumnSet::new(),
+            key_filters: self.key_filters.iter().filter_map(below).collect(),
+        }
+    }
+
+    pub(crate) fn wanted(&self, columns: &[Column]) -> Vec<Column> {
+        columns.iter().filter(|column| self.columns.contains(&column.id)).cloned().collect()
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Lowering {
+    pub context: Arc<Context>,
+    pub threads: usize,
+    pub store: Arc<SegmentStore>,
+    pub shared: HashMap<SharedId, SharedRows>,
+}
+
+impl Lowering {
+    pub(crate) fn new(context: Arc<Context>, threads: usize, store: Arc<SegmentStore>) -> Self {
+        Self { context, threads, store, shared: HashMap::new() }
+    }
+
+    pub(crate) fn compiler(&self, columns: &[Column]) -> Compiler {
+        Compiler::new(columns, &self.context)
+    }
+
+    pub(crate) fn lower(&self, plan: &Plan, demand: &Demand) -> Result<Relation> {
+        match plan {
+            Plan::Scan(scan) => self.scan(scan, &[], demand),
+            Plan::Values { columns, rows } => Ok(self.values(columns, rows)),
+            Plan::Filter { input, conditions } => self.filter(input, conditions, demand),
+            Plan::Project { input, columns } => self.project(input, columns, demand),
+            Plan::Unnest(unnest) => self.unnest(unnest, demand),
+            Plan::Join(join) => self.join(join, demand),
+            Plan::Aggregate(aggregate) => {
+                let below = demand.key_filters_below(&aggregate.keys).with(plan.exprs());
+                let _input = self.lower(&aggregate.input, &below)?;
+                let groups = Err(Error::not_implemented("aggregation"))?;
+                Ok(drop_thinned_groups(groups, &demand.key_filters))
+            }
+            Plan::Window(window) => {
+                let _input = self
+                    .lower(&window.input, &Demand::of(demand.columns.clone()).with(plan.exprs()))?;
+                Err(Error::not_implemented("window functions"))
+            }
+            Plan::Sort { input, keys } => self.sort(input, keys, None, demand),
+            Plan::Limit { input, offset, count } => self.limit(input, *offset, *count, demand),
+            Plan::SetOperation { operator: SetOperator::UnionAll, inputs, columns } => {
+                self.union(inputs, columns, demand)
+            }
+            Plan::SetOperation { operator, .. } => {
+                Err(Error::internal(format!("{operator:?} was not rewritten")))
+            }
+            Plan::With { id, definition, body } => self.with(*id, definition, body, demand),
+            Plan::Shared { id, columns } => self.shared(*id, columns),
+            Plan::Recursive { id, base, step, columns } => self.recursive(*id, base, step, columns),
+        }
+    }
+
+    /// The plan's operators, with exactly these columns.
+    pub(crate) fn lower_as(&self, plan: &Plan, ids: &[ColumnId], demand: Demand) -> Result<Exec> {
+        let input =
+            self.lower(plan, &Demand { columns: ids.iter().copied().collect(), ..demand })?;
+        let output =
+            |id: &ColumnId| Ok(Output::Value(Expr::column(&input.columns[input.position(*id)?])));
+        self.compute_always(&input, &[], &ids.iter().map(output).collect::<Result<Vec<_>>>()?)
+    }
+
+    fn filter(&self, input: &Plan, conditions: &[Expr], demand: &Demand) -> Result<Relation> {
+        if let Plan::Scan(scan) = input {
+            return self.scan(scan, conditions, demand);
+        }
+        let input = self.lower(input, &demand.clone().with(conditions))?;
+        let columns = demand.wanted(&input.columns);
+        Ok(Relation {
+            exec: self.compute_always(&input, conditions, &Output::columns(&columns))?,
+            columns,
+        })
+    }
+
+    fn project(
+        &self,
+        input: &Plan,
+        assignments: &[(Column, Expr)],
+        demand: &Demand,
+    ) -> Result<Relation> {
+        let wanted: Vec<_> =
+            assignments.iter().filter(|(column, _)| demand.columns.contains(&column.id)).collect();
+        let below = demand.key_filters_below(assignments).with(wanted.iter().map(|(_, expr)| expr));
+        let input = self.lower(input, &below)?;
+        let outputs: Vec<_> = wanted.iter().map(|(_, expr)| Output::Value(expr.clone())).collect();
+        let columns = wanted.iter().map(|(column, _)| column.clone()).collect();
+        Ok(Relation { exec: self.compute(&input, &outputs)?, columns })
+    }
+}

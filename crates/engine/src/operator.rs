@@ -1,0 +1,218 @@
+//! What our own operators share: one adapter to DataFusion's operator interface, and batch plumbing.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::compute::BatchCoalescer;
+use arrow::datatypes::SchemaRef;
+use collet_functions::Datum;
+use collet_types::{Result, Type};
+use datafusion_common::tree_node::TreeNodeRecursion;
+use datafusion_execution::{SendableRecordBatchStream, TaskContext};
+use datafusion_physical_expr::expressions::Column;
+use datafusion_physical_expr::{EquivalenceProperties, Partitioning, PhysicalExpr};
+use datafusion_physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion_physical_plan::coop::make_cooperative;
+use datafusion_physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
+use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion_physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use futures::{StreamExt, TryStreamExt, stream};
+
+use crate::BatchStream;
+use crate::error::{IntoDataFusion, IntoOurs};
+
+pub(crate) const BATCH_ROWS: usize = 8192;
+
+pub(crate) type Exec = Arc<dyn ExecutionPlan>;
+
+pub(crate) trait Operator: Send + Sync + 'static {
+    fn name(&self) -> &'static str;
+
+    /// The rows of one partition. No work may start before the stream is polled.
+    fn run(self: Arc<Self>, run: Run) -> BatchStream;
+}
+
+/// What one partition of an operator is given.
+pub(crate) struct Run {
+    pub inputs: Vec<Exec>,
+    pub partition: usize,
+    /// Of the operator's output.
+    pub schema: SchemaRef,
+    pub task: Arc<TaskContext>,
+}
+
+impl Run {
+    /// The same partition of the first input.
+    pub(crate) fn input(&self) -> BatchStream {
+        open(&self.inputs[0], self.partition, &self.task)
+    }
+}
+
+pub(crate) fn operator(
+    operator: impl Operator,
+    inputs: Vec<Exec>,
+    schema: SchemaRef,
+    partitions: usize,
+) -> Exec {
+    let properties = PlanProperties::new(
+        EquivalenceProperties::new(schema),
+        Partitioning::UnknownPartitioning(partitions),
+        EmissionType::Incremental,
+        Boundedness::Bounded,
+    );
+    let properties = Arc::new(properties.with_scheduling_type(SchedulingType::Cooperative));
+    Arc::new(OperatorExec { operator: Arc::new(operator), inputs, properties })
+}
+
+/// One partition's rows. The operator starts at the first poll, because some of DataFusion's spawn
+/// tasks at once, and a scan that starts early misses the key filters of the joins above it.
+pub(crate) fn open(exec: &Exec, partition: usize, task: &Arc<TaskContext>) -> BatchStream {
+    let (exec, task) = (exec.clone(), task.clone());
+    stream::once(async move { exec.execute(partition, task) })
+        .try_flatten()
+        .map(IntoOurs::ours)
+        .boxed()
+}
+
+pub(crate) fn partition_count(exec: &Exec) -> usize {
+    exec.properties().partitioning.partition_count()
+}
+
+/// All partitions as one, each computed by a task of its own.
+pub(crate) fn gather(exec: Exec) -> Exec {
+    if partition_count(&exec) == 1 { exec } else { Arc::new(CoalescePartitionsExec::new(exec)) }
+}
+
+/// A column of `exec`, as DataFusion's operators name it.
+pub(crate) fn column_of(exec: &Exec, index: usize) -> Arc<dyn PhysicalExpr> {
+    Arc::new(Column::new(exec.schema().field(index).name(), index))
+}
+
+pub(crate) fn schema_of(columns: &[collet_plan::Column]) -> SchemaRef {
+    Type::arrow_schema(columns.iter().map(|column| &column.ty))
+}
+
+/// A batch that may have no columns.
+pub(crate) fn batch_of(
+    schema: &SchemaRef,
+    columns: Vec<ArrayRef>,
+    rows: usize,
+) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+}
+
+pub(crate) fn datums(columns: &[ArrayRef]) -> Vec<Datum> {
+    columns.iter().cloned().map(Datum::Column).collect()
+}
+
+/// The batch in pieces of the usual size.
+pub(crate) fn split(batch: RecordBatch) -> impl Iterator<Item = RecordBatch> {
+    let rows = batch.num_rows();
+    (0..rows).step_by(BATCH_ROWS).map(move |start| batch.slice(start, BATCH_ROWS.min(rows - start)))
+}
+
+/// Joins small batches, and lets large ones through untouched.
+pub(crate) fn coalesce(input: BatchStream, schema: SchemaRef) -> BatchStream {
+    rebatch(
+        input,
+        BatchCoalescer::new(schema, BATCH_ROWS)
+            .with_biggest_coalesce_batch_size(Some(BATCH_ROWS / 8)),
+    )
+}
+
+/// Copies rows into full batches that own their memory. An operator that holds on to its input
+/// would otherwise keep, and be charged for, every block that a slice or string view points into.
+pub(crate) fn compact(input: BatchStream, schema: SchemaRef) -> BatchStream {
+    rebatch(input, BatchCoalescer::new(schema, BATCH_ROWS))
+}
+
+fn rebatch(input: BatchStream, coalescer: BatchCoalescer) -> BatchStream {
+    let next = |(mut input, mut coalescer): (Option<BatchStream>, BatchCoalescer)| async move {
+        while let (false, Some(batches)) = (coalescer.has_completed_batch(), &mut input) {
+            match batches.try_next().await? {
+                Some(batch) => coalescer.push_batch(batch)?,
+                None => {
+                    coalescer.finish_buffered_batch()?;
+                    input = None;
+                }
+            }
+        }
+        Ok(coalescer.next_completed_batch().map(|batch| (batch, (input, coalescer))))
+    };
+    stream::try_unfold((Some(input), coalescer), next).boxed()
+}
+
+/// [`compact`] as an operator.
+pub(crate) fn compacted(input: Exec) -> Exec {
+    struct Compact;
+    impl Operator for Compact {
+        fn name(&self) -> &'static str {
+            "Compact"
+        }
+
+        fn run(self: Arc<Self>, run: Run) -> BatchStream {
+            compact(run.input(), run.schema)
+        }
+    }
+    let (schema, partitions) = (input.schema(), partition_count(&input));
+    operator(Compact, vec![input], schema, partitions)
+}
+
+struct OperatorExec {
+    operator: Arc<dyn Operator>,
+    inputs: Vec<Exec>,
+    properties: Arc<PlanProperties>,
+}
+
+impl fmt::Debug for OperatorExec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.operator.name())
+    }
+}
+
+impl DisplayAs for OperatorExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+impl ExecutionPlan for OperatorExec {
+    fn name(&self) -> &str {
+        self.operator.name()
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Exec> {
+        self.inputs.iter().collect()
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> datafusion_common::Result<TreeNodeRecursion>,
+    ) -> datafusion_common::Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(self: Arc<Self>, inputs: Vec<Exec>) -> datafusion_common::Result<Exec> {
+        Ok(Arc::new(OperatorExec {
+            operator: self.operator.clone(),
+            inputs,
+            properties: self.properties.clone(),
+        }))
+    }
+
+    fn execute(
+        &self,
+        partition: usize,
+        task: Arc<TaskContext>,
+    ) -> datafusion_common::Result<SendableRecordBatchStream> {
+        let run = Run { inputs: self.inputs.clone(), partition, schema: self.schema(), task };
+        let batches = self.operator.clone().run(run).map(IntoDataFusion::theirs);
+        Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches))))
+    }
+}

@@ -1,0 +1,231 @@
+//! Reads a table block by block, with its filter.
+//!
+//! A block is skipped if its ranges rule it out. Otherwise the columns that conditions name are
+//! read and tested first, and the others are fetched only for the rows that pass.
+
+mod prune;
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow::compute::take;
+use arrow::datatypes::SchemaRef;
+use collet_eval::{Filter, Frame, Selection};
+use collet_plan::{Column, ColumnSet, Expr, Scan, ScanSource};
+use collet_storage::{Block, SegmentStore, TableSnapshot};
+use collet_types::{Error, Result};
+use futures::{StreamExt, TryStreamExt, stream};
+
+use self::prune::BlockPruner;
+use crate::key_filter::{KeyFilterSlot, PassRate};
+use crate::lower::{Demand, Lowering, Relation};
+use crate::operator::{BATCH_ROWS, Operator, Run, batch_of, coalesce, datums, operator, schema_of};
+use crate::{BatchStream, StoredTable};
+
+/// A second core pays for its task at about this many rows.
+const PARALLEL_ROWS: u64 = 32_768;
+
+impl Lowering {
+    pub(crate) fn scan(
+        &self,
+        scan: &Scan,
+        conditions: &[Expr],
+        demand: &Demand,
+    ) -> Result<Relation> {
+        let table = (&*scan.table as &dyn Any).downcast_ref::<StoredTable>();
+        let table = table
+            .ok_or_else(|| Error::internal("a scan of a table that is not stored"))?
+            .snapshot()
+            .clone();
+        let pick = |ids: &ColumnSet| -> (Vec<Column>, Vec<ScanSource>) {
+            scan.columns.iter().filter(|(column, _)| ids.contains(&column.id)).cloned().unzip()
+        };
+        let (columns, outputs) = pick(&demand.columns);
+        let (tested_columns, tested) = pick(
+            &Demand::of(demand.key_filters.iter().map(|(id, _)| *id).collect())
+                .with(conditions)
+                .columns,
+        );
+        let key_test = |(id, slot): &(_, KeyFilterSlot)| {
+            let position = tested_columns.iter().position(|column| column.id == *id)?;
+            Some(KeyTest { position, slot: slot.clone(), rate: PassRate::default() })
+        };
+        let mut costly = self.compiler(&tested_columns).filter(conditions)?;
+        let partitions = (table.row_count() / PARALLEL_ROWS) as usize;
+        let partitions = partitions.min(table.blocks().len()).clamp(1, self.threads);
+        let scan = TableScan {
+            pruner: BlockPruner::new(scan, conditions),
+            cheap: costly.take_cheap_prefix(),
+            key_tests: demand.key_filters.iter().filter_map(key_test).collect(),
+            costly,
+            table,
+            store: self.store.clone(),
+            tested,
+            outputs,
+            next_block: AtomicUsize::new(0),
+        };
+        Ok(Relation { exec: operator(scan, Vec::new(), schema_of(&columns), partitions), columns })
+    }
+}
+
+/// Holds all that it needs, and never asks the catalog.
+struct TableScan {
+    table: TableSnapshot,
+    store: Arc<SegmentStore>,
+    pruner: BlockPruner,
+    /// The columns that `cheap`, `key_tests` and `costly` see, in that order of use.
+    tested: Vec<ScanSource>,
+    cheap: Filter,
+    key_tests: Vec<KeyTest>,
+    costly: Filter,
+    outputs: Vec<ScanSource>,
+    /// Partitions take blocks as they become free, which evens out their work.
+    next_block: AtomicUsize,
+}
+
+struct KeyTest {
+    /// Among the tested columns.
+    position: usize,
+    slot: KeyFilterSlot,
+    rate: PassRate,
+}
+
+impl TableScan {
+    /// The next block that has rows to give.
+    async fn next_rows(&self, schema: &SchemaRef) -> Result<Option<BlockRows>> {
+        while let Some(block) =
+            self.table.blocks().get(self.next_block.fetch_add(1, Ordering::Relaxed))
+        {
+            tokio::task::coop::consume_budget().await;
+            if self.can_skip(block) {
+                continue;
+            }
+            let rows = block.row_count() as usize;
+            let tested = self.read(block, &self.tested, &[]).await?;
+            let selection = self.select(&tested, rows)?;
+            let count = selection.count();
+            if count > 0 {
+                let columns = self.read(block, &self.outputs, &tested).await?;
+                let kept = (count < rows).then(|| selection.to_rows());
+                return Ok(Some(BlockRows {
+                    all: batch_of(schema, columns, rows)?,
+                    kept,
+                    count,
+                    next: 0,
+                }));
+            }
+        }
+        Ok(None)
+    }
+
+    fn can_skip(&self, block: &Block) -> bool {
+        let has_no_key = |test: &KeyTest| match (test.slot.get(), &self.tested[test.position]) {
+            (Some(filter), ScanSource::Field(path)) => {
+                filter.excludes(self.table.block_range(block, path).as_ref())
+            }
+            _ => false,
+        };
+        self.pruner.rules_out(&self.table, block) || self.key_tests.iter().any(has_no_key)
+    }
+
+    /// `tested` holds the tested columns, if they were read already.
+    async fn read(
+        &self,
+        block: &Block,
+        sources: &[ScanSource],
+        tested: &[ArrayRef],
+    ) -> Result<Vec<ArrayRef>> {
+        let known = |source: &ScanSource| {
+            self.tested
+                .iter()
+                .zip(tested)
+                .find(|(known, _)| *known == source)
+                .map(|(_, column)| column)
+        };
+        let mut paths: Vec<&[usize]> = Vec::new();
+        for source in sources {
+            if let (ScanSource::Field(path), None) = (source, known(source)) {
+                paths.push(path);
+            }
+        }
+        let mut fields = if paths.is_empty() {
+            Vec::new()
+        } else {
+            self.store.read(&self.table, block, &paths).await?
+        }
+        .into_iter();
+        let mut columns = Vec::with_capacity(sources.len());
+        for source in sources {
+            columns.push(match (known(source), source) {
+                (Some(column), _) => column.clone(),
+                (None, ScanSource::RowId) => self.store.row_ids(&self.table, block).await?,
+                (None, ScanSource::Field(_)) => {
+                    fields.next().ok_or_else(|| Error::internal("a column was not read"))?
+                }
+            });
+        }
+        Ok(columns)
+    }
+
+    fn select(&self, tested: &[ArrayRef], rows: usize) -> Result<Selection> {
+        let columns = datums(tested);
+        let frame = Frame::new(&columns, rows);
+        let mut selection = self.cheap.select(&frame)?;
+        let mut tests: Vec<_> = self
+            .key_tests
+            .iter()
+            .filter(|test| !test.rate.is_useless())
+            .map(|test| (test.rate.rate(), test))
+            .collect();
+        tests.sort_by(|a, b| a.0.total_cmp(&b.0));
+        for (_, test) in tests {
+            if let Some(filter) = test.slot.get() {
+                let before = selection.count();
+                selection = filter.narrow(&tested[test.position], &selection)?;
+                test.rate.record(before, selection.count());
+            }
+        }
+        self.costly.narrow(&frame, selection)
+    }
+}
+
+/// The rows of a block that passed, copied out one batch at a time while they are in the CPU's cache.
+struct BlockRows {
+    all: RecordBatch,
+    /// `None` if every row passed.
+    kept: Option<UInt32Array>,
+    count: usize,
+    next: usize,
+}
+
+impl Iterator for BlockRows {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let (start, rows) = (self.next, BATCH_ROWS.min(self.count - self.next));
+        self.next += rows;
+        (rows > 0).then(|| {
+            let Some(kept) = &self.kept else { return Ok(self.all.slice(start, rows)) };
+            let kept = kept.slice(start, rows);
+            let columns = self.all.columns().iter().map(|column| take(column, &kept, None));
+            batch_of(self.all.schema_ref(), columns.collect::<Result<_, _>>()?, rows)
+        })
+    }
+}
+
+impl Operator for TableScan {
+    fn name(&self) -> &'static str {
+        "Scan"
+    }
+
+    fn run(self: Arc<Self>, run: Run) -> BatchStream {
+        let blocks = stream::try_unfold((self, run.schema.clone()), |(scan, schema)| async move {
+            Ok::<_, Error>(
+                scan.next_rows(&schema).await?.map(|rows| (stream::iter(rows), (scan, schema))),
+            )
+        });
+        coalesce(blocks.try_flatten().boxed(), run.schema)
+    }
+}

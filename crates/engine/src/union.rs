@@ -1,0 +1,60 @@
+//! UNION ALL. Each partition reads its share of the inputs in turn, so small unions keep their order.
+
+use std::sync::Arc;
+
+use collet_plan::{Column, ColumnId, Plan};
+use collet_types::Result;
+use futures::{StreamExt, stream};
+
+use crate::BatchStream;
+use crate::lower::{Demand, Lowering, Relation};
+use crate::operator::{Exec, Operator, Run, coalesce, open, operator, partition_count, schema_of};
+
+impl Lowering {
+    pub(crate) fn union(
+        &self,
+        inputs: &[(Plan, Vec<ColumnId>)],
+        columns: &[Column],
+        demand: &Demand,
+    ) -> Result<Relation> {
+        let position = |id: &ColumnId| columns.iter().position(|column| column.id == *id);
+        let wanted: Vec<usize> =
+            (0..columns.len()).filter(|at| demand.columns.contains(&columns[*at].id)).collect();
+        let lower_input = |(plan, ids): &(Plan, Vec<ColumnId>)| {
+            let key_filters = demand
+                .key_filters
+                .iter()
+                .filter_map(|(id, filter)| Some((ids[position(id)?], filter.clone())));
+            let demand = Demand { key_filters: key_filters.collect(), ..Demand::default() };
+            self.lower_as(plan, &wanted.iter().map(|at| ids[*at]).collect::<Vec<_>>(), demand)
+        };
+        let inputs: Vec<Exec> = inputs.iter().map(lower_input).collect::<Result<_>>()?;
+        let partitions = inputs.iter().map(partition_count).max().unwrap_or(1);
+        let columns = demand.wanted(columns);
+        Ok(Relation {
+            exec: operator(Union { partitions }, inputs, schema_of(&columns), partitions),
+            columns,
+        })
+    }
+}
+
+struct Union {
+    partitions: usize,
+}
+
+impl Operator for Union {
+    fn name(&self) -> &'static str {
+        "Union"
+    }
+
+    fn run(self: Arc<Self>, run: Run) -> BatchStream {
+        let all = run
+            .inputs
+            .iter()
+            .flat_map(|input| (0..partition_count(input)).map(move |partition| (input, partition)));
+        let share = all.skip(run.partition).step_by(self.partitions);
+        let streams: Vec<_> =
+            share.map(|(input, partition)| open(input, partition, &run.task)).collect();
+        coalesce(stream::iter(streams).flatten().boxed(), run.schema)
+    }
+}
