@@ -1,1 +1,92 @@
-//! Rewrites a plan into one that runs fast.
+//! Rewrites a plan into one that the engine can run, and runs fast.
+//!
+//! Invariant: no expression fails on a row that an earlier conjunct, branch, filter or join has
+//! ruled out. So an expression that can fail may run later than written, but never sooner.
+//! Invariant: a volatile expression is neither copied nor moved.
+//! Invariant: estimates only choose among equal plans. Proofs come from `facts`.
+
+mod decorrelate;
+mod estimate;
+mod exprs;
+mod facts;
+mod join_order;
+mod rename;
+mod rules;
+mod visit;
+
+use collet_functions::Context;
+use collet_plan::{Plan, Query, validate};
+use collet_types::{Error, Result};
+
+use Rule::{Evaluating, Optional, Required};
+
+enum Rule {
+    /// The engine cannot do without it.
+    Required(fn(&mut Query) -> Result<()>),
+    Optional(fn(&mut Query)),
+    /// Optional, and evaluates expressions.
+    Evaluating(fn(&mut Query, &Context)),
+}
+
+const RULES: &[(&str, Rule)] = &[
+    ("dissolve join keys", Required(rules::join_keys::dissolve)),
+    ("set operations to joins", Required(rules::set_operations::to_joins)),
+    ("simplify", Evaluating(rules::simplify::simplify)),
+    ("push filters below subqueries", Optional(rules::filters::push_below_subqueries)),
+    ("push limits", Optional(rules::limits::push)),
+    ("decorrelate", Required(decorrelate::decorrelate)),
+    // From here on subqueries read no table, and rules treat them as any other expression.
+    ("inline shared inputs", Optional(rules::shared::inline)),
+    ("remove aliases", Optional(rules::projections::remove_aliases)),
+    ("prune columns", Optional(rules::prune::prune)),
+    ("merge projections", Optional(rules::projections::merge)),
+    ("simplify", Evaluating(rules::simplify::simplify)),
+    ("outer joins to inner", Optional(rules::outer_joins::strengthen)),
+    ("push filters", Optional(rules::filters::push)),
+    ("simplify", Evaluating(rules::simplify::simplify)),
+    ("remove empty inputs", Optional(rules::empty::remove)),
+    ("simplify aggregates", Optional(rules::aggregates::simplify)),
+    ("push limits", Optional(rules::limits::push)),
+    ("prune columns", Optional(rules::prune::prune)),
+    ("read struct leaves", Optional(rules::struct_leaves::read_leaves)),
+    ("remove aliases", Optional(rules::projections::remove_aliases)),
+    ("merge projections", Optional(rules::projections::merge)),
+    ("order joins", Optional(join_order::order_joins)),
+    ("order conditions", Optional(rules::condition_order::order)),
+    ("drop unseen sorts", Optional(rules::sorts::drop_unseen)),
+    ("extract join keys", Required(rules::join_keys::extract)),
+    ("narrow inputs", Optional(rules::prune::narrow)),
+];
+
+/// Applies every rule.
+pub fn optimize(query: Query, context: &Context) -> Result<Query> {
+    apply_rules(query, Some(context))
+}
+
+/// Applies only the rules that the engine needs. Its answers are the measure for `optimize`.
+pub fn make_executable(query: Query) -> Result<Query> {
+    apply_rules(query, None)
+}
+
+/// A guess at the number of rows. A `Shared` whose definition is outside `plan` counts as large.
+pub fn estimate_rows(plan: &Plan) -> f64 {
+    estimate::Estimator::default().estimate(plan).rows
+}
+
+fn apply_rules(mut query: Query, optimizing: Option<&Context>) -> Result<Query> {
+    for (name, rule) in RULES {
+        match (rule, optimizing) {
+            (Required(apply), _) => apply(&mut query)?,
+            (Optional(apply), Some(_)) => apply(&mut query),
+            (Evaluating(apply), Some(context)) => apply(&mut query, context),
+            (_, None) => continue,
+        }
+        if cfg!(debug_assertions) {
+            validate(&query).map_err(|error| Error {
+                message: format!("{error}after the rule \"{name}\""),
+                ..error
+            })?;
+        }
+    }
+    Ok(query)
+}

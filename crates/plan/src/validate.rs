@@ -129,8 +129,11 @@ impl Validator {
                 return self.expr(body, &inner);
             }
             ExprKind::Subquery(subquery) => {
+                // So are the columns of a subquery that stays an expression.
+                let mut local = Validator::default();
+                let validator = if subquery.plan.runs_in_batch() { &mut local } else { &mut *self };
                 let columns: Vec<Type> =
-                    self.plan(&subquery.plan, visible)?.into_values().collect();
+                    validator.plan(&subquery.plan, visible)?.into_values().collect();
                 match (&subquery.kind, columns.as_slice()) {
                     (SubqueryKind::Exists, _) => {}
                     (SubqueryKind::Scalar, [ty]) => expect_type(ty, &expr.ty)?,

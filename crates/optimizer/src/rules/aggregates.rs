@@ -1,0 +1,82 @@
+//! Spares aggregates the keys and calls that add nothing, and counts distinct values by grouping.
+
+use collet_plan::{Aggregate, AggregateCall, Column, Expr, IdGenerator, Plan, Query};
+
+use crate::exprs::take;
+use crate::facts::{equal_means_same, is_unique};
+use crate::visit;
+
+pub fn simplify(query: &mut Query) {
+    visit::operators(&mut query.plan, &mut |plan| {
+        let Plan::Aggregate(aggregate) = plan else { return };
+        let mut derived = take_repeated_calls(aggregate);
+        derived.extend(take_derived_keys(aggregate));
+        count_distinct_in_two_steps(aggregate, &mut query.ids);
+        let key_columns = aggregate.keys.iter().filter_map(|(_, key)| key.as_column()).collect();
+        if aggregate.aggregates.is_empty()
+            && !aggregate.keys.is_empty()
+            && is_unique(&aggregate.input, &key_columns)
+        {
+            *plan = aggregate.input.take().project(std::mem::take(&mut aggregate.keys));
+        }
+        *plan = plan.take().extend(derived);
+    });
+}
+
+/// Returns the columns of the removed calls, each as a copy of another.
+fn take_repeated_calls(aggregate: &mut Aggregate) -> Vec<(Column, Expr)> {
+    let mut copies = Vec::new();
+    for (column, call) in std::mem::take(&mut aggregate.aggregates) {
+        match aggregate.aggregates.iter().find(|(_, earlier)| *earlier == call) {
+            Some((earlier, _)) if !call.exprs().into_iter().any(Expr::is_volatile) => {
+                copies.push((column, Expr::column(earlier)));
+            }
+            _ => aggregate.aggregates.push((column, call)),
+        }
+    }
+    copies
+}
+
+/// Removes keys that follow from others, as in `GROUP BY x, x - 1, 'a'`, and returns their formulas.
+fn take_derived_keys(aggregate: &mut Aggregate) -> Vec<(Column, Expr)> {
+    let mut bases = crate::exprs::Substitution::new();
+    for (column, key) in aggregate.keys.iter().filter(|(column, _)| equal_means_same(&column.ty)) {
+        if let Some(id) = key.as_column() {
+            bases.entry(id).or_insert_with(|| Expr::column(column));
+        }
+    }
+    let is_base = |column: &Column| bases.values().any(|base| base.as_column() == Some(column.id));
+    let is_derived = |(column, key): &mut (Column, Expr)| {
+        !is_base(column)
+            && !key.is_volatile()
+            && key.free_columns().iter().all(|id| bases.contains_key(id))
+    };
+    let mut derived: Vec<_> = aggregate.keys.extract_if(.., is_derived).collect();
+    // Without any key, an empty input would give a row.
+    if aggregate.keys.is_empty() {
+        aggregate.keys.extend(derived.pop());
+    }
+    for (_, key) in &mut derived {
+        crate::exprs::substitute(key, &bases);
+    }
+    derived
+}
+
+/// One table of (group, value) pairs is cheaper than a set for each group, and splits among threads.
+fn count_distinct_in_two_steps(aggregate: &mut Aggregate, ids: &mut IdGenerator) {
+    let [(_, call)] = aggregate.aggregates.as_mut_slice() else { return };
+    let plain = AggregateCall::new(call.function, call.args.clone(), call.ty.clone());
+    if call.function.name != "COUNT" || *call != (AggregateCall { distinct: true, ..plain }) {
+        return;
+    }
+    call.distinct = false;
+    let exprs = aggregate.keys.iter_mut().map(|(column, key)| (&*column.name, key));
+    let pairs = exprs.chain(call.args.iter_mut().map(|arg| ("value", arg))).map(|(name, expr)| {
+        let column = ids.column(name, expr.ty.clone());
+        let key = take(expr);
+        *expr = Expr::column(&column);
+        (column, key)
+    });
+    let pairs = pairs.collect();
+    aggregate.input = aggregate.input.take().aggregate(pairs, Vec::new());
+}

@@ -1,0 +1,58 @@
+//! Derives, from the conditions of a join, further ones that hold for a single input.
+
+use collet_plan::{ColumnSet, Expr, ExprKind};
+
+use super::logic;
+use crate::exprs::{Substitution, as_column_equality, as_conjuncts, is_harmless, substituted};
+use crate::facts::equal_means_same;
+
+/// Conditions over `columns` alone that follow from `known`. None of them can fail.
+pub fn conditions_on(columns: &ColumnSet, known: &[Expr]) -> Vec<Expr> {
+    let from_alternatives = known.iter().filter_map(|condition| weakened(condition, columns));
+    from_alternatives.chain(transitive(columns, known)).collect()
+}
+
+/// `(a = 1 AND b = 2) OR (a = 3 AND b = 4)` gives `a IN (1, 3)`.
+fn weakened(condition: &Expr, columns: &ColumnSet) -> Option<Expr> {
+    let ExprKind::Or(arms) = &condition.kind else { return None };
+    let is_local = |expr: &Expr| expr.free_columns().is_subset(columns);
+    if is_local(condition) {
+        return None;
+    }
+    let arms = arms.iter().map(|arm| {
+        let parts = as_conjuncts(arm).iter().filter_map(|part| match is_local(part) {
+            true => is_harmless(part).then(|| part.clone()),
+            false => weakened(part, columns),
+        });
+        let parts: Vec<_> = parts.collect();
+        (!parts.is_empty()).then(|| logic::and(parts))
+    });
+    arms.collect::<Option<_>>().map(logic::or)
+}
+
+/// `a = b AND a > 5` gives `b > 5`.
+fn transitive(columns: &ColumnSet, known: &[Expr]) -> Vec<Expr> {
+    let is_local = |column: &Expr| column.as_column().is_some_and(|id| columns.contains(&id));
+    let mut derived = Vec::new();
+    for [a, b] in known.iter().filter_map(as_column_equality) {
+        let (local, other) = if is_local(a) { (a, b) } else { (b, a) };
+        let Some(id) = other.as_column().filter(|_| is_local(local) && !is_local(other)) else {
+            continue;
+        };
+        if equal_means_same(&local.ty) {
+            let to_local = Substitution::from([(id, local.clone())]);
+            let tests = known.iter().filter(|c| compared_with_constants(c) == Some(other));
+            derived.extend(tests.map(|test| substituted(test, &to_local)));
+        }
+    }
+    derived
+}
+
+fn compared_with_constants(condition: &Expr) -> Option<&Expr> {
+    let (tested, constants) = match &condition.kind {
+        ExprKind::Compare { left, right, .. } => (left, std::slice::from_ref(&**right)),
+        ExprKind::InList { needle, list } => (needle, list.as_slice()),
+        _ => return None,
+    };
+    constants.iter().all(|constant| constant.as_literal().is_some()).then_some(tested)
+}

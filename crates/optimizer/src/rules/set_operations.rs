@@ -1,0 +1,38 @@
+//! Turns INTERSECT and EXCEPT into semi and anti joins, under an aggregate that removes duplicates.
+
+use collet_plan::{Column, ColumnId, Expr, ExprKind, JoinKind, Plan, Query, SetOperator};
+use collet_types::{CompareOp, Result};
+
+use crate::visit;
+
+pub fn to_joins(query: &mut Query) -> Result<()> {
+    visit::nested_operators(&mut query.plan, &mut |plan| {
+        let Plan::SetOperation { operator, inputs, columns } = plan else { return };
+        let kind = match operator {
+            SetOperator::UnionAll => return,
+            SetOperator::IntersectDistinct => JoinKind::Semi,
+            SetOperator::ExceptDistinct => JoinKind::Anti,
+        };
+        let mut inputs = std::mem::take(inputs).into_iter().map(|(input, sources)| {
+            let values = values(&input, &sources, columns);
+            (input, values)
+        });
+        let Some((first, keys)) = inputs.next() else { return };
+        let joined = inputs.fold(first, |joined, (input, values)| {
+            let same = |(key, value)| Expr::compare(CompareOp::NotDistinct, key, value);
+            joined.join(kind.clone(), input, keys.iter().cloned().zip(values).map(same).collect())
+        });
+        *plan = joined.aggregate(columns.iter().cloned().zip(keys).collect(), Vec::new());
+    });
+    Ok(())
+}
+
+/// The input's columns in the types of the result, whose collations decide what is equal.
+pub fn values(input: &Plan, sources: &[ColumnId], columns: &[Column]) -> Vec<Expr> {
+    let own = input.columns();
+    let value = |(source, column): (&ColumnId, &Column)| {
+        let ty = &own.iter().find(|own| own.id == *source).unwrap_or(column).ty;
+        Expr::new(ExprKind::Column(*source), ty.clone()).cast(&column.ty)
+    };
+    sources.iter().zip(columns).map(value).collect()
+}
