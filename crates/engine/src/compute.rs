@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 use collet_eval::{Filter, Frame, Program, Selection};
-use collet_plan::{Column, Expr};
-use collet_types::{Result, struct_fields};
+use collet_plan::{Column, ColumnId, Expr};
+use collet_types::{Result, key_type, struct_fields};
 use futures::StreamExt;
 
 use crate::BatchStream;
@@ -27,10 +27,22 @@ impl Output {
 
     /// Finds or adds the key of `expr` among `outputs`, and returns its position.
     pub(crate) fn add_key(outputs: &mut Vec<Output>, expr: &Expr) -> usize {
-        let is_own_key = collet_types::key_type(&expr.ty).is_none();
-        let key = if is_own_key { Output::Value(expr.clone()) } else { Output::Key(expr.clone()) };
-        outputs.iter().position(|known| *known == key && !expr.is_volatile()).unwrap_or_else(|| {
-            outputs.push(key);
+        match key_type(&expr.ty) {
+            Some(_) => Output::Key(expr.clone()).add_to(outputs),
+            None => Output::add_value(outputs, expr),
+        }
+    }
+
+    /// Finds or adds `expr` among `outputs`, and returns its position.
+    pub(crate) fn add_value(outputs: &mut Vec<Output>, expr: &Expr) -> usize {
+        Output::Value(expr.clone()).add_to(outputs)
+    }
+
+    fn add_to(self, outputs: &mut Vec<Output>) -> usize {
+        let (Output::Value(expr) | Output::Key(expr)) = &self;
+        let known = outputs.iter().position(|known| *known == self && !expr.is_volatile());
+        known.unwrap_or_else(|| {
+            outputs.push(self);
             outputs.len() - 1
         })
     }
@@ -59,6 +71,25 @@ impl Lowering {
             self.compiler(&input.columns).filter(conditions)?,
             self.programs(input, outputs)?,
         ))
+    }
+
+    /// Makes a column of each of these whose value and key are both needed, so that the two agree
+    /// even if it calls `RAND()`.
+    pub(crate) fn compute_once<'a>(
+        &self,
+        input: Relation,
+        exprs: impl Iterator<Item = &'a mut Expr>,
+    ) -> Result<Relation> {
+        let (mut outputs, mut columns) = (Output::columns(&input.columns), input.columns.clone());
+        for expr in exprs.filter(|expr| key_type(&expr.ty).is_some() && expr.as_column().is_none())
+        {
+            // Plans number their columns upwards from 1.
+            let id = ColumnId(u32::MAX - columns.len() as u32);
+            let column = Column { id, name: "key".into(), ty: expr.ty.clone() };
+            outputs.push(Output::Value(std::mem::replace(expr, Expr::column(&column))));
+            columns.push(column);
+        }
+        Ok(Relation { exec: self.compute(&input, &outputs)?, columns })
     }
 
     fn programs(&self, input: &Relation, outputs: &[Output]) -> Result<Vec<Program>> {

@@ -3,6 +3,7 @@
 //! Invariant: DataFusion never sees a SQL expression's parts. Whatever it sorts, groups or joins on
 //! is first computed into a column by `collet_eval`, as a key whose plain equality and order are SQL's.
 
+mod aggregate;
 mod compute;
 mod engine;
 mod error;
@@ -18,6 +19,7 @@ mod table;
 mod union;
 mod unnest;
 mod values;
+mod window;
 
 pub use engine::{BatchStream, Engine, EngineOptions};
 pub use table::StoredTable;

@@ -94,14 +94,12 @@ impl Lowering {
             Plan::Join(join) => self.join(join, demand),
             Plan::Aggregate(aggregate) => {
                 let below = demand.key_filters_below(&aggregate.keys).with(plan.exprs());
-                let _input = self.lower(&aggregate.input, &below)?;
-                let groups = Err(Error::not_implemented("aggregation"))?;
+                let groups = self.aggregate(aggregate, self.lower(&aggregate.input, &below)?)?;
                 Ok(drop_thinned_groups(groups, &demand.key_filters))
             }
             Plan::Window(window) => {
-                let _input = self
-                    .lower(&window.input, &Demand::of(demand.columns.clone()).with(plan.exprs()))?;
-                Err(Error::not_implemented("window functions"))
+                let below = Demand::of(demand.columns.clone()).with(plan.exprs());
+                self.window(window, self.lower(&window.input, &below)?, demand)
             }
             Plan::Sort { input, keys } => self.sort(input, keys, None, demand),
             Plan::Limit { input, offset, count } => self.limit(input, *offset, *count, demand),

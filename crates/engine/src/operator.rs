@@ -15,6 +15,7 @@ use datafusion_physical_expr::{EquivalenceProperties, Partitioning, PhysicalExpr
 use datafusion_physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion_physical_plan::coop::make_cooperative;
 use datafusion_physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
+use datafusion_physical_plan::repartition::RepartitionExec;
 use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion_physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -82,6 +83,15 @@ pub(crate) fn partition_count(exec: &Exec) -> usize {
 /// All partitions as one, each computed by a task of its own.
 pub(crate) fn gather(exec: Exec) -> Exec {
     if partition_count(&exec) == 1 { exec } else { Arc::new(CoalescePartitionsExec::new(exec)) }
+}
+
+/// The same rows, with all that agree in the columns at `keys` in one partition.
+pub(crate) fn partition_by(input: Exec, keys: &[usize], partitions: usize) -> Result<Exec> {
+    if keys.is_empty() || partition_count(&input) == 1 {
+        return Ok(gather(input));
+    }
+    let keys = keys.iter().map(|&position| column_of(&input, position)).collect();
+    Ok(Arc::new(RepartitionExec::try_new(input, Partitioning::Hash(keys, partitions)).ours()?))
 }
 
 /// A column of `exec`, as DataFusion's operators name it.

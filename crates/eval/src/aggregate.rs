@@ -8,6 +8,8 @@ use collet_functions::{Context, Function};
 use collet_plan::{AggregateCall, Expr};
 use collet_types::{Result, Type, Value};
 
+use crate::evaluate_constant;
+
 #[derive(Debug)]
 pub struct PreparedAggregate {
     call: AggregateCall,
@@ -18,10 +20,14 @@ pub struct PreparedAggregate {
 
 impl PreparedAggregate {
     pub fn new(call: &AggregateCall, context: &Arc<Context>) -> Self {
+        let constant = |arg: &Expr| {
+            let is_constant = arg.free_columns().is_empty() && !arg.is_volatile();
+            is_constant.then(|| evaluate_constant(arg, context).ok()).flatten()
+        };
         Self {
             call: call.clone(),
             arg_types: call.args.iter().map(|arg| arg.ty.clone()).collect(),
-            constants: call.args.iter().map(|arg| arg.as_literal().cloned()).collect(),
+            constants: call.args.iter().map(constant).collect(),
             context: context.clone(),
         }
     }

@@ -25,7 +25,7 @@ use crate::Context;
 #[derive(Clone, Copy)]
 pub struct Binding<'a> {
     pub arg_types: &'a [Type],
-    /// For each argument, its value if it is a literal.
+    /// For each argument, its value if it is a constant.
     pub constants: &'a [Option<Value>],
     pub return_type: &'a Type,
     /// `IGNORE NULLS` or `RESPECT NULLS`, where the call states one.
