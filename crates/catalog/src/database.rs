@@ -65,7 +65,10 @@ impl Sqlite {
         let name = path.map_or("in memory".into(), |path| path.display().to_string());
         let connect = || {
             let connection = path.map_or_else(Connection::open_in_memory, Connection::open)?;
-            connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")?;
+            // On macOS a plain fsync stops at the drive's cache.
+            connection.execute_batch(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON",
+            )?;
             connection.set_prepared_statement_cache_capacity(64);
             Ok(connection)
         };

@@ -3,13 +3,11 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, GenericByteViewArray, ListArray, RecordBatch,
-    RecordBatchOptions, StructArray, new_null_array,
+    Array, ArrayRef, AsArray, GenericByteViewArray, ListArray, RecordBatch, RecordBatchOptions,
+    StructArray, new_null_array,
 };
-use arrow::buffer::OffsetBuffer;
-use arrow::compute::{filter, is_not_null, nullif};
 use arrow::datatypes::{ByteViewType, DataType, Decimal128Type, SchemaRef};
-use collet_types::Result;
+use collet_types::{Result, visible_elements, visible_field};
 
 /// Relabels `array` as `target`, which may differ in field names, in decimal precision and by
 /// trailing struct fields. Also lets go of list elements and string bytes that no row uses, so
@@ -27,13 +25,9 @@ pub(crate) fn reshape(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
             Arc::new(StructArray::try_new_with_length(fields.clone(), children, nulls, rows)?)
         }
         DataType::List(item) => {
-            let list = array.as_list::<i32>();
-            let offsets = match list.offsets()[0] {
-                0 => list.offsets().clone(),
-                _ => OffsetBuffer::from_lengths(list.offsets().lengths()),
-            };
-            let values = reshape(&values_in_range(list), item.data_type())?;
-            Arc::new(ListArray::try_new(item.clone(), offsets, values, list.nulls().cloned())?)
+            let (offsets, elements) = visible_elements(array)?;
+            let elements = reshape(&elements, item.data_type())?;
+            Arc::new(ListArray::try_new(item.clone(), offsets, elements, array.nulls().cloned())?)
         }
         DataType::Decimal128(..) => {
             Arc::new(array.as_primitive::<Decimal128Type>().clone().with_data_type(target.clone()))
@@ -51,28 +45,9 @@ fn compact_views<T: ByteViewType>(views: &GenericByteViewArray<T>) -> ArrayRef {
     Arc::new(if is_wasteful { views.gc() } else { views.clone() })
 }
 
-fn values_in_range(list: &ListArray) -> ArrayRef {
-    let (start, end) = (list.offsets()[0] as usize, list.offsets()[list.len()] as usize);
-    list.values().slice(start, end - start)
-}
-
-/// The elements of the lists that are not NULL.
-pub(crate) fn elements(lists: &ArrayRef) -> Result<ArrayRef> {
-    Ok(match lists.null_count() {
-        0 => values_in_range(lists.as_list()),
-        _ => values_in_range(filter(lists, &is_not_null(lists)?)?.as_list()),
-    })
-}
-
 /// Follows `path` down through structs. The result is NULL wherever an ancestor is.
 pub(crate) fn descend(array: &ArrayRef, path: &[usize]) -> Result<ArrayRef> {
-    path.iter().try_fold(array.clone(), |parent, index| {
-        let child = parent.as_struct().column(*index);
-        match parent.nulls().filter(|nulls| nulls.null_count() > 0) {
-            Some(nulls) => Ok(nullif(child, &BooleanArray::new(!nulls.inner(), None))?),
-            None => Ok(child.clone()),
-        }
-    })
+    path.iter().try_fold(array.clone(), |parent, index| visible_field(&parent, *index))
 }
 
 /// A batch that may have no columns.

@@ -27,10 +27,10 @@ pub(crate) async fn compact(
     let Some(table) = transaction.find_table(name) else { return Ok(()) };
     let contents = transaction.contents(&table)?;
     let count = mergeable_tail(&contents.segments, all_fields(&table.schema().fields).len() as u64);
-    if count < MIN_SEGMENTS {
+    let start = contents.segments.len() - count;
+    if !is_due(&contents.segments[start..]) {
         return Ok(());
     }
-    let start = contents.segments.len() - count;
     let snapshot = TableSnapshot::of(&transaction, &table)?;
     let mut batches = Vec::with_capacity(count);
     for block in &snapshot.blocks()[start..] {
@@ -41,6 +41,13 @@ pub(crate) async fn compact(
     store.evict(&HashSet::from_iter(old.iter().copied()));
     transaction.compact(name, old, merged)?;
     blocking(move || transaction.commit()).await
+}
+
+/// Narrow inline segments can fill a block before there are many, and must not stay in memory.
+fn is_due(tail: &[Arc<TableSegment>]) -> bool {
+    let inline = tail.iter().filter(|placed| placed.segment.file.is_none());
+    let inline_rows: u64 = inline.map(|placed| placed.segment.row_count).sum();
+    tail.len() >= MIN_SEGMENTS || inline_rows >= BLOCK_ROWS as u64 / 2
 }
 
 /// How many segments at the end are small enough to merge.

@@ -13,14 +13,19 @@ use arrow::datatypes::{DataType, Field as ArrowField, Fields, Schema};
 use bytes::{Buf, Bytes};
 use collet_catalog::{Extent, SegmentFile, Statistics, children};
 use collet_types::{Error, Field, FieldKind, Mode, Result, Type, Value, element_field};
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
+};
 use parquet::arrow::{ArrowWriter, PARQUET_FIELD_ID_META_KEY, ProjectionMask};
 use parquet::basic::Compression;
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::FOOTER_SIZE;
-use parquet::file::metadata::ParquetMetaDataReader;
+use parquet::file::metadata::{
+    FileMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
+};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::reader::{ChunkReader, Length};
+use parquet::schema::types::{SchemaDescriptor, Type as ParquetType};
 use twox_hash::XxHash3_64;
 
 use crate::arrays::{descend, reshape, reshape_batch};
@@ -90,7 +95,8 @@ fn stored_fields(fields: &[Field], statistics: &Statistics) -> Fields {
 fn is_narrow(field: &Field, statistics: &Statistics) -> bool {
     let limit = 10i128.pow(NARROW_DIGITS.into());
     let range = statistics.0.get(&field.id).and_then(|field| field.range.as_ref());
-    matches!(range, Some((Value::Numeric(min), Value::Numeric(max))) if -limit < min.0 && max.0 < limit)
+    let Some((Value::Numeric(min), Value::Numeric(max))) = range else { return false };
+    -limit < min.0 && max.0 < limit
 }
 
 /// The file's leaf columns that make up the field at `path`.
@@ -123,16 +129,19 @@ pub(crate) struct FilePart {
     pub bytes: Bytes,
 }
 
-/// Decodes a field that lies inside `depth` records, from the `part` that holds its `leaves`.
+/// Decodes the `field` at `path` from the `part` that holds its `leaves`.
 pub(crate) fn decode_field(
-    footer: ArrowReaderMetadata,
+    footer: &ArrowReaderMetadata,
     part: FilePart,
+    path: &[usize],
     leaves: Range<usize>,
     field: &Field,
-    depth: usize,
 ) -> Result<ArrayRef> {
     let rows = footer.metadata().file_metadata().num_rows() as usize;
-    let projection = ProjectionMask::leaves(footer.parquet_schema(), leaves);
+    let (footer, first_leaf) =
+        one_column(footer, path[0], leaves.start).map_err(Error::internal)?;
+    let projection =
+        ProjectionMask::leaves(footer.parquet_schema(), leaves.map(|leaf| leaf - first_leaf));
     let mut reader = ParquetRecordBatchReaderBuilder::new_with_metadata(part, footer)
         .with_projection(projection)
         .with_batch_size(rows)
@@ -141,7 +150,31 @@ pub(crate) fn decode_field(
     let batch = reader.next().transpose()?.filter(|batch| batch.num_rows() == rows);
     let batch = batch.ok_or_else(|| Error::internal("a segment file is short of rows"))?;
     // The projection leaves each ancestor with one child.
-    reshape(&descend(batch.column(0), &vec![0; depth])?, &field.ty().arrow_type())
+    reshape(&descend(batch.column(0), &vec![0; path.len() - 1])?, &field.ty().arrow_type())
+}
+
+/// The footer of a file with only the column that holds `leaf`, and that column's first leaf.
+/// Making a reader walks every column, so reading a wide file by its own footer is quadratic.
+fn one_column(
+    footer: &ArrowReaderMetadata,
+    column: usize,
+    leaf: usize,
+) -> ParquetResult<(ArrowReaderMetadata, usize)> {
+    let (whole, group) = (footer.parquet_schema(), footer.metadata().row_group(0));
+    let first_leaf = (0..=leaf).rev().take_while(|at| whole.get_column_root_idx(*at) == column);
+    let first_leaf = first_leaf.last().unwrap_or(leaf);
+    let fields = vec![whole.get_column_root_ptr(leaf)];
+    let root = ParquetType::group_type_builder(whole.name()).with_fields(fields).build()?;
+    let schema = Arc::new(SchemaDescriptor::new(Arc::new(root)));
+    let group = RowGroupMetaData::builder(schema.clone())
+        .set_num_rows(group.num_rows())
+        .set_column_metadata(group.columns()[first_leaf..][..schema.num_columns()].to_vec())
+        .build()?;
+    let version = footer.metadata().file_metadata().version();
+    let file = FileMetaData::new(version, group.num_rows(), None, None, schema, None);
+    let types = ArrowReaderOptions::new().with_schema(footer.schema().project(&[column])?.into());
+    let metadata = Arc::new(ParquetMetaData::new(file, vec![group]));
+    Ok((ArrowReaderMetadata::try_new(metadata, types)?, first_leaf))
 }
 
 impl Length for FilePart {

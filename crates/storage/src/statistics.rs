@@ -7,10 +7,11 @@ use arrow::array::{Array, ArrayRef, AsArray, GenericByteViewArray, PrimitiveArra
 use arrow::compute::{self, max_binary_view, max_string_view, min_binary_view, min_string_view};
 use arrow::datatypes::{ArrowNativeType, ArrowPrimitiveType, ByteViewType, DataType, ToByteSlice};
 use collet_catalog::{FieldStatistics, Sketch, Sketches, Statistics};
-use collet_types::{Collation, Field, FieldKind, Mode, Result, Type, Value, logical_bytes};
+use collet_types::{
+    Collation, Field, FieldKind, Mode, Result, Type, Value, logical_bytes, visible_elements,
+    visible_field,
+};
 use twox_hash::XxHash3_64;
-
-use crate::arrays::{descend, elements};
 
 /// Bounds on strings are cut to this many characters, and on bytes to this many bytes.
 const BOUND_LENGTH: usize = 32;
@@ -31,7 +32,8 @@ pub(crate) fn measure(fields: &[Field], batch: &RecordBatch) -> Result<Measures>
 
 impl Measures {
     fn add(&mut self, field: &Field, column: &ArrayRef) -> Result<()> {
-        let values = if field.mode == Mode::Repeated { elements(column)? } else { column.clone() };
+        let values =
+            if field.mode == Mode::Repeated { visible_elements(column)?.1 } else { column.clone() };
         let value_count = (values.len() - values.null_count()) as u64;
         if value_count == 0 {
             return Ok(());
@@ -40,7 +42,7 @@ impl Measures {
         match &field.kind {
             FieldKind::Record(fields) => {
                 for (index, field) in fields.iter().enumerate() {
-                    self.add(field, &descend(&values, &[index])?)?;
+                    self.add(field, &visible_field(&values, index)?)?;
                 }
             }
             FieldKind::Scalar(ty) => {
@@ -76,7 +78,7 @@ fn range(ty: &Type, values: &dyn Array) -> Option<(Value, Value)> {
         _ => {
             let ends = downcast_primitive_array!(values => extremes(values), _ => return None);
             let ends = [0, 1].map(|row| Value::from_array(&ends, row, ty));
-            // Arrow orders NaNs outside the infinities, so any NaN is at one end. No range holds it.
+            // Arrow orders NaNs outside the infinities, so any NaN is at one end.
             let has_nan = ends.iter().any(|end| matches!(end, Value::Float64(x) if x.is_nan()));
             (!has_nan).then(|| ends.into())
         }

@@ -9,6 +9,7 @@ use collet_catalog::{Segment, SegmentFile, SegmentId, children};
 use collet_types::{Field, FieldId, Result};
 use futures::future::try_join_all;
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
+use tokio::sync::OnceCell;
 
 use crate::arrays::{batch, descend};
 use crate::cache::Cache;
@@ -20,6 +21,9 @@ use crate::{Block, TableSnapshot, inline};
 
 /// Footers get one part in this many of the cache.
 const FOOTER_SHARE: usize = 32;
+
+/// A file's footer, shared by the columns of one read even if the cache has no room for it.
+type Footer = OnceCell<ArrowReaderMetadata>;
 
 /// The object store and the memory cache. It needs no catalog.
 pub struct SegmentStore {
@@ -49,9 +53,10 @@ impl SegmentStore {
         block: &Block,
         paths: &[&[usize]],
     ) -> Result<Vec<ArrayRef>> {
+        let footer = Footer::new();
         let mut reads = Vec::with_capacity(paths.len());
         for path in paths {
-            reads.push(self.read_path(snapshot, block, path));
+            reads.push(self.read_path(snapshot, block, &footer, path));
         }
         try_join_all(reads).await
     }
@@ -101,6 +106,7 @@ impl SegmentStore {
         &self,
         of: &TableSnapshot,
         block: &Block,
+        footer: &Footer,
         path: &[usize],
     ) -> Result<ArrayRef> {
         let wanted = fields_along(&of.schema().fields, path)?;
@@ -120,18 +126,21 @@ impl SegmentStore {
             return descend(&absent(wanted[0], block.row_count()), &path[1..]);
         };
         let depth = stored_path.len();
-        let array = self.read_stored(segment, &stored_path, stored).await?;
+        let array = self.read_stored(segment, footer, &stored_path, stored).await?;
         descend(&adapt(array, stored, wanted[depth - 1]), &path[depth..])
     }
 
     async fn read_stored(
         &self,
         segment: &Segment,
+        footer: &Footer,
         path: &[usize],
         field: &Field,
     ) -> Result<ArrayRef> {
         if let Some(file) = &segment.file {
-            let load = self.load_field(segment, file, path, field);
+            // Boxed, so that a hit does not carry the large state of a miss.
+            let load =
+                async { Box::pin(self.load_field(segment, file, footer, path, field)).await };
             return self.columns.get((segment.id, Some(field.id)), load).await;
         }
         let load = async {
@@ -146,6 +155,7 @@ impl SegmentStore {
         &self,
         segment: &Segment,
         file: &SegmentFile,
+        footer: &Footer,
         path: &[usize],
         field: &Field,
     ) -> Result<(ArrayRef, usize)> {
@@ -154,12 +164,12 @@ impl SegmentStore {
             let bytes = footer.metadata().memory_size();
             Ok((footer, bytes))
         };
-        let footer = self.footers.get(segment.id, load_footer).await?;
+        let footer = footer.get_or_try_init(|| self.footers.get(segment.id, load_footer)).await?;
         let leaves = leaves(&segment.schema.fields, path);
         let chunks = &file.chunks[leaves.clone()];
         let bytes = self.files.get(segment.id, chunks).await?;
         let part = FilePart { start: chunks[0].start, bytes };
-        let array = decode_field(footer, part, leaves, field, path.len() - 1)?;
+        let array = decode_field(footer, part, path, leaves, field)?;
         let bytes = array.get_array_memory_size();
         Ok((array, bytes))
     }

@@ -94,3 +94,26 @@ async fn storage_agrees_with_the_model() {
         assert!(segment_files(folder.path()).is_empty());
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn concurrent_appends_all_apply_while_the_table_is_read_and_compacted() {
+    const WRITERS: i64 = 4;
+    const INSERTS: i64 = 60;
+    let storage = Storage::in_memory(SMALL_CACHE).unwrap();
+    create(&storage, "t", &[Type::Int64, Type::STRING], &[]).await;
+    let row = |n: i64| vec![Value::Int64(n), Value::String(format!("{n:02000}"))];
+    let writers = (0..WRITERS).map(|writer| {
+        let storage = storage.clone();
+        tokio::spawn(async move {
+            for n in writer * INSERTS..(writer + 1) * INSERTS {
+                insert(&storage, "t", &[row(n)]).await;
+                let table = snapshot(&storage.begin(), "t");
+                assert!(scan(&storage, &table).await.unwrap().contains(&row(n)));
+            }
+        })
+    });
+    futures::future::try_join_all(writers).await.unwrap();
+    let mut rows = scan(&storage, &snapshot(&storage.begin(), "t")).await.unwrap();
+    rows.sort_by(|a, b| a[1].as_str().cmp(&b[1].as_str()));
+    assert!(rows.into_iter().eq((0..WRITERS * INSERTS).map(row)));
+}

@@ -16,7 +16,8 @@ pub fn record(types: &[Type]) -> Type {
     Type::structure(fields.map(|(at, ty)| StructField::new(format!("f{at}"), ty.clone())))
 }
 
-pub fn every_type() -> Vec<Type> {
+/// Only a query result may have a STRUCT with no fields, so the caller chooses the `innermost`.
+pub fn every_type(innermost: &[Type]) -> Vec<Type> {
     use Type::*;
     let scalars = vec![
         Bool,
@@ -36,12 +37,13 @@ pub fn every_type() -> Vec<Type> {
         Geography,
         Type::range(Date),
     ];
-    let inner = record(&[Type::range(Timestamp), record(&[]), Type::array(Type::STRING), Int64]);
+    let inner =
+        record(&[Type::range(Timestamp), record(innermost), Type::array(Type::STRING), Int64]);
     let nested = vec![
-        record(&[]),
+        record(innermost),
         record(&[inner.clone(), Numeric, record(&[Type::STRING])]),
         Type::array(Numeric),
-        Type::array(record(&[])),
+        Type::array(record(innermost)),
         Type::array(record(&[inner, Interval, BigNumeric])),
     ];
     [scalars, nested].concat()

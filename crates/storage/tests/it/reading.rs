@@ -77,7 +77,7 @@ async fn assert_holds(storage: &Storage, table: &TableSnapshot, rows: &[Row]) {
 async fn every_type_round_trips_inline_and_in_files() {
     for seed in 0..4 {
         println!("seed {seed}");
-        let (mut rng, types) = (StdRng::seed_from_u64(seed), every_type());
+        let (mut rng, types) = (StdRng::seed_from_u64(seed), every_type(&[Type::Bool]));
         let parts = [1, 30, 500, 400].map(|count| random::rows(&mut rng, &types, count));
         let folder = tempfile::tempdir().unwrap();
         let storage = Storage::open(folder.path(), CACHE_BYTES).unwrap();
@@ -95,18 +95,20 @@ async fn every_type_round_trips_inline_and_in_files() {
 
 #[tokio::test]
 async fn results_that_no_table_holds_read_alike() {
-    let (storage, types) = (Storage::in_memory(CACHE_BYTES).unwrap(), every_type());
+    let (storage, types) = (Storage::in_memory(CACHE_BYTES).unwrap(), every_type(&[]));
     let rows = random::rows(&mut StdRng::seed_from_u64(7), &types, 400);
     let schema = Arc::new(schema(&types));
     let batches = [0..0, 0..9, 9..400].map(|range| batch(&schema, &rows[range])).into();
     let in_memory = TableSnapshot::from_batches(name("r"), schema.clone(), batches);
     assert_holds(&storage, &in_memory, &rows).await;
 
-    let written = write(&storage, &schema, &rows).await;
-    let in_files = TableSnapshot::from_segments(name("r"), schema, &written);
+    let mut written = write(&storage, &schema, &rows[..9]).await;
+    written.extend(write(&storage, &schema, &rows[9..]).await);
+    assert!(written.segments[0].file.is_none() && written.segments[1].file.is_some());
+    let in_segments = TableSnapshot::from_segments(name("r"), schema, &written);
     drop(written);
     storage.collect().await.unwrap();
-    assert_holds(&storage, &in_files, &rows).await;
+    assert_holds(&storage, &in_segments, &rows).await;
 }
 
 #[tokio::test]
@@ -194,4 +196,17 @@ async fn one_row_inserts_are_merged_and_keep_their_ids_and_commits() {
     let contents = transaction.contents(&transaction.table(&name("t")).unwrap()).unwrap();
     let commits: Vec<_> = contents.segments.iter().flat_map(|at| &at.insertions).collect();
     assert!(commits.len() == rows.len() && commits.is_sorted_by(|a, b| a.0 < b.0));
+}
+
+#[tokio::test]
+async fn narrow_inline_segments_move_to_a_file_before_there_are_many() {
+    let storage = Storage::in_memory(CACHE_BYTES).unwrap();
+    create(&storage, "t", &[Type::Int64], &[]).await;
+    let rows = integers(0..64_000);
+    for part in rows.chunks(8000) {
+        insert(&storage, "t", part).await;
+    }
+    let table = snapshot(&storage.begin(), "t");
+    assert_eq!(table.blocks().len(), 1);
+    assert!(scan(&storage, &table).await.unwrap() == rows);
 }
