@@ -1,3 +1,66 @@
 //! Build chores: tests, checks and benchmarks.
 
-fn main() {}
+mod bench;
+mod conformance;
+mod project;
+mod server;
+mod test;
+mod tidy;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// Collet's build chores. Set COLLET_BINARY to use a `collet` that is already built.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+struct Arguments {
+    /// The folder with the conformance and benchmark suites [default: ../shared]
+    #[arg(long, global = true, value_name = "DIR")]
+    shared: Option<PathBuf>,
+    #[command(subcommand)]
+    chore: Chore,
+}
+
+#[derive(Subcommand)]
+enum Chore {
+    /// Runs every check and test, or only these steps
+    Test { steps: Vec<test::Step> },
+    /// Runs the conformance suites, and fails if an area is below its floor
+    Conformance {
+        /// Raises the floors to this run's scores; none is lowered
+        #[arg(long)]
+        raise: bool,
+    },
+    /// Times a release build against DuckDB
+    Bench {
+        #[arg(default_value = "tpch")]
+        suite: String,
+        /// Passed on to the suite's runner, such as `-- --scale 0.1`
+        #[arg(last = true)]
+        options: Vec<String>,
+    },
+}
+
+fn main() -> ExitCode {
+    let Arguments { shared, chore } = Arguments::parse();
+    let outcome = match chore {
+        Chore::Test { steps } => test::run(&steps),
+        Chore::Conformance { raise } => {
+            project::shared(shared).and_then(|shared| conformance::run(&shared, raise))
+        }
+        Chore::Bench { suite, options } => {
+            project::shared(shared).and_then(|shared| bench::run(&shared, &suite, &options))
+        }
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,40 @@
+"""A `collet serve` process on a free loopback port."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from google.auth.credentials import AnonymousCredentials
+from google.cloud import bigquery
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = Path(os.environ.get("COLLET_BINARY", ROOT / "target/debug/collet"))
+PATIENCE_S = 60
+
+
+def serve_command(data_dir):
+    return [BINARY, "serve", "--port", "0", "--data-dir", data_dir]
+
+
+class Server:
+    def __init__(self, data_dir):
+        self.data_dir = data_dir
+        self.process = subprocess.Popen(serve_command(data_dir), stdout=subprocess.PIPE, text=True)
+        line = next((line for line in self.process.stdout if "listening on " in line), None)
+        assert line, f"the server ended with status {self.process.wait()}"
+        self.endpoint = line.split("listening on ")[1].strip()
+        options = {"api_endpoint": self.endpoint}
+        self.client = bigquery.Client("test", AnonymousCredentials(), client_options=options)
+
+    def rows(self, sql):
+        found = self.client.query_and_wait(sql, retry=None, job_retry=None)
+        return [tuple(row.values()) for row in found]
+
+    def load(self, file, table, job_id=None, **options):
+        config = bigquery.LoadJobConfig(**options)
+        return self.client.load_table_from_file(file, table, job_id=job_id, job_config=config)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self.process.stdout.close()

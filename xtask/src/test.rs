@@ -1,0 +1,43 @@
+//! The one test command: formatters, linters, and the Rust and Python tests.
+
+use clap::ValueEnum;
+
+use crate::project::{self, BINARY_VARIABLE, cargo, command};
+use crate::{Result, tidy};
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Step {
+    /// rustfmt
+    Format,
+    /// Module headers, and which crates use DataFusion
+    Tidy,
+    Clippy,
+    /// Unit, integration and SQL tests
+    Rust,
+    /// ruff, and the tests with Google's client
+    Python,
+}
+
+pub fn run(chosen: &[Step]) -> Result {
+    let steps = if chosen.is_empty() { Step::value_variants() } else { chosen };
+    steps.iter().try_for_each(|step| match step {
+        Step::Format => project::run(&mut cargo(&["fmt", "--all", "--check"])),
+        Step::Tidy => tidy::run(),
+        Step::Clippy => {
+            let mut clippy = cargo(&["clippy", "--locked", "--workspace", "--all-targets"]);
+            project::run(clippy.args(["--", "-D", "warnings"]))
+        }
+        Step::Rust => {
+            project::run(&mut cargo(&["test", "--locked", "--workspace", "--no-fail-fast"]))
+        }
+        Step::Python => python(),
+    })
+}
+
+fn python() -> Result {
+    let python = project::test_python()?;
+    project::run(&mut command(&python, &["-m", "ruff", "format", "--check", "tests"]))?;
+    project::run(&mut command(&python, &["-m", "ruff", "check", "tests"]))?;
+    let mut pytest = command(&python, &["-m", "pytest", "--quiet", "tests/python"]);
+    project::run(pytest.env(BINARY_VARIABLE, project::debug_binary()?))
+}
