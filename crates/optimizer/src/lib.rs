@@ -55,7 +55,6 @@ const RULES: &[(&str, Rule)] = &[
     ("order conditions", Optional(rules::condition_order::order)),
     ("drop unseen sorts", Optional(rules::sorts::drop_unseen)),
     ("extract join keys", Required(rules::join_keys::extract)),
-    ("narrow inputs", Optional(rules::prune::narrow)),
 ];
 
 /// Applies every rule.

@@ -9,23 +9,12 @@ use crate::facts::matches_at_most_once;
 use crate::rename::source_ids;
 
 pub fn prune(query: &mut Query) {
-    run(query, false);
-}
-
-/// Also projects away the columns that an input needed only for itself. Such projections would hide
-/// joins from each other, so this comes last.
-pub fn narrow(query: &mut Query) {
-    run(query, true);
-}
-
-fn run(query: &mut Query, narrows: bool) {
     let needed = query.output.iter().map(|output| output.column.id).collect();
-    Pruner { needed, narrows }.prune(&mut query.plan);
+    Pruner { needed }.prune(&mut query.plan);
 }
 
 struct Pruner {
     needed: ColumnSet,
-    narrows: bool,
 }
 
 impl Pruner {
@@ -39,31 +28,8 @@ impl Pruner {
             expr.add_free_columns(&mut self.needed);
         }
         self.needed.extend(source_ids(plan).into_iter().map(|id| *id));
-        match plan {
-            Plan::With { definition, body, .. } => {
-                self.prune(body);
-                self.prune_and_narrow(definition);
-            }
-            // These stay directly over their inputs, which the engine fuses them with.
-            Plan::Project { input, .. }
-            | Plan::Filter { input, .. }
-            | Plan::Limit { input, .. } => {
-                self.prune(input);
-            }
-            _ => plan.inputs_mut().into_iter().for_each(|input| self.prune_and_narrow(input)),
-        }
-    }
-
-    fn prune_and_narrow(&mut self, input: &mut Plan) {
-        if !self.narrows {
-            return self.prune(input);
-        }
-        let mut wanted = input.columns();
-        wanted.retain(|column| self.needed.contains(&column.id));
-        self.prune(input);
-        if input.columns().len() > wanted.len() {
-            *input = input.take().project(wanted.iter().map(Column::passed_through).collect());
-        }
+        // In reverse, so that the body of a `With` comes before its definition.
+        plan.inputs_mut().into_iter().rev().for_each(|input| self.prune(input));
     }
 
     fn drop_outputs(&self, plan: &mut Plan) {
