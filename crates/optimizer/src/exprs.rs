@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::HashMap;
 
 use collet_functions::{Argument, resolve};
-use collet_plan::{AggregateCall, Column, ColumnId, ColumnSet, Expr, ExprKind};
+use collet_plan::{AggregateCall, Column, ColumnId, ColumnSet, Expr, ExprKind, IdGenerator};
 use collet_types::{CompareOp, Result, Type};
 
 use crate::visit;
@@ -17,6 +17,13 @@ const MAX_COPIED_NODES: usize = 200;
 
 pub fn take(expr: &mut Expr) -> Expr {
     std::mem::replace(expr, Expr::bool(true))
+}
+
+/// Leaves a new column in the place of `expr`, and returns that column with its definition.
+pub fn into_column(expr: &mut Expr, name: &str, ids: &mut IdGenerator) -> (Column, Expr) {
+    let column = ids.column(name, expr.ty.clone());
+    let definition = std::mem::replace(expr, Expr::column(&column));
+    (column, definition)
 }
 
 /// Splits nested ANDs, keeping their order.
@@ -58,6 +65,29 @@ pub fn as_column_equality(expr: &Expr) -> Option<[&Expr; 2]> {
     let (left, right, nulls_match) = as_equality(expr)?;
     (!nulls_match && left.as_column()? != right.as_column()? && left.ty == right.ty)
         .then_some([left, right])
+}
+
+/// The expressions over `inner` that the conditions equate with outer values, if that is all they do.
+pub fn inner_sides<'e>(
+    conditions: &'e mut [Expr],
+    inner: &ColumnSet,
+    outer: &ColumnSet,
+) -> Option<Vec<&'e mut Expr>> {
+    let mut sides = Vec::new();
+    for condition in conditions.iter_mut().filter(|condition| mentions(condition, inner)) {
+        as_equality(condition)?;
+        let ExprKind::Compare { left, right, .. } = &mut condition.kind else { return None };
+        let (own, other) = if mentions(left, inner) { (left, right) } else { (right, left) };
+        if mentions(other, inner)
+            || mentions(own, outer)
+            || own.can_fail()
+            || !own.ty.is_groupable()
+        {
+            return None;
+        }
+        sides.push(&mut **own);
+    }
+    Some(sides)
 }
 
 pub fn attempt(attempt: Expr, fallback: Expr) -> Expr {

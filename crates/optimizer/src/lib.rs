@@ -52,6 +52,7 @@ const RULES: &[(&str, Rule)] = &[
     ("remove aliases", Optional(rules::projections::remove_aliases)),
     ("merge projections", Optional(rules::projections::merge)),
     ("order joins", Optional(join_order::order_joins)),
+    ("aggregate before joins", Optional(rules::early_aggregation::aggregate_early)),
     ("order conditions", Optional(rules::condition_order::order)),
     ("drop unseen sorts", Optional(rules::sorts::drop_unseen)),
     ("extract join keys", Required(rules::join_keys::extract)),

@@ -4,7 +4,7 @@ use collet_plan::{Expr, ExprKind, Plan, Subquery, SubqueryKind};
 use collet_types::{CompareOp, Result};
 
 use super::Decorrelator;
-use crate::exprs::{Substitution, attempt, substitute, take};
+use crate::exprs::{Substitution, attempt, into_column, substitute, take};
 
 /// Where an expression stands within its operator's.
 #[derive(Clone, Default)]
@@ -132,8 +132,7 @@ impl Decorrelator<'_> {
 
     /// Moves `expr` into a new column of `input`.
     pub(super) fn compute_ahead(&mut self, expr: &mut Expr, input: &mut Plan, place: &Place) {
-        let column = self.ids.column("value", expr.ty.clone());
-        let mut value = std::mem::replace(expr, Expr::column(&column));
+        let (column, mut value) = into_column(expr, "value", self.ids);
         if let Some(guard) = place.guard().filter(|_| value.can_fail()) {
             value = Expr::case(vec![(guard, value)], Expr::null(column.ty.clone()));
         }

@@ -1,10 +1,10 @@
 //! Carries the order of rows, which joins lose, as columns.
 
-use collet_plan::{Column, Expr, Frame, Plan, SortKey, Window, WindowCall};
+use collet_plan::{Column, ColumnSet, Expr, Frame, Plan, SortKey, Window, WindowCall};
 use collet_types::{CompareOp, Result, Type};
 
 use super::Decorrelator;
-use crate::exprs::{aggregate_call, take};
+use crate::exprs::{aggregate_call, into_column};
 
 impl Decorrelator<'_> {
     /// The order of the plan's rows, over columns that it is made to output. Empty if it has none.
@@ -15,9 +15,7 @@ impl Decorrelator<'_> {
                 let mut computed = Vec::new();
                 for key in keys.iter_mut() {
                     if !key.expr.as_column().is_some_and(|id| own.contains(&id)) {
-                        let column = self.ids.column("order", key.expr.ty.clone());
-                        computed.push((column.clone(), take(&mut key.expr)));
-                        key.expr = Expr::column(&column);
+                        computed.push(into_column(&mut key.expr, "order", self.ids));
                     }
                 }
                 **input = input.take().extend(computed);
@@ -77,7 +75,7 @@ pub fn pass_through<'e>(
     projection: &mut Vec<(Column, Expr)>,
     exprs: impl Iterator<Item = &'e Expr>,
 ) {
-    let mut wanted: collet_plan::ColumnSet = exprs.flat_map(Expr::free_columns).collect();
+    let mut wanted: ColumnSet = exprs.flat_map(Expr::free_columns).collect();
     for (column, _) in projection.iter() {
         wanted.remove(&column.id);
     }

@@ -3,11 +3,11 @@
 //! An equality passes an aggregate, window or limit by becoming one of its keys. The operators that
 //! a condition passes see more rows than before, so their expressions must be unable to fail.
 
-use collet_plan::{ColumnSet, Expr, ExprKind, JoinKind, Plan};
+use collet_plan::{ColumnSet, Expr, JoinKind, Plan};
 
 use super::Decorrelator;
 use super::order::pass_through;
-use crate::exprs::{as_equality, conjuncts, mentions};
+use crate::exprs::{conjuncts, inner_sides, into_column, mentions};
 
 impl Decorrelator<'_> {
     /// The conditions taken out of `plan`. On `None` the plan is spoilt.
@@ -54,23 +54,22 @@ impl Decorrelator<'_> {
             }
             Plan::Aggregate(aggregate) if !aggregate.keys.is_empty() => {
                 let mut pulled = self.pull(&mut aggregate.input, outer)?;
-                for key in inner_sides(&mut pulled, &aggregate.input, outer)? {
-                    let column = self.ids.column("key", key.ty.clone());
-                    let key = std::mem::replace(key, Expr::column(&column));
-                    aggregate.keys.push((column, key));
-                }
+                let keys = inner_sides(&mut pulled, &aggregate.input.column_ids(), outer)?;
+                aggregate
+                    .keys
+                    .extend(keys.into_iter().map(|key| into_column(key, "key", self.ids)));
                 Some(pulled)
             }
             Plan::Window(window) => {
                 let mut pulled = self.pull(&mut window.input, outer)?;
-                let keys = inner_sides(&mut pulled, &window.input, outer)?;
+                let keys = inner_sides(&mut pulled, &window.input.column_ids(), outer)?;
                 window.partition.extend(keys.into_iter().map(|key| key.clone()));
                 Some(pulled)
             }
             Plan::Limit { input, offset, count } => {
                 let order = self.expose_order(input);
                 let mut pulled = self.pull(input, outer)?;
-                let keys = inner_sides(&mut pulled, input, outer)?;
+                let keys = inner_sides(&mut pulled, &input.column_ids(), outer)?;
                 let partition = keys.into_iter().map(|key| key.clone()).collect();
                 *plan = self.limit_each(input.take(), partition, order, (*offset, *count)).ok()?;
                 Some(pulled)
@@ -95,28 +94,4 @@ fn keep_uncorrelated(
         }
     }
     kept
-}
-
-/// The expressions over `input` that the conditions equate with outer values, if that is all they do.
-fn inner_sides<'e>(
-    conditions: &'e mut [Expr],
-    input: &Plan,
-    outer: &ColumnSet,
-) -> Option<Vec<&'e mut Expr>> {
-    let inner = input.column_ids();
-    let mut sides = Vec::new();
-    for condition in conditions.iter_mut().filter(|condition| mentions(condition, &inner)) {
-        as_equality(condition)?;
-        let ExprKind::Compare { left, right, .. } = &mut condition.kind else { return None };
-        let (own, other) = if mentions(left, &inner) { (left, right) } else { (right, left) };
-        if mentions(other, &inner)
-            || mentions(own, outer)
-            || own.can_fail()
-            || !own.ty.is_groupable()
-        {
-            return None;
-        }
-        sides.push(&mut **own);
-    }
-    Some(sides)
 }

@@ -34,6 +34,6 @@ fn order(estimator: &mut Estimator, plan: &mut Plan) -> Estimate {
     estimate
 }
 
-fn build_side(left_rows: f64, right_rows: f64) -> Side {
+pub fn build_side(left_rows: f64, right_rows: f64) -> Side {
     if right_rows > left_rows.max(SMALL_ROWS) { Side::Left } else { Side::Right }
 }

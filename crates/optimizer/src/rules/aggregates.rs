@@ -2,7 +2,7 @@
 
 use collet_plan::{Aggregate, AggregateCall, Column, Expr, IdGenerator, Plan, Query};
 
-use crate::exprs::take;
+use crate::exprs::{Substitution, into_column, substitute};
 use crate::facts::{equal_means_same, is_unique};
 use crate::visit;
 
@@ -39,7 +39,7 @@ fn take_repeated_calls(aggregate: &mut Aggregate) -> Vec<(Column, Expr)> {
 
 /// Removes keys that follow from others, as in `GROUP BY x, x - 1, 'a'`, and returns their formulas.
 fn take_derived_keys(aggregate: &mut Aggregate) -> Vec<(Column, Expr)> {
-    let mut bases = crate::exprs::Substitution::new();
+    let mut bases = Substitution::new();
     for (column, key) in aggregate.keys.iter().filter(|(column, _)| equal_means_same(&column.ty)) {
         if let Some(id) = key.as_column() {
             bases.entry(id).or_insert_with(|| Expr::column(column));
@@ -57,7 +57,7 @@ fn take_derived_keys(aggregate: &mut Aggregate) -> Vec<(Column, Expr)> {
         aggregate.keys.extend(derived.pop());
     }
     for (_, key) in &mut derived {
-        crate::exprs::substitute(key, &bases);
+        substitute(key, &bases);
     }
     derived
 }
@@ -70,13 +70,8 @@ fn count_distinct_in_two_steps(aggregate: &mut Aggregate, ids: &mut IdGenerator)
         return;
     }
     call.distinct = false;
-    let exprs = aggregate.keys.iter_mut().map(|(column, key)| (&*column.name, key));
-    let pairs = exprs.chain(call.args.iter_mut().map(|arg| ("value", arg))).map(|(name, expr)| {
-        let column = ids.column(name, expr.ty.clone());
-        let key = take(expr);
-        *expr = Expr::column(&column);
-        (column, key)
-    });
-    let pairs = pairs.collect();
+    let keys = aggregate.keys.iter_mut().map(|(column, key)| (&*column.name, key));
+    let exprs = keys.chain(call.args.iter_mut().map(|arg| ("value", arg)));
+    let pairs = exprs.map(|(name, expr)| into_column(expr, name, ids)).collect();
     aggregate.input = aggregate.input.take().aggregate(pairs, Vec::new());
 }

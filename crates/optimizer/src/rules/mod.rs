@@ -2,6 +2,7 @@
 
 pub mod aggregates;
 pub mod condition_order;
+pub mod early_aggregation;
 pub mod empty;
 pub mod filters;
 mod fold;
