@@ -4,6 +4,8 @@
 //! each aggregated on their own, then dealt out by key, and their partial states merged.
 
 mod adapter;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
