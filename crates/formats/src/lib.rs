@@ -1,1 +1,107 @@
 //! Reads users' CSV, JSON Lines and Parquet files into Arrow.
+//!
+//! A [`Source`] first says what schema its file suggests, if asked, and is then read as any schema.
+//!
+//! Invariant: memory is bounded by a batch and a row, whatever the size of the file.
+//! Invariant: a value is read as it was meant or refused; nothing ambiguous is guessed.
+
+mod csv;
+mod json;
+mod options;
+mod parquet;
+mod text;
+
+use std::path::{Path, PathBuf};
+
+use arrow::array::RecordBatch;
+use collet_types::{Error, Field, Result, TableSchema};
+
+pub use options::{
+    ColumnMatch, CsvOptions, DecimalTarget, Encoding, Format, ParquetOptions, ReadOptions,
+};
+
+/// A file, and how to read it.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub path: PathBuf,
+    pub options: ReadOptions,
+}
+
+/// The schema that a file states or suggests.
+#[derive(Debug)]
+pub struct Detected {
+    pub schema: TableSchema,
+    /// Choices that the file left open, which its owner may want to know of.
+    pub notes: Vec<String>,
+}
+
+/// A run of a file's rows. Its calls block.
+pub trait Part: Send {
+    /// The next rows, in the canonical encoding.
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>>;
+
+    /// Why each row was left out so far, as `max_bad_records` allows.
+    fn bad_records(&self) -> BadRecords {
+        BadRecords::default()
+    }
+}
+
+/// The rows that could not be read.
+#[derive(Clone, Debug, Default)]
+pub struct BadRecords {
+    pub count: u64,
+    /// The errors of the first few.
+    pub examples: Vec<Error>,
+}
+
+impl Source {
+    /// Whether [`Source::detect`] may be asked.
+    pub fn has_schema(&self) -> bool {
+        self.options.autodetect || matches!(self.options.format, Format::Parquet(_))
+    }
+
+    /// Text is read to its end, so that every value fits the type of its column.
+    pub fn detect(&self) -> Result<Detected> {
+        let detected = match &self.options.format {
+            Format::Csv(options) => csv::detect(self, options)?,
+            Format::JsonLines => json::detect(self)?,
+            Format::Parquet(options) => parquet::detect(self, options)?,
+        };
+        if detected.schema.fields.is_empty() {
+            return Err(data_error("The file has no data, so no schema can be detected."));
+        }
+        detected.schema.validate()?;
+        Ok(detected)
+    }
+
+    /// The rows in file order, cut into at most `threads` parts that can be read side by side.
+    pub fn read(&self, schema: &TableSchema, threads: usize) -> Result<Vec<Box<dyn Part>>> {
+        match &self.options.format {
+            Format::Csv(options) => Ok(vec![csv::read(self, options, schema)?]),
+            Format::JsonLines => Ok(vec![json::read(self, schema)?]),
+            Format::Parquet(options) => parquet::read(self, options, schema, threads),
+        }
+    }
+}
+
+fn open(path: &Path) -> Result<std::fs::File> {
+    std::fs::File::open(path)
+        .map_err(|error| Error::invalid(format!("Cannot open {}: {error}", path.display())))
+}
+
+/// A fault in the file's content.
+fn data_error(message: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("Error while reading data, error message: {message}"))
+}
+
+/// Finds a field as BigQuery does, in any letter case.
+fn position_of(fields: &[Field], name: &str) -> Option<usize> {
+    let folded = name.to_lowercase();
+    let exact = fields.iter().position(|field| field.name == name);
+    exact.or_else(|| fields.iter().position(|field| field.name.to_lowercase() == folded))
+}
+
+/// The name of a field after those of the records around it.
+fn path_to(parent: &str, name: &str) -> String {
+    if parent.is_empty() { name.to_owned() } else { format!("{parent}.{name}") }
+}

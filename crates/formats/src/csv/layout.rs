@@ -1,0 +1,210 @@
+//! Where the table is in a CSV file: its delimiter, and any title and header above its rows.
+
+use std::collections::BTreeMap;
+
+use collet_types::{Error, Field, Result, Type};
+
+use super::column_name;
+use super::records::{Record, Records};
+use crate::text::guess::Guess;
+use crate::{ColumnMatch, CsvOptions, Source, data_error, position_of};
+
+pub const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
+const SAMPLE_ROWS: usize = 500;
+const SAMPLE_BYTES: usize = 4 << 20;
+
+pub struct Layout {
+    /// At the first row of data.
+    pub records: Records,
+    /// Trimmed; as many as `width`.
+    pub header: Option<Vec<String>>,
+    /// How many fields the first row has, if the layout was detected.
+    pub width: usize,
+    pub notes: Vec<String>,
+}
+
+/// What a row is, going by the rows under it.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// Text above columns of other types, or the names of the table's fields.
+    Header,
+    /// Text above text.
+    Unknown,
+    /// Some cells fit their columns' types and some do not.
+    Mixed,
+    Data,
+}
+
+impl Layout {
+    /// `fields` are those of the table, if it has a schema already.
+    pub fn find(source: &Source, options: &CsvOptions, fields: Option<&[Field]>) -> Result<Self> {
+        let delimiter = match options.delimiter {
+            Some(delimiter) => delimiter,
+            None if source.options.autodetect => detect_delimiter(source, options)?,
+            None => ',',
+        };
+        let records = Records::open(source, options, delimiter)?;
+        let mut layout = Layout { records, header: None, width: 0, notes: Vec::new() };
+        let mut rows = Vec::new();
+        if source.options.autodetect {
+            sample(source, options, delimiter, &mut rows)?;
+            layout.width = rows.iter().find(|row| row.fault.is_none()).map_or(0, Record::len);
+        }
+        let by_name = options.column_match == Some(ColumnMatch::Name);
+        let header = match options.skip_leading_rows {
+            None if source.options.autodetect => layout.pass_top(&rows, options, fields)?,
+            skip => layout.records.skip(skip.unwrap_or(0))?.cloned().filter(|last| {
+                let spans_table = rows.is_empty() || last.len() >= usual_width(&rows).0;
+                let names_columns =
+                    || spans_table && role(last, &rows, options, fields) != Role::Data;
+                by_name || (source.options.autodetect && last.fault.is_none() && names_columns())
+            }),
+        };
+        if let Some(header) = header {
+            layout.width = header.len();
+            layout.header = Some(header.cells().map(|cell| cell.text.trim().to_owned()).collect());
+        } else if by_name {
+            let message = "sourceColumnMatch NAME needs a header. Set skipLeadingRows to its line.";
+            return Err(Error::invalid(message));
+        }
+        Ok(layout)
+    }
+
+    /// Passes over the titles and the header among `rows`, and returns the header.
+    fn pass_top(
+        &mut self,
+        rows: &[Record],
+        options: &CsvOptions,
+        fields: Option<&[Field]>,
+    ) -> Result<Option<Record>> {
+        let width = usual_width(rows).0;
+        let is_title = |row: &&Record| {
+            width > 1 && (row.len() * 2 <= width || row.cells().skip(1).all(|cell| cell.is_blank()))
+        };
+        let role_of =
+            |index: usize| Some(role(rows.get(index)?, &rows[index + 1..], options, fields));
+        let titles = rows.iter().take_while(is_title).count();
+        let unsure = |row: &Record, what: &str| {
+            Err(data_error(format!(
+                "Line {} may be {what}. Set skipLeadingRows to the header's line, or to 0 if there \
+                 is no header.",
+                row.line
+            )))
+        };
+        let has_title = titles > 0 && titles < rows.len();
+        let header = match (role_of(titles), role_of(0)) {
+            (Some(Role::Header), _) => titles,
+            (Some(Role::Mixed), _) => return unsure(&rows[titles], "a header or data"),
+            (Some(Role::Unknown), _) if has_title && options.expect_header => {
+                return unsure(&rows[0], "a title, a header or data");
+            }
+            (_, Some(Role::Header)) if rows[0].len() >= width => 0,
+            (_, Some(Role::Unknown)) if options.expect_header => {
+                self.notes.push(format!(
+                    "Line {} is taken for the header. If it is data, set skipLeadingRows to 0.",
+                    rows[0].line
+                ));
+                0
+            }
+            _ => {
+                let note = "No header was found. If there is one, set skipLeadingRows to its line.";
+                self.notes.push(note.into());
+                return Ok(None);
+            }
+        };
+        if header > 0 {
+            let line = rows[header].line;
+            self.notes.push(format!("The text above the header on line {line} is left out."));
+        }
+        for _ in 0..=header {
+            self.records.next_data()?;
+        }
+        Ok(Some(rows[header].clone()))
+    }
+}
+
+/// Collects the first rows after those that the job skips.
+fn sample(
+    source: &Source,
+    options: &CsvOptions,
+    delimiter: char,
+    rows: &mut Vec<Record>,
+) -> Result<()> {
+    let mut records = Records::open(source, options, delimiter)?;
+    records.skip(options.skip_leading_rows.unwrap_or(0))?;
+    let mut bytes = 0;
+    while rows.len() < SAMPLE_ROWS
+        && (bytes < SAMPLE_BYTES || rows.len() < 3)
+        && let Some(record) = records.next_data()?
+    {
+        bytes += record.bytes();
+        rows.push(record.clone());
+    }
+    Ok(())
+}
+
+/// The commonest number of fields, and how many rows have it.
+fn usual_width(rows: &[Record]) -> (usize, usize) {
+    let mut counts = BTreeMap::new();
+    for row in rows.iter().filter(|row| row.fault.is_none()) {
+        *counts.entry(row.len()).or_insert(0) += 1;
+    }
+    counts.into_iter().max_by_key(|&(_, count)| count).unwrap_or_default()
+}
+
+/// The delimiter that cuts the most rows alike.
+fn detect_delimiter(source: &Source, options: &CsvOptions) -> Result<char> {
+    // The header is the best witness, so it is not skipped.
+    let skip_leading_rows = options.skip_leading_rows.map(|rows| rows.saturating_sub(1));
+    let options = CsvOptions { skip_leading_rows, ..options.clone() };
+    let mut scores = DELIMITERS.map(|delimiter| {
+        let mut rows = Vec::new();
+        // A wrong delimiter can leave a quote open. A true fault is met again with the right one.
+        sample(source, &options, delimiter, &mut rows).ok();
+        let (width, count) = usual_width(&rows);
+        (if width > 1 { count } else { 0 }, delimiter)
+    });
+    scores.sort_by_key(|&(score, _)| std::cmp::Reverse(score));
+    match scores {
+        [(best, one), (next, other), ..] if best > 0 && best == next => Err(data_error(format!(
+            "The fields may be separated by {one:?} or by {other:?}. Set fieldDelimiter."
+        ))),
+        [(_, delimiter), ..] => Ok(delimiter),
+    }
+}
+
+fn role(row: &Record, below: &[Record], options: &CsvOptions, fields: Option<&[Field]>) -> Role {
+    if row.fault.is_some() {
+        return Role::Data;
+    }
+    let mut names = row.cells().filter(|cell| !cell.is_blank());
+    if fields
+        .is_some_and(|fields| names.all(|cell| field_named(fields, cell.text.trim()).is_some()))
+    {
+        return Role::Header;
+    }
+    let types = |rows: &mut dyn Iterator<Item = &Record>| -> Vec<Type> {
+        let mut guesses = vec![Guess::default(); row.len()];
+        rows.for_each(|row| row.observe(&mut guesses, options));
+        guesses.iter().map(Guess::ty).collect()
+    };
+    let body = || below.iter().filter(|other| other.fault.is_none() && other.len() <= row.len());
+    let (own, without) = (types(&mut [row].into_iter()), types(&mut body()));
+    let with = types(&mut body().chain([row]));
+    let is_text = |ty: &Type| *ty == Type::STRING;
+    let stands_out =
+        without.iter().zip(&with).any(|(without, with)| !is_text(without) && is_text(with));
+    // A column may well be called `y` or `n`.
+    let has_values = own.iter().any(|ty| !is_text(ty) && *ty != Type::Bool);
+    match (stands_out, has_values) {
+        (true, false) => Role::Header,
+        (true, true) => Role::Mixed,
+        (false, false) if without.iter().all(is_text) => Role::Unknown,
+        (false, _) => Role::Data,
+    }
+}
+
+/// The field that a header's cell names, as it stands or as detection would spell it.
+pub fn field_named(fields: &[Field], cell: &str) -> Option<usize> {
+    position_of(fields, cell).or_else(|| position_of(fields, &column_name(cell)))
+}

@@ -1,0 +1,121 @@
+//! Converts a Parquet leaf column to a SQL type, exactly or not at all.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, StringViewArray};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{DataType, Decimal128Type, Decimal256Type, Int64Type, TimeUnit, i256};
+use arrow::error::ArrowError;
+use collet_types::{Date, Timestamp, Type, json};
+
+use super::schema::scalar_type;
+
+type Result<T> = std::result::Result<T, ArrowError>;
+
+const MICROS_PER_DAY: i64 = 86_400_000_000;
+
+pub fn converts(from: &DataType, to: &Type) -> bool {
+    matches!(
+        (scalar_type(from, &[]), to),
+        (Some(Type::Bool), Type::Bool)
+            | (Some(Type::Int64), Type::Int64 | Type::Float64 | Type::Numeric | Type::BigNumeric)
+            | (Some(Type::Float64), Type::Float64)
+            | (Some(Type::Numeric), Type::Numeric | Type::BigNumeric | Type::String(_))
+            | (Some(Type::String(_) | Type::Bytes), Type::String(_) | Type::Bytes | Type::Json)
+            | (Some(Type::Date), Type::Date)
+            | (Some(Type::Time), Type::Time)
+            | (Some(Type::Timestamp), Type::Timestamp | Type::DateTime)
+    )
+}
+
+pub fn convert(array: &ArrayRef, to: &Type) -> Result<ArrayRef> {
+    let target = to.arrow_type();
+    match (array.data_type(), to) {
+        (DataType::FixedSizeBinary(_), _) => convert(&cast(array, &DataType::Binary)?, to),
+        (
+            DataType::Decimal128(_, scale) | DataType::Decimal256(_, scale),
+            Type::Numeric | Type::BigNumeric,
+        ) => decimal(array, *scale, to),
+        (DataType::Date32, _) => {
+            check_range(
+                cast(array, &DataType::Int64)?.as_primitive(),
+                Date::MIN.0.into(),
+                Date::MAX.0.into(),
+            )?;
+            Ok(array.clone())
+        }
+        (DataType::Time32(unit) | DataType::Time64(unit), _) => {
+            cast(&micros(array, *unit, 0, MICROS_PER_DAY - 1)?, &target)
+        }
+        (DataType::Timestamp(unit, _), _) => {
+            cast(&micros(array, *unit, Timestamp::MIN.0, Timestamp::MAX.0)?, &target)
+        }
+        (_, Type::Json) => {
+            let texts = cast(array, &target)?;
+            let canonical =
+                texts.as_string_view().iter().map(|text| text.map(json::canonicalize).transpose());
+            let canonical = canonical.collect::<std::result::Result<StringViewArray, _>>();
+            Ok(Arc::new(canonical.map_err(|error| ArrowError::CastError(error.to_string()))?))
+        }
+        _ => cast(array, &target),
+    }
+}
+
+fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
+    cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })
+}
+
+/// Times as integers of microseconds. Nanoseconds are dropped, as in BigQuery.
+fn micros(array: &ArrayRef, unit: TimeUnit, min: i64, max: i64) -> Result<Int64Array> {
+    let counts = cast(array, &DataType::Int64)?;
+    let counts = counts.as_primitive::<Int64Type>();
+    let micros = match unit {
+        TimeUnit::Second => counts.unary(|count| count.saturating_mul(1_000_000)),
+        TimeUnit::Millisecond => counts.unary(|count| count.saturating_mul(1_000)),
+        TimeUnit::Microsecond => counts.clone(),
+        TimeUnit::Nanosecond => counts.unary(|count| count.div_euclid(1_000)),
+    };
+    check_range(&micros, min, max)?;
+    Ok(micros)
+}
+
+fn check_range(values: &Int64Array, min: i64, max: i64) -> Result<()> {
+    let extremes = [arrow::compute::min(values), arrow::compute::max(values)];
+    match extremes.into_iter().flatten().find(|value| !(min..=max).contains(value)) {
+        Some(value) => {
+            Err(ArrowError::CastError(format!("{value} is out of the range {min} to {max}")))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Arrow's cast would round, and cannot reach the widest BIGNUMERIC values.
+fn decimal(array: &ArrayRef, scale: i8, to: &Type) -> Result<ArrayRef> {
+    let target_scale = if *to == Type::Numeric { 9 } else { 38 };
+    let wide = match array.data_type() {
+        DataType::Decimal128(precision, _)
+            if *to == Type::Numeric && (0..=9).contains(&scale) && *precision <= 29 =>
+        {
+            let factor = 10_i128.pow((9 - scale) as u32);
+            let values = array.as_primitive::<Decimal128Type>();
+            let scaled = values.unary::<_, Decimal128Type>(|value| value.wrapping_mul(factor));
+            return Ok(Arc::new(scaled.with_data_type(to.arrow_type())));
+        }
+        DataType::Decimal128(..) => array.as_primitive::<Decimal128Type>().unary(i256::from_i128),
+        _ => array.as_primitive::<Decimal256Type>().clone(),
+    };
+    let factor = i256::from_i128(10).wrapping_pow(scale.abs_diff(target_scale).into());
+    let exact = wide.try_unary::<_, Decimal256Type, _>(|value| {
+        let scaled = if scale <= target_scale {
+            value.checked_mul(factor)
+        } else {
+            (value % factor == i256::ZERO).then(|| value / factor)
+        };
+        scaled.ok_or_else(|| {
+            let advice = "Add a wider type to decimalTargetTypes";
+            ArrowError::CastError(format!("{value}e-{scale} has too many digits. {advice}."))
+        })
+    })?;
+    let exact = exact.with_data_type(DataType::Decimal256(76, target_scale));
+    if *to == Type::Numeric { cast(&exact, &to.arrow_type()) } else { Ok(Arc::new(exact)) }
+}

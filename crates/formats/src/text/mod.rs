@@ -1,0 +1,14 @@
+//! What CSV and JSON Lines share: lines, values written as text, and batches made row by row.
+
+pub mod batches;
+pub mod guess;
+pub mod lines;
+pub mod scalar;
+
+/// A value as a message shows it.
+pub fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(100) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}
