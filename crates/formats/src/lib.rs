@@ -55,6 +55,15 @@ pub struct BadRecords {
 }
 
 impl Source {
+    /// In bytes. Fails for what is no regular file, which could not be read twice.
+    pub fn size(&self) -> Result<u64> {
+        let metadata = self.path.metadata().map_err(|error| cannot_open(&self.path, error))?;
+        if !metadata.is_file() {
+            return Err(cannot_open(&self.path, "it is not a regular file"));
+        }
+        Ok(metadata.len())
+    }
+
     /// Whether [`Source::detect`] may be asked.
     pub fn has_schema(&self) -> bool {
         self.options.autodetect || matches!(self.options.format, Format::Parquet(_))
@@ -85,8 +94,11 @@ impl Source {
 }
 
 fn open(path: &Path) -> Result<std::fs::File> {
-    std::fs::File::open(path)
-        .map_err(|error| Error::invalid(format!("Cannot open {}: {error}", path.display())))
+    std::fs::File::open(path).map_err(|error| cannot_open(path, error))
+}
+
+fn cannot_open(path: &Path, why: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("Cannot open {}: {why}", path.display()))
 }
 
 /// A fault in the file's content.

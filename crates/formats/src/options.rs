@@ -1,6 +1,8 @@
 //! What a load job may say about its file. The defaults are BigQuery's.
 
-use collet_types::TimeZone;
+use std::str::FromStr;
+
+use collet_types::{Error, Result, TimeZone};
 
 #[derive(Clone, Debug)]
 pub struct ReadOptions {
@@ -42,6 +44,23 @@ pub enum Encoding {
     Utf16Le,
 }
 
+impl FromStr for Encoding {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name.to_ascii_uppercase().as_str() {
+            "UTF-8" => Ok(Encoding::Utf8),
+            "ISO-8859-1" => Ok(Encoding::Latin1),
+            "UTF-16BE" => Ok(Encoding::Utf16Be),
+            "UTF-16LE" => Ok(Encoding::Utf16Le),
+            "UTF-32BE" | "UTF-32LE" => Err(Error::not_implemented(format!("the encoding {name}"))),
+            _ => Err(Error::invalid(format!(
+                "Invalid value for encoding: {name} is not UTF-8, ISO-8859-1, UTF-16BE or UTF-16LE"
+            ))),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct CsvOptions {
     /// Without one it is detected, or is a comma.
@@ -73,6 +92,30 @@ impl Default for CsvOptions {
             column_match: None,
             expect_header: false,
         }
+    }
+}
+
+impl CsvOptions {
+    /// Sets the delimiter and the quote from a job's spellings: `\t` is a tab, and an empty quote
+    /// is none.
+    pub fn with_characters(mut self, delimiter: Option<&str>, quote: Option<&str>) -> Result<Self> {
+        let character = |option: &str, text: &str| match text {
+            "" => Ok(None),
+            "\\t" | "tab" => Ok(Some('\t')),
+            _ => {
+                text.parse().ok().filter(|c| !matches!(c, '\n' | '\r')).map(Some).ok_or_else(|| {
+                    Error::invalid(format!(
+                        "{option} must be one character and no line break, not {text:?}."
+                    ))
+                })
+            }
+        };
+        self.delimiter = character("fieldDelimiter", delimiter.unwrap_or_default())?;
+        self.quote = character("quote", quote.unwrap_or("\""))?;
+        if self.quote == Some(self.delimiter.unwrap_or(',')) {
+            return Err(Error::invalid("fieldDelimiter and quote must differ."));
+        }
+        Ok(self)
     }
 }
 

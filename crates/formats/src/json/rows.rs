@@ -166,10 +166,15 @@ impl FieldReader {
 
 /// `{"start": ..., "end": ...}`
 fn range(object: Members, bound: &Type, zone: &TimeZone) -> Option<Value> {
-    let mut bounds = [None, None];
+    let mut bounds = [Value::Null, Value::Null];
     for (name, raw) in object.0 {
         let index = ["start", "end"].iter().position(|side| name.eq_ignore_ascii_case(side))?;
-        bounds[index] = serde_json::from_str::<Option<String>>(raw.get()).ok()?;
+        if let Some(text) = serde_json::from_str::<Option<String>>(raw.get()).ok()?
+            && !text.eq_ignore_ascii_case("unbounded")
+        {
+            bounds[index] = scalar::parse(&text, bound, zone)?;
+        }
     }
-    scalar::range(bounds[0].as_deref(), bounds[1].as_deref(), bound, zone)
+    let [start, end] = bounds;
+    Value::range(start, end, bound).ok()
 }

@@ -2,9 +2,7 @@
 
 use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::datatypes::{DataType, Fields};
-use collet_types::{
-    Error, Field, FieldKind, Mode, Result, Type, Value, compare_values, list_array, struct_array,
-};
+use collet_types::{Error, Field, FieldKind, Mode, Result, Type, Value, list_array, struct_array};
 
 use super::scalar;
 use super::schema::scalar_type;
@@ -135,16 +133,9 @@ impl Converter {
                 let ranges = bounds.convert_struct(array)?;
                 let side =
                     |index, row| Value::from_array(ranges.as_struct().column(index), row, bound);
-                let is_empty = |row| {
-                    let end = side(1, row);
-                    ranges.is_valid(row)
-                        && !end.is_null()
-                        && compare_values(bound, &side(0, row), &end).is_ge()
-                };
-                if (0..ranges.len()).any(is_empty) {
-                    return Err(data_error(format!(
-                        "A range in column {path} does not start before it ends."
-                    )));
+                for row in (0..ranges.len()).filter(|&row| ranges.is_valid(row)) {
+                    Value::range(side(0, row), side(1, row), bound)
+                        .map_err(|why| data_error(format!("Column {path}: {why}")))?;
                 }
                 Ok(ranges)
             }

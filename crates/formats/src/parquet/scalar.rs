@@ -6,13 +6,11 @@ use arrow::array::{Array, ArrayRef, AsArray, Int64Array, StringViewArray};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Decimal128Type, Decimal256Type, Int64Type, TimeUnit, i256};
 use arrow::error::ArrowError;
-use collet_types::{Date, Timestamp, Type, json};
+use collet_types::{Date, Time, Timestamp, Type, json};
 
 use super::schema::scalar_type;
 
 type Result<T> = std::result::Result<T, ArrowError>;
-
-const MICROS_PER_DAY: i64 = 86_400_000_000;
 
 pub fn converts(from: &DataType, to: &Type) -> bool {
     matches!(
@@ -45,7 +43,7 @@ pub fn convert(array: &ArrayRef, to: &Type) -> Result<ArrayRef> {
             Ok(array.clone())
         }
         (DataType::Time32(unit) | DataType::Time64(unit), _) => {
-            cast(&micros(array, *unit, 0, MICROS_PER_DAY - 1)?, &target)
+            cast(&micros(array, *unit, Time::MIN.0, Time::MAX.0)?, &target)
         }
         (DataType::Timestamp(unit, _), _) => {
             cast(&micros(array, *unit, Timestamp::MIN.0, Timestamp::MAX.0)?, &target)

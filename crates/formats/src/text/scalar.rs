@@ -2,12 +2,10 @@
 
 use std::borrow::Cow;
 
-use arrow::array::RecordBatch;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use collet_types::{
-    BigNumeric, Date, DateTime, Error, Field, Interval, Mode, Numeric, Result, TableSchema, Time,
-    TimeZone, Timestamp, Type, Value, json, parse_float,
+    Error, Field, Numeric, Result, TimeZone, Timestamp, Type, TypeParameters, Value,
 };
 
 use super::batches::RowResult;
@@ -19,8 +17,7 @@ pub struct ScalarReader {
     pub path: String,
     pub ty: Type,
     pub zone: TimeZone,
-    /// A table of just this field, if it has limits such as `STRING(10)`.
-    limited: Option<TableSchema>,
+    limits: Option<TypeParameters>,
 }
 
 impl ScalarReader {
@@ -29,18 +26,16 @@ impl ScalarReader {
         if ty == Type::Geography {
             return Err(Error::not_implemented(format!("loading the GEOGRAPHY column {path}")));
         }
-        let alone = || TableSchema::new(vec![Field { mode: Mode::Nullable, ..field.clone() }]);
-        Ok(Self { path, ty, zone: zone.clone(), limited: field.parameters.map(|_| alone()) })
+        Ok(Self { path, ty, zone: zone.clone(), limits: field.parameters })
     }
 
     pub fn read(&self, text: &str) -> RowResult<Value> {
         let value = parse(text, &self.ty, &self.zone).ok_or_else(|| self.refusal(text))?;
         // Storage checks limits too, but by then the line is unknown.
-        if let Some(schema) = &self.limited {
-            RecordBatch::try_new(schema.arrow_schema(), vec![value.to_array(&self.ty)])
-                .map_err(Error::from)
-                .and_then(|batch| schema.conform(batch))
-                .map_err(|error| format!("{} does not fit: {error}.", excerpt(text)))?;
+        if let Some(Err(why)) =
+            self.limits.map(|limits| limits.enforce(&self.ty, &value.to_array(&self.ty)))
+        {
+            return Err(format!("{} does not fit field {}: {why}.", excerpt(text), self.path));
         }
         Ok(value)
     }
@@ -63,37 +58,16 @@ impl ScalarReader {
 /// `None` if the text is no value of the type.
 pub fn parse(raw: &str, ty: &Type, zone: &TimeZone) -> Option<Value> {
     let text = raw.trim();
-    Some(match ty {
-        Type::String(_) => Value::String(raw.to_owned()),
-        Type::Bool => Value::Bool(boolean(text)?),
-        Type::Int64 => Value::Int64(text.parse().ok()?),
-        Type::Float64 => Value::Float64(parse_float(text).ok()?),
-        Type::Numeric => Value::Numeric(Numeric::parse(text).ok()?),
-        Type::BigNumeric => Value::BigNumeric(BigNumeric::parse(text).ok()?),
-        Type::Bytes => Value::Bytes(STANDARD.decode(text).ok()?),
-        Type::Date => Value::Date(Date::parse(&with_dashes(text)).ok()?),
-        Type::Time => Value::Time(Time::parse(&with_seconds(text)).ok()?),
-        Type::DateTime => Value::DateTime(DateTime::parse(&with_seconds(&with_dashes(text))).ok()?),
-        Type::Timestamp => Value::Timestamp(timestamp(text, zone)?),
-        Type::Interval => Value::Interval(Interval::parse(text).ok()?),
-        Type::Json => Value::Json(json::canonicalize(text).ok()?),
-        Type::Range(bound) => {
-            let (start, end) = text.strip_prefix('[')?.strip_suffix(')')?.split_once(',')?;
-            range(Some(start), Some(end), bound, zone)?
-        }
-        Type::Geography | Type::Array(_) | Type::Struct(_) => return None,
-    })
-}
-
-/// A range from the texts of its bounds, unless they are out of order.
-pub fn range(start: Option<&str>, end: Option<&str>, ty: &Type, zone: &TimeZone) -> Option<Value> {
-    let bound = |text: Option<&str>| match text.map(str::trim) {
-        Some(text) if !is_one_of(text, &["unbounded", "null"]) => parse(text, ty, zone),
-        _ => Some(Value::Null),
-    };
-    let (start, end) = (bound(start)?, bound(end)?);
-    let ordered = end.is_null() || collet_types::compare_values(ty, &start, &end).is_lt();
-    ordered.then(|| Value::Range(Box::new([start, end])))
+    let as_cast = |text: &str| Value::parse(text, ty, zone).ok();
+    match ty {
+        Type::String(_) => as_cast(raw),
+        Type::Bool => boolean(text).map(Value::Bool),
+        Type::Bytes => STANDARD.decode(text).ok().map(Value::Bytes),
+        Type::Date => as_cast(&with_dashes(text)),
+        Type::Time | Type::DateTime => as_cast(&with_seconds(&with_dashes(text))),
+        Type::Timestamp => timestamp(text, zone).map(Value::Timestamp),
+        _ => as_cast(text),
+    }
 }
 
 fn is_one_of(text: &str, words: &[&str]) -> bool {
