@@ -1,1 +1,52 @@
 //! Resolves names, types and overloads: syntax tree to plan.
+//!
+//! Invariant: this crate reads no rows. All that it knows of tables comes through [`Catalog`].
+//! Invariant: an expression that defines columns, as a subquery does, is never copied into a plan
+//! twice.
+
+mod analyzer;
+mod catalog;
+mod coerce;
+mod definition;
+mod error;
+mod expr;
+mod insert;
+mod query;
+mod result;
+mod scope;
+mod statement;
+mod substitute;
+mod type_name;
+
+use collet_types::{Error, Result, TableName, TableSchema};
+
+use analyzer::Analyzer;
+pub use catalog::{Catalog, Options, Parameter, Relation};
+pub use result::result_schema;
+pub use statement::{
+    Analysis, CreateMode, CreateSchema, CreateTable, CreateView, Insert, OptionValue, Statement,
+};
+
+/// Analyzes one statement. Errors carry spans into `sql`.
+pub fn analyze(sql: &str, catalog: &dyn Catalog, options: &Options) -> Result<Analysis> {
+    let script = collet_syntax::parse_script(sql).map_err(error::from_syntax)?;
+    let statement = match script.as_slice() {
+        [statement] => statement,
+        [] => return Err(Error::invalid_query("Syntax error: Unexpected end of script")),
+        _ => return Err(Error::not_implemented("scripts of several statements")),
+    };
+    let mut analyzer = Analyzer::new(catalog, options);
+    let statement = analyzer.statement(statement, sql)?;
+    Ok(Analysis { statement, referenced_tables: analyzer.referenced_tables() })
+}
+
+/// The schema that the view `name` has with the body `sql`.
+pub fn view_schema(
+    sql: &str,
+    name: &TableName,
+    catalog: &dyn Catalog,
+    options: &Options,
+) -> Result<TableSchema> {
+    let query = collet_syntax::parse_query(sql).map_err(error::from_syntax)?;
+    Analyzer::new(catalog, options).view_schema(name, &query)
+}

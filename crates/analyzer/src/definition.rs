@@ -1,0 +1,166 @@
+//! `CREATE` and `DROP` of tables, views and datasets.
+
+use std::collections::HashSet;
+
+use collet_syntax::{Span, ast};
+use collet_types::{Collation, Field, Result, TableName, TableSchema};
+
+use crate::analyzer::Analyzer;
+use crate::error::{bail, not_implemented};
+use crate::query::Rows;
+use crate::type_name::collation;
+use crate::{CreateMode, CreateSchema, CreateTable, CreateView, OptionValue, Statement};
+
+impl Analyzer<'_> {
+    pub fn create_table(&mut self, create: &ast::CreateTable) -> Result<CreateTable> {
+        let span = create.head.name.span;
+        refuse_unbuilt(
+            span,
+            &[
+                (create.head.temporary, "temporary tables"),
+                (!create.constraints.is_empty(), "primary and foreign keys"),
+                (create.partition_by.is_some(), "PARTITION BY"),
+                (!create.cluster_by.is_empty(), "CLUSTER BY"),
+                (
+                    create.default_collation.is_some() && create.columns.is_empty(),
+                    "DEFAULT COLLATE without a column list",
+                ),
+            ],
+        )?;
+        let name = self.table_name(&create.head.name)?;
+        let options = self.option_values(&create.options)?;
+        let default = collation(create.default_collation.as_deref().unwrap_or_default(), span)?;
+        let rows = create.query.as_ref().map(|query| self.outermost_query(query)).transpose()?;
+        let schema = match &rows {
+            Some(rows) if create.columns.is_empty() => stored_schema(rows, "CREATE TABLE", span)?,
+            None if create.columns.is_empty() => {
+                bail!(span, "No column definitions in CREATE TABLE")
+            }
+            _ => self.declared_schema(&create.columns, default, span)?,
+        };
+        schema.validate()?;
+        let query = match rows {
+            Some(rows) if rows.outputs.len() != schema.fields.len() => bail!(
+                span,
+                "The number of columns in the column definition list does not match the number of \
+                 columns produced by the query"
+            ),
+            Some(rows) => {
+                let every_column: Vec<usize> = (0..schema.fields.len()).collect();
+                Some(self.fill_table(rows, &schema, &every_column, span)?)
+            }
+            None => None,
+        };
+        Ok(CreateTable { name, mode: mode(&create.head), schema, options, query })
+    }
+
+    fn declared_schema(
+        &mut self,
+        columns: &[ast::FieldDefinition],
+        default: Collation,
+        span: Span,
+    ) -> Result<TableSchema> {
+        let fields = columns.iter().map(|column| self.column_definition(column, default));
+        distinct_schema(fields.collect::<Result<_>>()?, "CREATE TABLE", span)
+    }
+
+    pub fn create_view(&mut self, create: &ast::CreateView, sql: &str) -> Result<CreateView> {
+        refuse_unbuilt(
+            create.head.name.span,
+            &[
+                (create.head.temporary, "temporary views"),
+                (!create.columns.is_empty(), "the column list of a view"),
+            ],
+        )?;
+        let name = self.table_name(&create.head.name)?;
+        Ok(CreateView {
+            mode: mode(&create.head),
+            sql: create.query.span.text(sql).to_owned(),
+            options: self.option_values(&create.options)?,
+            schema: self.view_schema(&name, &create.query)?,
+            name,
+        })
+    }
+
+    pub fn view_schema(&mut self, name: &TableName, body: &ast::Query) -> Result<TableSchema> {
+        let schema = stored_schema(&self.view_body(name, body)?, "CREATE VIEW", body.span)?;
+        schema.validate()?;
+        Ok(schema)
+    }
+
+    pub fn create_schema(&mut self, create: &ast::CreateSchema) -> Result<CreateSchema> {
+        let path = &create.head.name;
+        refuse_unbuilt(path.span, &[(create.default_collation.is_some(), "DEFAULT COLLATE")])?;
+        Ok(CreateSchema {
+            name: self.dataset_name(&path.parts, path)?,
+            mode: mode(&create.head),
+            options: self.option_values(&create.options)?,
+        })
+    }
+
+    pub fn drop_object(&mut self, drop: &ast::DropObject) -> Result<Statement> {
+        let ast::DropObject { kind, if_exists, name: path, cascade } = drop;
+        let (if_exists, cascade) = (*if_exists, *cascade);
+        Ok(match kind {
+            ast::ObjectKind::Table => {
+                Statement::DropTable { name: self.table_name(path)?, if_exists }
+            }
+            ast::ObjectKind::View => {
+                Statement::DropView { name: self.table_name(path)?, if_exists }
+            }
+            ast::ObjectKind::Schema => {
+                let name = self.dataset_name(&path.parts, path)?;
+                Statement::DropSchema { name, if_exists, cascade }
+            }
+            ast::ObjectKind::Function | ast::ObjectKind::TableFunction => {
+                return Err(not_implemented(path.span, "DROP FUNCTION"));
+            }
+        })
+    }
+
+    pub fn option_values(&mut self, entries: &[ast::OptionEntry]) -> Result<Vec<OptionValue>> {
+        let mut options: Vec<OptionValue> = Vec::new();
+        for entry in entries {
+            let name = entry.name.name.to_lowercase();
+            if options.iter().any(|option| option.name == name) {
+                bail!(entry.name.span, "Duplicate option specified for '{name}'");
+            }
+            let operand = self.standalone_operand(&entry.value, "OPTIONS clause")?;
+            let value = self.evaluate(&operand.expr, operand.span, "An option")?;
+            options.push(OptionValue { name, ty: operand.expr.ty, value });
+        }
+        Ok(options)
+    }
+}
+
+fn refuse_unbuilt(span: Span, clauses: &[(bool, &str)]) -> Result<()> {
+    match clauses.iter().find(|(is_present, _)| *is_present) {
+        Some((_, clause)) => Err(not_implemented(span, clause)),
+        None => Ok(()),
+    }
+}
+
+fn mode(head: &ast::CreateHead) -> CreateMode {
+    match (head.or_replace, head.if_not_exists) {
+        (true, _) => CreateMode::OrReplace,
+        (_, true) => CreateMode::IfNotExists,
+        _ => CreateMode::Create,
+    }
+}
+
+/// The schema of a table or view that takes its columns from a query.
+fn stored_schema(rows: &Rows, statement: &str, span: Span) -> Result<TableSchema> {
+    let fields = rows.outputs.iter().zip(1..).map(|(output, position)| match &output.name {
+        Some(name) => Ok(Field::new(name, &output.column.ty)),
+        None => bail!(span, "{statement} columns must be named, but column {position} has no name"),
+    });
+    distinct_schema(fields.collect::<Result<_>>()?, statement, span)
+}
+
+fn distinct_schema(fields: Vec<Field>, statement: &str, span: Span) -> Result<TableSchema> {
+    let mut seen = HashSet::new();
+    if let Some(field) = fields.iter().find(|field| !seen.insert(field.name.to_lowercase())) {
+        bail!(span, "{statement} has columns with duplicate name {}", field.name);
+    }
+    Ok(TableSchema::new(fields))
+}

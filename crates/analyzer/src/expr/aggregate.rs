@@ -1,0 +1,209 @@
+//! Calls of aggregate functions, with their modifiers.
+
+use collet_functions::Body;
+use collet_plan::{AggregateCall, Expr, ExprKind, Having, Plan, SubqueryKind};
+use collet_syntax::ast;
+use collet_types::{Result, Type};
+
+use super::call::{Callee, Overload};
+use super::{Place, make_struct};
+use crate::analyzer::Analyzer;
+use crate::coerce::Operand;
+use crate::error::bail;
+use crate::query::{Block, Grouping, unnest};
+use crate::scope::Named;
+use crate::substitute::{Substitution, columns_named_by, same_expr};
+
+/// Whether a call states each modifier, and its name. Window functions allow the first two.
+pub fn modifiers(call: &ast::Call) -> [(bool, &'static str); 7] {
+    [
+        (call.distinct, "DISTINCT"),
+        (call.nulls.is_some(), "IGNORE NULLS or RESPECT NULLS"),
+        (call.filter.is_some(), "WHERE"),
+        (call.having_extreme.is_some(), "HAVING MAX or HAVING MIN"),
+        (call.group_by.is_some() || call.having.is_some(), "GROUP BY"),
+        (!call.order_by.is_empty(), "ORDER BY"),
+        (call.limit.is_some(), "LIMIT"),
+    ]
+}
+
+impl Analyzer<'_> {
+    /// Adds the call to the enclosing `SELECT`, and returns its result.
+    pub(super) fn aggregate_call(&mut self, callee: Callee, place: Place) -> Result<Expr> {
+        let Callee { call, name, span, .. } = callee;
+        if !place.allows_aggregates {
+            bail!(span, "Aggregate function {name} not allowed in {}", place.clause);
+        }
+        let mentions = self.mentions.len();
+        let result = match &call.group_by {
+            Some(keys) => self.multi_level_aggregate(callee, keys, place)?,
+            None => {
+                let mut aggregate = self.modified_call(callee, place)?;
+                let filter = call.filter.as_ref().map(|filter| {
+                    self.condition(filter, Place::scalar(place.scope, "WHERE modifier"))
+                });
+                aggregate.filter = filter.transpose()?;
+                self.block.check_aggregate_inputs(aggregate.exprs(), span)?;
+                self.block.add_aggregate(aggregate, &mut self.ids)
+            }
+        };
+        self.mentions.truncate(mentions);
+        Ok(result)
+    }
+
+    /// An aggregate or window call with every modifier but `WHERE` and `GROUP BY`.
+    pub(super) fn modified_call(&mut self, callee: Callee, place: Place) -> Result<AggregateCall> {
+        let Callee { call, name, safe, span } = callee;
+        let Overload { function, args, ty } = self.overload(callee, place)?;
+        let (ordered, allows_distinct, allows_null_handling) = match &function.body {
+            Body::Aggregate(body) => {
+                (body.ordered, body.allows_distinct, body.allows_null_handling)
+            }
+            Body::Window(body) => (false, false, body.allows_null_handling),
+            Body::Scalar(_) => (false, false, false),
+        };
+        let allowed = [allows_distinct, allows_null_handling, true, true, true, ordered, ordered];
+        for ((stated, modifier), allowed) in modifiers(call).into_iter().zip(allowed) {
+            if stated && !allowed {
+                bail!(span, "Function {name} cannot be called with {modifier}");
+            }
+        }
+        let mut aggregate = AggregateCall {
+            safe,
+            distinct: call.distinct,
+            ignore_nulls: call.nulls.map(|nulls| nulls == ast::NullHandling::Ignore),
+            ..AggregateCall::new(function, args, ty)
+        };
+        if let Some(ast::HavingExtreme { max, expr }) = &call.having_extreme {
+            let key = self.expr(expr, place)?;
+            if !key.ty.is_orderable() {
+                bail!(expr.span, "HAVING modifier does not allow expressions of type {}", key.ty);
+            }
+            aggregate.having = Some(Having { key, max: *max });
+        }
+        for item in &call.order_by {
+            let key = self.operand(&item.expr, place)?;
+            aggregate.order.push(self.sort_key(key, item)?);
+        }
+        aggregate.limit =
+            call.limit.as_ref().map(|limit| self.row_count(limit, "LIMIT")).transpose()?;
+        if call.distinct {
+            check_distinct(&aggregate, callee)?;
+        }
+        Ok(aggregate)
+    }
+
+    /// `SUM(MAX(x) GROUP BY k)` gathers each group's inputs in an array, and aggregates that twice.
+    fn multi_level_aggregate(
+        &mut self,
+        callee: Callee,
+        group_by: &ast::GroupBy,
+        place: Place,
+    ) -> Result<Expr> {
+        let Callee { call, span, .. } = callee;
+        let (parts, inner) = self.in_block(Block::default(), |this| {
+            let mut grouping = Grouping::default();
+            for item in &group_by.items {
+                let ast::GroupItem::Expr(item) = item else {
+                    bail!(group_by.span, "The GROUP BY modifier takes only expressions");
+                };
+                let key = this.operand(&item.expr, Place::scalar(place.scope, "GROUP BY"))?;
+                this.add_key(&mut grouping, key.expr, key.span)?;
+            }
+            let mut condition = |expr: &Option<ast::Expr>, place| {
+                expr.iter().map(|expr| this.condition(expr, place)).collect::<Result<Vec<_>>>()
+            };
+            let filter = condition(&call.filter, Place::scalar(place.scope, "WHERE modifier"))?;
+            let place = Place { allows_windows: false, ..place };
+            let having = condition(&call.having, Place { clause: "HAVING modifier", ..place })?;
+            Ok((grouping, filter, having, this.modified_call(callee, place)?))
+        });
+        let (grouping, mut filter, mut having, mut outer) = parts?;
+        if group_by.all || !inner.grouping_calls.is_empty() {
+            bail!(group_by.span, "The GROUP BY modifier allows neither ALL nor GROUPING");
+        }
+        let Grouping { mut keys, by_key, .. } = grouping;
+        having.iter_mut().chain(outer.exprs_mut()).for_each(|expr| by_key.apply(expr));
+
+        let mut aggregates = inner.aggregates;
+        let mut row_exprs: Vec<&mut Expr> = (keys.iter_mut().map(|(_, key)| key))
+            .chain(aggregates.iter_mut().flat_map(|(_, call)| call.exprs_mut()))
+            .chain(&mut filter)
+            .collect();
+        let inputs = columns_named_by(&row_exprs);
+        let row =
+            make_struct(inputs.iter().map(|(_, input)| Named::new("", input.clone())).collect());
+        self.block.check_aggregate_inputs(vec![&row], span)?;
+        let element = self.ids.column("row", row.ty.clone());
+        let mut by_field = Substitution::default();
+        let fields = Named::fields_of(&Expr::column(&element)).unwrap_or_default();
+        for ((input, _), field) in inputs.iter().zip(fields) {
+            by_field.add_column(*input, field.expr);
+        }
+        row_exprs.iter_mut().for_each(|expr| by_field.apply(expr));
+
+        let Overload { function, args, ty } =
+            self.choose_overload("ARRAY_AGG", vec![Operand::computed(row, span).into()], span)?;
+        let rows = self.block.add_aggregate(AggregateCall::new(function, args, ty), &mut self.ids);
+        let result = self.ids.column(callee.name, outer.ty.clone());
+        let ty = result.ty.clone();
+        let plan = unnest(Plan::single_row(), rows, &element)
+            .filter(filter)
+            .aggregate(keys, aggregates)
+            .filter(having)
+            .aggregate(Vec::new(), vec![(result, outer)]);
+        Ok(Expr::subquery(SubqueryKind::Scalar, plan, ty))
+    }
+
+    /// `GROUPING(key)`, which the enclosing `SELECT` answers once its keys are known.
+    pub(super) fn grouping_call(&mut self, callee: Callee, place: Place) -> Result<Expr> {
+        let Callee { call, span, .. } = callee;
+        if !place.allows_aggregates {
+            bail!(span, "Aggregate function GROUPING not allowed in {}", place.clause);
+        }
+        let [arg] = call.args.as_slice() else {
+            bail!(span, "GROUPING can only have a single expression argument");
+        };
+        let key = self.operand(&arg.value, Place::scalar(place.scope, "GROUPING"))?;
+        let calls = &mut self.block.grouping_calls;
+        if let Some((column, _)) = calls.iter().find(|(_, known)| same_expr(&known.expr, &key.expr))
+        {
+            return Ok(Expr::column(column));
+        }
+        let column = self.ids.column("grouping", Type::Int64);
+        let result = Expr::column(&column);
+        calls.push((column, key));
+        Ok(result)
+    }
+}
+
+fn check_distinct(aggregate: &AggregateCall, callee: Callee) -> Result<()> {
+    let Some(first) = aggregate.args.first() else {
+        bail!(callee.span, "COUNT(*) cannot be used with DISTINCT");
+    };
+    if !first.ty.is_groupable() {
+        bail!(
+            callee.span,
+            "Aggregate functions with DISTINCT cannot be used with arguments of type {}",
+            first.ty.kind_name()
+        );
+    }
+    for (key, item) in aggregate.order.iter().zip(&callee.call.order_by) {
+        if !aggregate.args.iter().any(|arg| same_expr(uncast(arg), uncast(&key.expr))) {
+            bail!(
+                item.expr.span,
+                "An aggregate function that has both DISTINCT and ORDER BY arguments can only ORDER \
+                 BY expressions that are arguments to the function"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Looks through a cast that changes only names or collations.
+fn uncast(expr: &Expr) -> &Expr {
+    match &expr.kind {
+        ExprKind::Cast { input, .. } if input.ty.is_equivalent(&expr.ty) => input,
+        _ => expr,
+    }
+}

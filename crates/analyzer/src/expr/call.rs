@@ -1,0 +1,192 @@
+//! Function calls: names, arguments and the choice of an overload.
+
+use collet_functions::{Argument, Body, Function, ResolvedArgument, is_date_part_position};
+use collet_plan::{Expr, ExprKind};
+use collet_syntax::Span;
+use collet_syntax::ast::{self, Ident};
+use collet_types::{Result, Type};
+
+use super::Place;
+use super::conditional::SPECIAL_FUNCTIONS;
+use crate::analyzer::Analyzer;
+use crate::coerce::{Operand, Origin};
+use crate::error::{at, bail, invalid, suggestion};
+use crate::scope::same_name;
+
+/// An argument as the call gives it.
+pub struct Given {
+    operand: Operand,
+    name: Option<String>,
+    date_part: Option<String>,
+}
+
+/// The overload that a call means, and its arguments in the order and types that it takes.
+pub struct Overload {
+    pub function: &'static Function,
+    pub args: Vec<Expr>,
+    pub ty: Type,
+}
+
+/// A call whose function is known to exist.
+#[derive(Clone, Copy)]
+pub struct Callee<'a> {
+    pub call: &'a ast::Call,
+    /// Upper case, without `SAFE.`.
+    pub name: &'a str,
+    pub safe: bool,
+    pub span: Span,
+}
+
+impl From<Operand> for Given {
+    fn from(operand: Operand) -> Self {
+        Self { operand, name: None, date_part: None }
+    }
+}
+
+impl Given {
+    pub fn date_part(part: String, span: Span) -> Self {
+        let operand = Operand { expr: Expr::string(&part), origin: Origin::Literal, span };
+        Self { operand, name: None, date_part: Some(part) }
+    }
+
+    pub fn named_date_part(part: &Ident) -> Self {
+        Self::date_part(part.name.to_uppercase(), part.span)
+    }
+}
+
+/// Reads `DAY` or `WEEK(MONDAY)`.
+pub fn date_part(expr: &ast::Expr) -> Result<String> {
+    let text = match &expr.kind {
+        ast::ExprKind::Path(path) => path.to_string(),
+        ast::ExprKind::Call(call) if call.args.len() == 1 => {
+            format!("{}({})", call.name, date_part(&call.args[0].value)?)
+        }
+        _ => bail!(expr.span, "A valid date part name is required"),
+    };
+    Ok(text.to_uppercase())
+}
+
+impl Analyzer<'_> {
+    pub(super) fn call(&mut self, call: &ast::Call, span: Span, place: Place) -> Result<Operand> {
+        let parts = call.name.parts.as_slice();
+        let safe = parts.len() > 1 && same_name(&parts[0].name, "SAFE");
+        let names: Vec<&str> = parts[usize::from(safe)..].iter().map(|p| p.name.as_str()).collect();
+        let name = names.join(".").to_uppercase();
+        let callee = Callee { call, name: &name, safe, span };
+        let is_special = name == "GROUPING" || SPECIAL_FUNCTIONS.contains(&name.as_str());
+        let overloads = if name.starts_with('$') { &[] } else { collet_functions::lookup(&name) };
+        let expr = match overloads.first().map(|function| &function.body) {
+            None if !is_special => return Err(unknown_function(&call.name)),
+            Some(Body::Aggregate(_) | Body::Window(_)) if call.over.is_some() => {
+                self.window_call(callee, place)?
+            }
+            Some(Body::Aggregate(_)) => self.aggregate_call(callee, place)?,
+            Some(Body::Window(_)) => {
+                bail!(span, "Analytic function {name} cannot be called without an OVER clause")
+            }
+            _ => self.scalar_call(callee, place)?,
+        };
+        let origin = if name == "ERROR" { Origin::Untyped } else { Origin::Computed };
+        Ok(Operand { expr, origin, span })
+    }
+
+    fn scalar_call(&mut self, callee: Callee, place: Place) -> Result<Expr> {
+        let Callee { call, name, safe, span } = callee;
+        let others = [(call.over.is_some(), "an OVER clause"), (call.star, "*")];
+        let modifiers = super::aggregate::modifiers(call);
+        if let Some((_, part)) = others.iter().chain(&modifiers).find(|(stated, _)| *stated) {
+            bail!(span, "Non-aggregate function {name} cannot be called with {part}");
+        }
+        if name == "GROUPING" {
+            return self.grouping_call(callee, place);
+        }
+        if SPECIAL_FUNCTIONS.contains(&name) {
+            if let Some(named) = call.args.iter().find_map(|arg| arg.name.as_ref()) {
+                bail!(named.span, "Named argument {named} not found in signature for {name}");
+            }
+            let args = self.operands(call.args.iter().map(|arg| &arg.value), place)?;
+            return self.special_call(name, args, span);
+        }
+        let Overload { function, args, ty } = self.overload(callee, place)?;
+        Ok(Expr::new(ExprKind::Call { function, args, safe }, ty))
+    }
+
+    pub(super) fn overload(&mut self, callee: Callee, place: Place) -> Result<Overload> {
+        let Callee { call, name, span, .. } = callee;
+        if call.star {
+            if name != "COUNT" {
+                bail!(span, "Argument * can only be used in COUNT(*)");
+            }
+            return self.choose_overload("$COUNT_STAR", Vec::new(), span);
+        }
+        let mut given = Vec::new();
+        for ast::Argument { name: arg_name, value } in &call.args {
+            match &value.kind {
+                _ if arg_name.is_none() && is_date_part_position(name, given.len()) => {
+                    given.push(Given::date_part(date_part(value)?, value.span));
+                }
+                ast::ExprKind::Interval { value, part, to: None }
+                    if is_date_part_position(name, given.len() + 1) =>
+                {
+                    given.push(self.interval_count(value, place)?.into());
+                    given.push(Given::named_date_part(part));
+                }
+                _ => {
+                    let name = arg_name.as_ref().map(|name| name.name.clone());
+                    given.push(Given { name, ..self.operand(value, place)?.into() });
+                }
+            }
+        }
+        self.choose_overload(name, given, span)
+    }
+
+    /// The `n` of `INTERVAL n DAY` in `DATE_ADD` and its kin, where a string literal may spell it.
+    fn interval_count(&mut self, count: &ast::Expr, place: Place) -> Result<Operand> {
+        let count = self.operand(count, place)?;
+        let is_spelt = count.is_literal() && matches!(count.ty(), Type::String(_));
+        if !is_spelt && !count.coerces_to(&Type::Int64) {
+            bail!(count.span, "Interval value must be coercible to INT64 type");
+        }
+        let span = count.span;
+        Ok(Operand::computed(self.coerce(count, &Type::Int64)?, span))
+    }
+
+    /// Calls a scalar function on positional arguments.
+    pub fn apply(&self, name: &str, operands: Vec<Operand>, span: Span) -> Result<Expr> {
+        self.apply_to(name, operands.into_iter().map(Given::from).collect(), span)
+    }
+
+    pub(super) fn apply_to(&self, name: &str, given: Vec<Given>, span: Span) -> Result<Expr> {
+        let Overload { function, args, ty } = self.choose_overload(name, given, span)?;
+        Ok(Expr::call(function, args, ty))
+    }
+
+    pub(super) fn choose_overload(
+        &self,
+        name: &str,
+        given: Vec<Given>,
+        span: Span,
+    ) -> Result<Overload> {
+        let (mut operands, mut arguments) = (Vec::new(), Vec::new());
+        for Given { operand, name, date_part } in given {
+            arguments.push(Argument { name, date_part, ..operand.argument() });
+            operands.push(operand);
+        }
+        let resolved = collet_functions::resolve(name, &arguments).map_err(|e| at(e, span))?;
+        let args = resolved.args.into_iter().map(|arg| match arg {
+            ResolvedArgument::Given { index, ty } => {
+                self.coerce(std::mem::replace(&mut operands[index], Operand::null(span)), &ty)
+            }
+            ResolvedArgument::Default { value, ty } => Ok(Expr::literal(value, ty)),
+        });
+        let args = args.collect::<Result<_>>()?;
+        Ok(Overload { function: resolved.function, args, ty: resolved.return_type })
+    }
+}
+
+fn unknown_function(name: &ast::Path) -> collet_types::Error {
+    let known = collet_functions::all_functions().map(|function| function.name);
+    let known = known.filter(|name| !name.starts_with('$')).chain(SPECIAL_FUNCTIONS);
+    let hint = suggestion(&name.to_string(), known).to_lowercase().replacen("did", "Did", 1);
+    invalid(name.span, format!("Function not found: {name}{hint}"))
+}

@@ -1,0 +1,138 @@
+//! The items of `FROM`, other than joins.
+
+use collet_plan::{Column, Expr, Plan, Unnest};
+use collet_syntax::ast::{self, FromItem, FromKind, Ident, TableOperator, WithOffset};
+use collet_types::{CompareOp, Result, Type, Value};
+
+use super::Rows;
+use crate::analyzer::Analyzer;
+use crate::coerce::Operand;
+use crate::error::{bail, not_implemented};
+use crate::expr::Place;
+use crate::scope::{Named, Names, Scope, same_name};
+
+/// Rows, and the names by which later clauses reach them.
+pub struct Source {
+    pub plan: Plan,
+    pub names: Names,
+}
+
+impl Source {
+    pub fn of_rows(rows: Rows, alias: Option<&Ident>) -> Self {
+        Self { names: Names::of_rows(&rows, alias), plan: rows.plan }
+    }
+}
+
+/// Each row of `input`, once for each element of `array`.
+pub fn unnest(input: Plan, array: Expr, element: &Column) -> Plan {
+    unnest_with_offset(input, array, element.clone(), None)
+}
+
+fn unnest_with_offset(input: Plan, array: Expr, element: Column, offset: Option<Column>) -> Plan {
+    let scan = Unnest { input, array, element, offset, conditions: Vec::new(), outer: false };
+    Plan::Unnest(Box::new(scan))
+}
+
+impl Analyzer<'_> {
+    pub(super) fn source(&mut self, item: &FromItem, outer: Option<&Scope>) -> Result<Source> {
+        let alias = item.alias.as_ref();
+        if let Some(source) = self.array_scan(item, &Scope::new(&Names::default(), outer))? {
+            return Ok(source);
+        }
+        match &item.kind {
+            FromKind::Path { offset: Some(offset), .. } => {
+                bail!(offset.span, "WITH OFFSET can only be used with array scans")
+            }
+            FromKind::Path { system_time: Some(time), .. } => {
+                Err(not_implemented(time.span, "FOR SYSTEM_TIME AS OF"))
+            }
+            FromKind::Path { path, .. } => {
+                Ok(Source::of_rows(self.named_rows(path)?, alias.or(path.parts.last())))
+            }
+            FromKind::Subquery(query) => Ok(Source::of_rows(self.query(query, outer)?, alias)),
+            FromKind::Join { left, join } => {
+                let left = self.source(left, outer)?;
+                self.join(left, join, outer)
+            }
+            FromKind::Operator { input, operator } => {
+                let input = self.source(input, outer)?;
+                self.table_operator(input, operator, item, outer)
+            }
+            FromKind::Function(_) | FromKind::Unnest { .. } => {
+                Err(not_implemented(item.span, "table functions"))
+            }
+        }
+    }
+
+    /// If `item` reads an array, its `Unnest` over a single row.
+    pub(super) fn array_scan(&mut self, item: &FromItem, scope: &Scope) -> Result<Option<Source>> {
+        let (array, offset, alias) = match &item.kind {
+            FromKind::Unnest { array, offset } => {
+                (self.operand(array, Place::scalar(scope, "UNNEST"))?, offset, item.alias.as_ref())
+            }
+            FromKind::Path { path, offset, system_time: None }
+                if path.parts.len() > 1 && scope.find(&path.parts[0], true)?.is_some() =>
+            {
+                let array = Operand::computed(self.path(path, scope)?, path.span);
+                (array, offset, item.alias.as_ref().or(path.parts.last()))
+            }
+            _ => return Ok(None),
+        };
+        let element_type = match array.ty().element() {
+            Some(element) => element.clone(),
+            None if array.is_untyped() => Type::Int64,
+            None => bail!(
+                array.span,
+                "Values referenced in UNNEST must be arrays. UNNEST contains expression of type {}",
+                array.ty()
+            ),
+        };
+        let array = self.coerce(array, &Type::array(element_type.clone()))?;
+        let element = self.ids.column(alias.map_or("element", |alias| &alias.name), element_type);
+        let mut names = Names::of_value(Expr::column(&element), alias);
+        let mut position = None;
+        if let Some(WithOffset { alias: offset_alias, span }) = offset {
+            let name = offset_alias.as_ref().map_or("offset", |alias| &alias.name);
+            if alias.is_some_and(|alias| same_name(&alias.name, name)) {
+                bail!(*span, "Duplicate alias {name} found");
+            }
+            let column = position.insert(self.ids.column(name, Type::Int64));
+            names.columns.push(Named::new(name, Expr::column(column)));
+        }
+        let plan = unnest_with_offset(Plan::single_row(), array, element, position);
+        Ok(Some(Source { plan, names }))
+    }
+
+    fn table_operator(
+        &mut self,
+        input: Source,
+        operator: &TableOperator,
+        item: &FromItem,
+        outer: Option<&Scope>,
+    ) -> Result<Source> {
+        let rows = match operator {
+            TableOperator::Pivot(pivot) => self.pivot(input, pivot, outer)?,
+            TableOperator::Unpivot(unpivot) => self.unpivot(input, unpivot)?,
+            TableOperator::Sample(sample) => return self.sample(input, sample),
+            TableOperator::MatchRecognize(_) => {
+                return Err(not_implemented(item.span, "MATCH_RECOGNIZE"));
+            }
+        };
+        Ok(Source::of_rows(rows, item.alias.as_ref()))
+    }
+
+    /// Keeps each row by a draw of its own.
+    fn sample(&mut self, source: Source, sample: &ast::Sample) -> Result<Source> {
+        let span = sample.method.span;
+        if !same_name(&sample.method.name, "SYSTEM") || !sample.percent || sample.seed.is_some() {
+            bail!(span, "TABLESAMPLE must have the form TABLESAMPLE SYSTEM (n PERCENT)");
+        }
+        let share = match self.constant(&sample.size, &Type::Float64, "TABLESAMPLE")? {
+            Value::Float64(percent @ 0.0..=100.0) => Value::Float64(percent / 100.0),
+            _ => bail!(sample.size.span, "PERCENT value must be in the range [0, 100]"),
+        };
+        let draw = self.apply("RAND", Vec::new(), span)?;
+        let is_kept = Expr::compare(CompareOp::Lt, draw, Expr::literal(share, Type::Float64));
+        Ok(Source { plan: source.plan.filter(vec![is_kept]), names: source.names })
+    }
+}

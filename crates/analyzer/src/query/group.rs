@@ -1,0 +1,217 @@
+//! `GROUP BY`: its keys, and the rewriting of later clauses in terms of them.
+
+use collet_plan::{Column, ColumnSet, Expr, Plan};
+use collet_syntax::Span;
+use collet_syntax::ast::{self, GroupItem};
+use collet_types::Result;
+use itertools::Itertools;
+
+use super::select_list::{Item, ordinal};
+use crate::analyzer::Analyzer;
+use crate::error::bail;
+use crate::expr::Place;
+use crate::scope::{Mention, Scope, same_name};
+use crate::substitute::{Substitution, path_length, same_expr};
+
+#[derive(Default)]
+pub struct Grouping {
+    pub keys: Vec<(Column, Expr)>,
+    /// From the expression of each key to its column.
+    pub by_key: Substitution,
+    /// The indexes of the keys in each grouping set, if the query has any.
+    pub sets: Option<Vec<Vec<usize>>>,
+}
+
+/// Moves expressions from below an aggregation to above it.
+pub struct Regrouping {
+    by_key: Substitution,
+    /// The columns that do not pass the aggregation, by id.
+    lost: Vec<Column>,
+    /// What an error says of such a column.
+    complaint: &'static str,
+}
+
+impl Regrouping {
+    pub fn new(by_key: Substitution, input: &Plan, complaint: &'static str) -> Self {
+        let lost = input.columns().into_iter().sorted_by_key(|column| column.id).collect();
+        Self { by_key, lost, complaint }
+    }
+
+    pub fn apply(
+        &self,
+        expr: &mut Expr,
+        clause: &str,
+        span: Span,
+        mentions: &[Mention],
+    ) -> Result<()> {
+        self.by_key.apply(expr);
+        let lost = |id| self.lost.binary_search_by_key(&id, |column| column.id).ok();
+        let Some(index) = expr.free_columns().into_iter().find_map(lost) else { return Ok(()) };
+        let column = &self.lost[index];
+        let mention = mentions.iter().find(|mention| {
+            mention.column == column.id && (span.start..span.end).contains(&mention.span.start)
+        });
+        let (text, span) = match mention {
+            Some(mention) => (mention.text.clone(), mention.span),
+            None => (format!("column {}", column.name), span),
+        };
+        bail!(span, "{clause} expression references {text} which is {}", self.complaint)
+    }
+}
+
+impl Analyzer<'_> {
+    pub(super) fn group_by(
+        &mut self,
+        group_by: &ast::GroupBy,
+        items: &mut [Item],
+        input: &Plan,
+        scope: &Scope,
+    ) -> Result<Grouping> {
+        let mut grouping = Grouping::default();
+        if group_by.all {
+            self.group_by_all(&mut grouping, items, &input.column_ids())?;
+            return Ok(grouping);
+        }
+        let is_plain = |item: &GroupItem| matches!(item, GroupItem::Expr(_) | GroupItem::Empty);
+        let has_sets = !group_by.items.iter().all(is_plain);
+        let sets = super::grouping_sets::expand(group_by, &mut |expr| {
+            let key = match selected_item(expr, items)? {
+                Some(index) => self.item_as_key(&mut items[index], index, has_sets, expr.span)?,
+                None => self.written_key(expr, scope)?,
+            };
+            self.add_key(&mut grouping, key, expr.span)
+        })?;
+        grouping.sets = has_sets.then_some(sets);
+        Ok(grouping)
+    }
+
+    fn written_key(&mut self, expr: &ast::Expr, scope: &Scope) -> Result<Expr> {
+        if matches!(expr.kind, ast::ExprKind::Literal(_)) {
+            bail!(expr.span, "GROUP BY literal values is not allowed");
+        }
+        self.expr(expr, Place::scalar(scope, "GROUP BY"))
+    }
+
+    fn item_as_key(
+        &mut self,
+        item: &mut Item,
+        index: usize,
+        has_sets: bool,
+        span: Span,
+    ) -> Result<Expr> {
+        let obstacles = [
+            (self.block.has_aggregate(&item.value.expr), "an aggregation function"),
+            (self.block.has_window(&item.value.expr), "an analytic function"),
+        ];
+        if let Some((_, obstacle)) = obstacles.into_iter().find(|(is_present, _)| *is_present) {
+            let name = item.name.clone().unwrap_or_else(|| (index + 1).to_string());
+            bail!(span, "Column {name} contains {obstacle}, which is not allowed in GROUP BY");
+        }
+        // A constant is NULL in the sets that leave it out, so the item must read the key.
+        if has_sets && item.value.expr.free_columns().is_empty() {
+            self.defer_item(item);
+        }
+        Ok(item.value.expr.clone())
+    }
+
+    /// The keys are the items that read the input without aggregating, unless others determine them.
+    fn group_by_all(
+        &mut self,
+        grouping: &mut Grouping,
+        items: &[Item],
+        input: &ColumnSet,
+    ) -> Result<()> {
+        let depth = |item: &&Item| path_length(self.block.definition(&item.value.expr));
+        for Item { value, .. } in
+            items.iter().sorted_by_key(|item| depth(item).unwrap_or(usize::MAX))
+        {
+            if self.block.has_aggregate(&value.expr) || self.block.has_window(&value.expr) {
+                continue;
+            }
+            let mut regrouped = self.block.definition(&value.expr).clone();
+            grouping.by_key.apply(&mut regrouped);
+            if !self.block.dependencies([&regrouped]).is_disjoint(input) {
+                self.add_key(grouping, value.expr.clone(), value.span)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the index of the key, which equal expressions share.
+    pub fn add_key(&mut self, grouping: &mut Grouping, key: Expr, span: Span) -> Result<usize> {
+        if !key.ty.is_groupable() {
+            bail!(span, "Grouping by expressions of type {} is not allowed", key.ty.kind_name());
+        }
+        let index = self.key_index(grouping, &key).unwrap_or_else(|| {
+            grouping.keys.push((self.ids.column("key", key.ty.clone()), key.clone()));
+            grouping.keys.len() - 1
+        });
+        let (column, definition) = (&grouping.keys[index].0, self.block.definition(&key));
+        grouping.by_key.add(&key, column);
+        if *definition != key {
+            grouping.by_key.add(definition, column);
+        }
+        Ok(index)
+    }
+
+    fn key_index(&self, grouping: &Grouping, expr: &Expr) -> Option<usize> {
+        let definition = self.block.definition(expr);
+        let column = grouping.by_key.find(expr).or_else(|| grouping.by_key.find(definition));
+        match column.and_then(Expr::as_column) {
+            Some(id) => grouping.keys.iter().position(|(column, _)| column.id == id),
+            None if expr.free_columns().is_empty() && !expr.is_volatile() => grouping
+                .keys
+                .iter()
+                .position(|(_, key)| same_expr(self.block.definition(key), expr)),
+            None => None,
+        }
+    }
+
+    /// Groups `input`, and computes the aggregates of the innermost `SELECT`.
+    pub(super) fn aggregate(
+        &mut self,
+        input: Plan,
+        grouping: Grouping,
+    ) -> Result<(Plan, Regrouping)> {
+        let aggregates = std::mem::take(&mut self.block.aggregates);
+        let mut grouping_calls = Vec::new();
+        for (column, key) in std::mem::take(&mut self.block.grouping_calls) {
+            let Some(index) = self.key_index(&grouping, &key.expr) else {
+                bail!(key.span, "GROUPING must have an argument that is a key of GROUP BY");
+            };
+            grouping_calls.push((column, index));
+        }
+        let Grouping { keys, by_key, sets } = grouping;
+        let arguments = aggregates.iter().flat_map(|(_, call)| call.exprs());
+        let input = self.block.provide(input, keys.iter().map(|(_, key)| key).chain(arguments));
+        let regrouping = Regrouping::new(by_key, &input, "neither grouped nor aggregated");
+        let plan = match sets {
+            Some(sets) => self.aggregate_sets(input, keys, aggregates, &sets, grouping_calls),
+            None => {
+                let zeros = grouping_calls.into_iter().map(|(column, _)| (column, Expr::int(0)));
+                input.aggregate(keys, aggregates).extend(zeros.collect())
+            }
+        };
+        Ok((plan, regrouping))
+    }
+}
+
+/// The item that a key names by its position or its alias.
+fn selected_item(key: &ast::Expr, items: &[Item]) -> Result<Option<usize>> {
+    let ast::ExprKind::Path(path) = &key.kind else { return ordinal(key, items.len(), "GROUP BY") };
+    let [name] = path.parts.as_slice() else { return Ok(None) };
+    let is_called =
+        |item: &Item| item.name.as_deref().is_some_and(|own| same_name(own, &name.name));
+    let mut matches = items.iter().positions(is_called);
+    let first = matches.next();
+    if let Some(first) = first
+        && matches.any(|other| items[other].value.expr != items[first].value.expr)
+    {
+        bail!(
+            name.span,
+            "Name {name} in GROUP BY clause is ambiguous; it may refer to multiple columns in the \
+             SELECT-list"
+        );
+    }
+    Ok(first)
+}

@@ -1,0 +1,245 @@
+//! `SELECT`: resolves its clauses, then stacks their operators in the order that they run.
+
+use collet_plan::{Expr, Plan, SortKey};
+use collet_syntax::Span;
+use collet_syntax::ast::{self, SelectAs};
+use collet_types::Result;
+
+use super::block::conjuncts;
+use super::from::Source;
+use super::group::{Grouping, Regrouping};
+use super::order::sort;
+use super::select_list::{Item, aliases};
+use super::{Block, Rows};
+use crate::analyzer::Analyzer;
+use crate::coerce::Operand;
+use crate::error::bail;
+use crate::expr::Place;
+use crate::scope::{Names, Scope};
+
+/// The clauses that run after grouping.
+struct Clauses {
+    items: Vec<Item>,
+    having: Option<Expr>,
+    qualify: Option<Expr>,
+    order: Vec<SortKey>,
+}
+
+impl Analyzer<'_> {
+    /// `query` holds the `ORDER BY` and `LIMIT` that follow `select`.
+    pub(super) fn select(
+        &mut self,
+        select: &ast::Select,
+        query: &ast::Query,
+        outer: Option<&Scope>,
+    ) -> Result<Rows> {
+        let Source { mut plan, names } = match &select.from {
+            Some(from) => self.source(from, outer)?,
+            None => {
+                check_without_from(select)?;
+                Source { plan: Plan::single_row(), names: Names::default() }
+            }
+        };
+        let scope = Scope::new(&names, outer);
+        if let Some(filter) = &select.filter {
+            let condition = self.condition(filter, Place::scalar(&scope, "WHERE clause"))?;
+            plan = plan.filter(conjuncts(condition));
+        }
+        let block = Block::with_windows(&select.windows)?;
+        self.in_block(block, |this| this.select_from(plan, select, query, &scope)).0
+    }
+
+    fn select_from(
+        &mut self,
+        mut plan: Plan,
+        select: &ast::Select,
+        query: &ast::Query,
+        scope: &Scope,
+    ) -> Result<Rows> {
+        let mut items = self.select_list(select, scope)?;
+        if select.from.is_none() && self.block.is_aggregated() {
+            bail!(select.span, "SELECT without FROM clause cannot use aggregation");
+        }
+        if select.from.is_none() && !self.block.windows.is_empty() {
+            bail!(select.span, "SELECT without FROM clause cannot use analytic functions");
+        }
+        let grouping = match &select.group_by {
+            Some(group_by) => Some(self.group_by(group_by, &mut items, &plan, scope)?),
+            None => self.block.is_aggregated().then(Grouping::default),
+        };
+        let mut clauses = self.late_clauses(items, select, query, grouping.is_some(), scope)?;
+        if let Some(grouping) = grouping {
+            let regrouping;
+            (plan, regrouping) = self.aggregate(plan, grouping)?;
+            self.regroup_clauses(&mut clauses, &regrouping, select, query)?;
+        }
+        let Clauses { mut items, having, qualify, mut order } = clauses;
+        plan = self.block.filter(plan, having);
+        plan = self.block.compute_windows(plan);
+        plan = self.block.filter(plan, qualify);
+        plan = self.block.provide(plan, items.iter().map(|item| &item.value.expr));
+        let written: Vec<Operand> = items.iter().map(|item| item.value.clone()).collect();
+        if select.distinct {
+            plan = self.distinct(plan, &mut items, &mut order, query)?;
+        }
+        plan = self.limit(sort(plan, order), query)?;
+        self.select_output(plan, items, written, select)
+    }
+
+    /// Resolves the clauses that see the aliases of the `SELECT` list.
+    fn late_clauses(
+        &mut self,
+        items: Vec<Item>,
+        select: &ast::Select,
+        query: &ast::Query,
+        is_grouped: bool,
+        scope: &Scope,
+    ) -> Result<Clauses> {
+        let mut clauses = Clauses { items, having: None, qualify: None, order: Vec::new() };
+        if select.having.is_none() && select.qualify.is_none() && query.order_by.is_empty() {
+            return Ok(clauses);
+        }
+        let names = aliases(&clauses.items);
+        let scope = &Scope::new(&names, Some(scope));
+        if let Some(having @ ast::Expr { span, .. }) = &select.having {
+            let place = Place { allows_aggregates: true, ..Place::scalar(scope, "HAVING clause") };
+            let condition = self.condition(having, place)?;
+            self.check_aggregation(is_grouped, "HAVING", *span)?;
+            if !is_grouped {
+                bail!(*span, "The HAVING clause requires GROUP BY or aggregation to be present");
+            }
+            if self.block.has_window(&condition) {
+                bail!(*span, "Analytic function not allowed in HAVING clause");
+            }
+            clauses.having = Some(condition);
+        }
+        if let Some(qualify @ ast::Expr { span, .. }) = &select.qualify {
+            let place = Place::unrestricted(scope, "QUALIFY clause");
+            clauses.qualify = Some(self.condition(qualify, place)?);
+            self.check_aggregation(is_grouped, "QUALIFY", *span)?;
+            if self.block.windows.is_empty() {
+                bail!(*span, "The QUALIFY clause requires an analytic function to be present");
+            }
+        }
+        for item in &query.order_by {
+            let place = Place::unrestricted(scope, "ORDER BY clause");
+            clauses.order.push(self.order_item(item, &names.columns, place)?);
+            self.check_aggregation(is_grouped, "ORDER BY", item.expr.span)?;
+        }
+        Ok(clauses)
+    }
+
+    fn check_aggregation(&self, is_grouped: bool, clause: &str, span: Span) -> Result<()> {
+        if !is_grouped && self.block.is_aggregated() {
+            bail!(
+                span,
+                "The {clause} clause only allows aggregation if GROUP BY or SELECT list \
+                 aggregation is present"
+            );
+        }
+        Ok(())
+    }
+
+    /// Rewrites the clauses over the columns of `FROM` to be over the keys of `GROUP BY`.
+    fn regroup_clauses(
+        &mut self,
+        clauses: &mut Clauses,
+        regrouping: &Regrouping,
+        select: &ast::Select,
+        query: &ast::Query,
+    ) -> Result<()> {
+        let (mentions, block) = (&self.mentions, &mut self.block);
+        for Item { value, is_from_star, .. } in &mut clauses.items {
+            let clause = if *is_from_star { "Star expansion" } else { "SELECT list" };
+            regrouping.apply(&mut value.expr, clause, value.span, mentions)?;
+        }
+        for deferred in block.deferred.iter_mut().filter(|deferred| !deferred.is_computed) {
+            regrouping.apply(&mut deferred.expr, "SELECT list", select.span, mentions)?;
+        }
+        for (condition, text) in clauses.having.iter_mut().zip(&select.having) {
+            regrouping.apply(condition, "HAVING clause", text.span, mentions)?;
+        }
+        for (condition, text) in clauses.qualify.iter_mut().zip(&select.qualify) {
+            regrouping.apply(condition, "QUALIFY clause", text.span, mentions)?;
+        }
+        for (key, text) in clauses.order.iter_mut().zip(&query.order_by) {
+            regrouping.apply(&mut key.expr, "ORDER BY clause", text.expr.span, mentions)?;
+        }
+        for expr in block.windows.iter_mut().flat_map(|group| group.exprs_mut()) {
+            regrouping.apply(expr, "Analytic function", query.span, mentions)?;
+        }
+        Ok(())
+    }
+
+    fn distinct(
+        &mut self,
+        plan: Plan,
+        items: &mut [Item],
+        order: &mut [SortKey],
+        query: &ast::Query,
+    ) -> Result<Plan> {
+        let mut grouping = Grouping::default();
+        for (Item { name, value, .. }, position) in items.iter_mut().zip(1..) {
+            if !value.ty().is_groupable() {
+                let name = name.clone().unwrap_or_else(|| position.to_string());
+                let kind = value.ty().kind_name();
+                bail!(value.span, "Column {name} of type {kind} cannot be used in SELECT DISTINCT");
+            }
+            let index = self.add_key(&mut grouping, value.expr.clone(), value.span)?;
+            value.expr = Expr::column(&grouping.keys[index].0);
+        }
+        let regrouping =
+            Regrouping::new(grouping.by_key, &plan, "not visible after SELECT DISTINCT");
+        for (key, text) in order.iter_mut().zip(&query.order_by) {
+            regrouping.apply(&mut key.expr, "ORDER BY clause", text.expr.span, &self.mentions)?;
+        }
+        Ok(plan.aggregate(grouping.keys, Vec::new()))
+    }
+
+    /// `written` holds the items as they were before `DISTINCT` made columns of them.
+    fn select_output(
+        &mut self,
+        plan: Plan,
+        items: Vec<Item>,
+        mut written: Vec<Operand>,
+        select: &ast::Select,
+    ) -> Result<Rows> {
+        let (mut names, mut values): (Vec<_>, Vec<_>) =
+            items.into_iter().map(|item| (item.name, item.value)).unzip();
+        match select.select_as {
+            Some(SelectAs::Value) if values.len() != 1 => {
+                bail!(select.span, "SELECT AS VALUE query must have exactly one column")
+            }
+            Some(SelectAs::Value) => names = vec![None],
+            Some(SelectAs::Struct) => {
+                values = vec![Operand::structure(names.clone(), values, select.span)];
+                written = vec![Operand::structure(names, written, select.span)];
+                names = vec![None];
+            }
+            None => {}
+        }
+        let values = values.into_iter().map(|value| value.expr);
+        let mut rows = self.project(plan, names.into_iter().zip(values));
+        rows.is_value_table = select.select_as.is_some();
+        for (output, operand) in rows.outputs.iter_mut().zip(written) {
+            output.literal = Some(operand).filter(Operand::is_literal);
+        }
+        Ok(rows)
+    }
+}
+
+fn check_without_from(select: &ast::Select) -> Result<()> {
+    let clauses = [
+        (select.filter.as_ref().map(|filter| filter.span), "WHERE"),
+        (select.group_by.as_ref().map(|group_by| group_by.span), "GROUP BY"),
+        (select.having.as_ref().map(|having| having.span), "HAVING"),
+        (select.qualify.as_ref().map(|qualify| qualify.span), "QUALIFY"),
+        (select.windows.first().map(|window| window.name.span), "WINDOW"),
+    ];
+    match clauses.into_iter().find_map(|(span, clause)| Some((span?, clause))) {
+        Some((span, clause)) => {
+            bail!(span, "Query without FROM clause cannot have a {clause} clause")
+        }
+        None => Ok(()),
+    }
+}

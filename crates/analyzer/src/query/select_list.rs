@@ -1,0 +1,140 @@
+//! The `SELECT` list: aliases, and the expansion of `*`.
+
+use collet_syntax::Span;
+use collet_syntax::ast::{self, Ident, SelectItem, Star};
+use collet_types::Result;
+use itertools::Itertools;
+
+use crate::analyzer::Analyzer;
+use crate::coerce::{Operand, Origin};
+use crate::error::bail;
+use crate::expr::{Place, implicit_alias};
+use crate::scope::{Named, Names, Scope, Target, same_name};
+use crate::substitute::{is_copyable, path_length};
+
+/// BigQuery's limit.
+const MAX_COLUMNS: usize = 10_000;
+
+/// One column of the list. Its expression may be copied.
+pub struct Item {
+    pub name: Option<String>,
+    pub value: Operand,
+    pub is_from_star: bool,
+}
+
+/// The names that `HAVING`, `QUALIFY` and `ORDER BY` see before those of `FROM`.
+pub fn aliases(items: &[Item]) -> Names {
+    let named = |item: &Item| Named { name: item.name.clone(), expr: item.value.expr.clone() };
+    Names { columns: items.iter().map(named).collect(), ranges: Vec::new(), are_aliases: true }
+}
+
+/// The index of the column that `expr` names, if it is an integer literal.
+pub fn ordinal(expr: &ast::Expr, count: usize, clause: &str) -> Result<Option<usize>> {
+    let ast::ExprKind::Literal(ast::Literal::Int(position)) = expr.kind else { return Ok(None) };
+    match usize::try_from(position) {
+        Ok(position) if (1..=count).contains(&position) => Ok(Some(position - 1)),
+        _ => bail!(expr.span, "{clause} is out of SELECT column number range: {position}"),
+    }
+}
+
+impl Analyzer<'_> {
+    pub(super) fn select_list(&mut self, select: &ast::Select, scope: &Scope) -> Result<Vec<Item>> {
+        let place = Place::unrestricted(scope, "SELECT list");
+        let mut items = Vec::new();
+        for item in &select.items {
+            match item {
+                SelectItem::Expr(ast::Aliased { expr, alias }) => {
+                    let name = alias.as_ref().or(implicit_alias(expr));
+                    items.push(self.item(name, expr, place)?);
+                }
+                SelectItem::Star(Star { expr: None, span, .. }) if select.from.is_none() => {
+                    bail!(*span, "SELECT * must have a FROM clause")
+                }
+                SelectItem::Star(star) => items.extend(self.star(star, place)?),
+            }
+            if items.len() > MAX_COLUMNS {
+                bail!(select.span, "Too many columns: a query can have at most {MAX_COLUMNS}");
+            }
+        }
+        Ok(items)
+    }
+
+    fn item(&mut self, name: Option<&Ident>, expr: &ast::Expr, place: Place) -> Result<Item> {
+        let mut item = Item {
+            name: name.map(|name| name.name.clone()),
+            value: self.operand(expr, place)?,
+            is_from_star: false,
+        };
+        if !is_copyable(&item.value.expr) {
+            self.defer_item(&mut item);
+        }
+        Ok(item)
+    }
+
+    pub(super) fn defer_item(&mut self, item: &mut Item) {
+        let name = item.name.as_deref().unwrap_or("expr");
+        self.block.defer(&mut item.value.expr, name, &mut self.ids);
+        item.value.origin = Origin::Computed;
+    }
+
+    fn star(&mut self, star: &Star, place: Place) -> Result<Vec<Item>> {
+        let mut columns = match &star.expr {
+            Some(expr) => self.fields_for_star(expr, star.span, place)?,
+            None => place.scope.names.columns.clone(),
+        };
+        for (index, name) in star.except.iter().enumerate() {
+            if star.except[..index].iter().any(|earlier| same_name(&earlier.name, &name.name)) {
+                bail!(name.span, "Duplicate column {name} in SELECT * EXCEPT list");
+            }
+            if !columns.iter().any(|column| column.is_called(&name.name)) {
+                bail!(name.span, "Column {name} in SELECT * EXCEPT list does not exist");
+            }
+            columns.retain(|column| !column.is_called(&name.name));
+        }
+        if columns.is_empty() {
+            bail!(star.span, "SELECT * expands to zero columns after applying EXCEPT");
+        }
+        let item = |column: &Named| Item {
+            name: column.name.clone(),
+            value: Operand::computed(column.expr.clone(), star.span),
+            is_from_star: true,
+        };
+        let mut items: Vec<Item> = columns.iter().map(item).collect();
+        for (name, expr) in &star.replace {
+            let index = match columns.iter().positions(|c| c.is_called(&name.name)).at_most_one() {
+                Ok(Some(index)) if items[index].is_from_star => index,
+                Ok(Some(_)) => bail!(name.span, "Duplicate column {name} in SELECT * REPLACE list"),
+                Ok(None) => {
+                    bail!(name.span, "Column {name} in SELECT * REPLACE list does not exist")
+                }
+                Err(_) => bail!(name.span, "Column {name} in SELECT * REPLACE list is ambiguous"),
+            };
+            let original = items[index].name.take();
+            items[index] = Item { name: original, ..self.item(Some(name), expr, place)? };
+        }
+        Ok(items)
+    }
+
+    /// The columns of `expr.*`.
+    fn fields_for_star(
+        &mut self,
+        expr: &ast::Expr,
+        span: Span,
+        place: Place,
+    ) -> Result<Vec<Named>> {
+        if let ast::ExprKind::Path(ast::Path { parts, .. }) = &expr.kind
+            && let [name] = parts.as_slice()
+            && let Some(Target::Columns(columns)) = place.scope.find(name, true)?
+        {
+            return Ok(columns.to_vec());
+        }
+        let mut value = self.expr(expr, place)?;
+        if path_length(&value).is_none() {
+            self.block.defer(&mut value, "struct", &mut self.ids);
+        }
+        match Named::fields_of(&value) {
+            Some(fields) if !fields.is_empty() => Ok(fields),
+            _ => bail!(span, "Dot-star is not allowed for type {}", value.ty),
+        }
+    }
+}

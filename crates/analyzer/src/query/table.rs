@@ -1,0 +1,121 @@
+//! Tables and views by name.
+
+use std::sync::Arc;
+
+use collet_plan::{Plan, Scan, ScanSource, Table};
+use collet_syntax::Span;
+use collet_syntax::ast::{self, Ident};
+use collet_types::{DatasetName, Error, Reason, Result, TableName};
+use itertools::Itertools;
+
+use super::{Output, Rows};
+use crate::Relation;
+use crate::analyzer::Analyzer;
+use crate::error::{bail, from_syntax, not_implemented};
+use crate::scope::same_name;
+
+/// BigQuery's limit.
+const MAX_VIEW_DEPTH: usize = 16;
+
+/// Views that read others several times multiply, so their depth alone bounds nothing.
+const MAX_EXPANDED_VIEWS: usize = 10_000;
+
+impl Analyzer<'_> {
+    /// The rows of a `WITH` name, a table or a view.
+    pub(super) fn named_rows(&mut self, path: &ast::Path) -> Result<Rows> {
+        if let [name] = path.parts.as_slice()
+            && let Some(rows) = self.read_cte(name)?
+        {
+            return Ok(rows);
+        }
+        if path.parts.iter().any(|part| same_name(&part.name, "INFORMATION_SCHEMA")) {
+            return Err(not_implemented(path.span, "INFORMATION_SCHEMA"));
+        }
+        let name = self.table_name(path)?;
+        if name.table.ends_with('*') {
+            return Err(not_implemented(path.span, "wildcard tables"));
+        }
+        match self.relation(&name)? {
+            Relation::Table(table) => Ok(self.scan(table)),
+            Relation::View { sql } => self.expand_view(&name, &sql, path.span),
+        }
+    }
+
+    pub fn relation(&mut self, name: &TableName) -> Result<Relation> {
+        if let Some(known) = self.relations.get(name) {
+            return Ok(known.clone());
+        }
+        let relation = self.catalog.relation(name)?;
+        self.relations.insert(name.clone(), relation.clone());
+        Ok(relation)
+    }
+
+    /// The default dataset does not reach into the body of a view.
+    pub fn table_name(&self, path: &ast::Path) -> Result<TableName> {
+        match (path.parts.as_slice(), &self.options.default_dataset) {
+            ([table], Some(default)) if self.views.is_empty() => Ok(default.table(&table.name)),
+            ([dataset @ .., table], _) if !dataset.is_empty() => {
+                Ok(self.dataset_name(dataset, path)?.table(&table.name))
+            }
+            _ => Err(Error::invalid(format!(
+                "Table \"{path}\" must be qualified with a dataset (e.g. dataset.table)."
+            ))),
+        }
+    }
+
+    /// `parts` are those of `path` that name a dataset.
+    pub fn dataset_name(&self, parts: &[Ident], path: &ast::Path) -> Result<DatasetName> {
+        let default_project = self.views.last().map_or(&self.options.project, |view| &view.project);
+        match parts {
+            [dataset] => Ok(DatasetName::new(default_project, &dataset.name)),
+            [project, dataset] => Ok(DatasetName::new(&project.name, &dataset.name)),
+            // A project of a domain, as in `example.com:project`.
+            [.., project, dataset] if project.name.contains(':') => {
+                Ok(DatasetName::new(parts[..parts.len() - 1].iter().join("."), &dataset.name))
+            }
+            _ => bail!(path.span, "Invalid name: `{path}` has too many parts"),
+        }
+    }
+
+    fn scan(&mut self, table: Arc<dyn Table>) -> Rows {
+        let (mut outputs, mut columns) = (Vec::new(), Vec::new());
+        for (index, field) in table.schema().fields.iter().enumerate() {
+            let column = self.ids.column(&field.name, field.ty());
+            outputs.push(Output::new(Some(field.name.clone()), column.clone()));
+            columns.push((column, ScanSource::Field(vec![index])));
+        }
+        Rows::new(Plan::Scan(Scan { table, columns }), outputs)
+    }
+
+    fn expand_view(&mut self, name: &TableName, sql: &str, span: Span) -> Result<Rows> {
+        self.expanded_views += 1;
+        if self.views.contains(name) {
+            bail!(span, "View {name} refers to itself");
+        }
+        if self.views.len() >= MAX_VIEW_DEPTH || self.expanded_views > MAX_EXPANDED_VIEWS {
+            return Err(Error::resources_exceeded(format!(
+                "Too many nested views: the limits are {MAX_VIEW_DEPTH} levels and \
+                 {MAX_EXPANDED_VIEWS} uses"
+            )));
+        }
+        let body = collet_syntax::parse_query(sql).map_err(from_syntax);
+        // An error's span is in the view's text, not in the statement's.
+        body.and_then(|body| self.view_body(name, &body)).map_err(|error| {
+            let TableName { project, dataset, table } = name;
+            let mut error = error.locate(sql);
+            if error.reason != Reason::ResourcesExceeded {
+                error.message += &format!("; failed to parse view '{project}.{dataset}.{table}'");
+            }
+            error
+        })
+    }
+
+    pub fn view_body(&mut self, name: &TableName, body: &ast::Query) -> Result<Rows> {
+        self.views.push(name.clone());
+        let ctes = std::mem::take(&mut self.ctes);
+        let rows = self.outermost_query(body);
+        self.ctes = ctes;
+        self.views.pop();
+        rows
+    }
+}

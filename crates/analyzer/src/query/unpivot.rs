@@ -1,0 +1,74 @@
+//! `UNPIVOT`, as an `Unnest` of an array with one struct for each group of columns.
+
+use collet_plan::Expr;
+use collet_syntax::ast;
+use collet_types::{Result, Type};
+use itertools::Itertools;
+
+use super::from::Source;
+use super::{Rows, unnest};
+use crate::analyzer::Analyzer;
+use crate::coerce::assemble;
+use crate::error::bail;
+use crate::expr::make_struct;
+use crate::scope::{Named, Names, Scope};
+
+impl Analyzer<'_> {
+    pub(super) fn unpivot(&mut self, source: Source, unpivot: &ast::Unpivot) -> Result<Rows> {
+        let mut rows: Vec<Expr> = Vec::new();
+        for group in &unpivot.groups {
+            let row = self.unpivoted_row(group, unpivot, &source.names)?;
+            let ty = rows.first().unwrap_or(&row).ty.clone();
+            if !ty.is_equivalent(&row.ty) {
+                bail!(
+                    group.columns[0].span,
+                    "The datatype of column does not match with other datatypes in the IN clause. \
+                     Expected {ty}, Found {}",
+                    row.ty
+                );
+            }
+            rows.push(row.cast(&ty));
+        }
+        let used = rows.iter().flat_map(Expr::free_columns).collect();
+        let element = self.ids.column("row", rows[0].ty.clone());
+        let fields = Named::fields_of(&Expr::column(&element)).unwrap_or_default();
+        let mut plan =
+            unnest(source.plan, assemble(rows, Type::array(element.ty.clone())), &element);
+        if !unpivot.include_nulls {
+            let values = fields.iter().take(unpivot.value_columns.len());
+            let present = values.map(|value| value.expr.clone().null_test().negated());
+            plan = plan.filter(vec![Expr::or(present.collect())]);
+        }
+        let kept = source.names.columns.into_iter();
+        let kept = kept.filter(|column| column.expr.free_columns().is_disjoint(&used));
+        Ok(self.project(plan, kept.chain(fields).map(|column| (column.name, column.expr))))
+    }
+
+    /// A struct of the group's values, then its label.
+    fn unpivoted_row(
+        &mut self,
+        group: &ast::UnpivotGroup,
+        unpivot: &ast::Unpivot,
+        names: &Names,
+    ) -> Result<Expr> {
+        if group.columns.len() != unpivot.value_columns.len() {
+            bail!(
+                group.columns[0].span,
+                "Each group of UNPIVOT must have one column for each value"
+            );
+        }
+        let mut fields = Vec::new();
+        for (path, name) in group.columns.iter().zip(&unpivot.value_columns) {
+            if path.parts.len() > 1 {
+                bail!(path.span, "UNPIVOT IN clause cannot have qualified names or fields");
+            }
+            fields.push(Named::new(&name.name, self.path(path, &Scope::new(names, None))?));
+        }
+        let label = match &group.label {
+            Some(label) => self.standalone_operand(label, "UNPIVOT")?.expr,
+            None => Expr::string(group.columns.iter().join("_")),
+        };
+        fields.push(Named::new(&unpivot.name_column.name, label));
+        Ok(make_struct(fields))
+    }
+}

@@ -1,0 +1,179 @@
+//! The names that an expression can see, and how one is looked up.
+
+use collet_plan::{ColumnId, Expr};
+use collet_syntax::Span;
+use collet_syntax::ast::Ident;
+use collet_types::Result;
+
+use crate::error::{bail, suggestion};
+use crate::query::Rows;
+
+/// A column as SQL sees it. Its expression defines no columns, so it may be copied.
+#[derive(Clone, Debug)]
+pub struct Named {
+    pub name: Option<String>,
+    pub expr: Expr,
+}
+
+/// The alias of an item of `FROM`.
+#[derive(Clone, Debug)]
+pub struct RangeVariable {
+    pub name: Ident,
+    pub row: Row,
+}
+
+#[derive(Clone, Debug)]
+pub enum Row {
+    Columns(Vec<Named>),
+    /// The row of a value table.
+    Value(Expr),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Names {
+    /// In the order of `SELECT *`.
+    pub columns: Vec<Named>,
+    /// They hide columns of the same name.
+    pub ranges: Vec<RangeVariable>,
+    /// Whether these are the aliases of a `SELECT` list.
+    pub are_aliases: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub names: &'a Names,
+    pub outer: Option<&'a Scope<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Target<'a> {
+    Value(&'a Expr),
+    Columns(&'a [Named]),
+}
+
+/// A place where the text names a column.
+pub struct Mention {
+    pub column: ColumnId,
+    /// As errors spell it: `column x` or `t.x`.
+    pub text: String,
+    pub span: Span,
+}
+
+pub fn same_name(a: &str, b: &str) -> bool {
+    a.eq_ignore_ascii_case(b)
+}
+
+impl Named {
+    pub fn new(name: &str, expr: Expr) -> Self {
+        Self { name: Some(name.to_owned()).filter(|name| !name.is_empty()), expr }
+    }
+
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name.as_deref().is_some_and(|own| same_name(own, name))
+    }
+
+    /// The fields of `value`, if it is a struct.
+    pub fn fields_of(value: &Expr) -> Option<Vec<Named>> {
+        let fields = value.ty.fields()?.iter().enumerate();
+        fields
+            .map(|(index, field)| Some(Named::new(&field.name, value.clone().field(index)?)))
+            .collect()
+    }
+}
+
+/// The one column called `name`. Several count as one if they are the same expression.
+pub fn find_column<'a>(columns: &'a [Named], name: &Ident) -> Result<Option<&'a Expr>> {
+    let mut matches = columns.iter().filter(|column| column.is_called(&name.name));
+    let Some(first) = matches.next() else { return Ok(None) };
+    if matches.any(|other| other.expr != first.expr) {
+        bail!(name.span, "Column name {name} is ambiguous");
+    }
+    Ok(Some(&first.expr))
+}
+
+impl Names {
+    pub fn of_columns(columns: Vec<Named>, alias: Option<&Ident>) -> Self {
+        let range = alias
+            .map(|name| RangeVariable { name: name.clone(), row: Row::Columns(columns.clone()) });
+        Self { columns, ranges: range.into_iter().collect(), are_aliases: false }
+    }
+
+    /// A value table, whose columns are the fields of a struct, or else the value itself.
+    pub fn of_value(value: Expr, alias: Option<&Ident>) -> Self {
+        let columns = Named::fields_of(&value).unwrap_or_else(|| {
+            vec![Named { name: alias.map(|alias| alias.name.clone()), expr: value.clone() }]
+        });
+        let range = alias.map(|name| RangeVariable { name: name.clone(), row: Row::Value(value) });
+        Self { columns, ranges: range.into_iter().collect(), are_aliases: false }
+    }
+
+    pub fn of_rows(rows: &Rows, alias: Option<&Ident>) -> Self {
+        match rows.outputs.as_slice() {
+            [value] if rows.is_value_table => Self::of_value(Expr::column(&value.column), alias),
+            outputs => {
+                let columns = outputs.iter().map(|output| Named {
+                    name: output.name.clone(),
+                    expr: Expr::column(&output.column),
+                });
+                Self::of_columns(columns.collect(), alias)
+            }
+        }
+    }
+
+    /// Adds the names of a later item of the same `FROM`.
+    pub fn append(&mut self, later: Names) -> Result<()> {
+        for RangeVariable { name, .. } in &later.ranges {
+            if self.range(&name.name).is_some() {
+                bail!(name.span, "Duplicate table alias {name} in the same FROM clause");
+            }
+        }
+        self.columns.extend(later.columns);
+        self.ranges.extend(later.ranges);
+        Ok(())
+    }
+
+    fn range(&self, name: &str) -> Option<&RangeVariable> {
+        self.ranges.iter().find(|range| same_name(&range.name.name, name))
+    }
+
+    pub fn find(&self, name: &Ident) -> Result<Option<Target<'_>>> {
+        Ok(match self.range(&name.name).map(|range| &range.row) {
+            Some(Row::Columns(columns)) => Some(Target::Columns(columns)),
+            Some(Row::Value(value)) => Some(Target::Value(value)),
+            None => find_column(&self.columns, name)?.map(Target::Value),
+        })
+    }
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(names: &'a Names, outer: Option<&'a Scope<'a>>) -> Self {
+        Self { names, outer }
+    }
+
+    fn levels(&self) -> impl Iterator<Item = &'a Names> {
+        std::iter::successors(Some(*self), |scope| scope.outer.copied()).map(|scope| scope.names)
+    }
+
+    /// What the first name of a path stands for. An alias without fields starts no longer path.
+    pub fn find(&self, name: &Ident, has_more_parts: bool) -> Result<Option<Target<'a>>> {
+        for names in self.levels() {
+            match names.find(name)? {
+                Some(Target::Value(value))
+                    if has_more_parts
+                        && names.are_aliases
+                        && !crate::expr::has_fields(&value.ty) => {}
+                Some(target) => return Ok(Some(target)),
+                None => {}
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn suggestion(&self, name: &str) -> String {
+        let candidates = self.levels().flat_map(|names| {
+            let columns = names.columns.iter().filter_map(|column| column.name.as_deref());
+            columns.chain(names.ranges.iter().map(|range| range.name.name.as_str()))
+        });
+        suggestion(name, candidates)
+    }
+}

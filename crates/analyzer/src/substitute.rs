@@ -1,0 +1,113 @@
+//! Replaces parts of expressions, as grouping does with its keys.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+
+use collet_plan::{Column, ColumnId, Expr, ExprKind, Plan};
+
+#[derive(Default)]
+pub struct Substitution {
+    columns: HashMap<ColumnId, Expr>,
+    patterns: Vec<(Expr, Expr)>,
+}
+
+impl Substitution {
+    pub fn add_column(&mut self, column: ColumnId, replacement: Expr) {
+        self.columns.entry(column).or_insert(replacement);
+    }
+
+    /// A constant is no pattern: the `1` of `x + 1` is not the key of `GROUP BY 1`.
+    pub fn add(&mut self, pattern: &Expr, replacement: &Column) {
+        match pattern.as_column() {
+            Some(column) => self.add_column(column, Expr::column(replacement)),
+            None if pattern.free_columns().is_empty() || pattern.is_volatile() => {}
+            None => self.patterns.push((pattern.clone(), Expr::column(replacement))),
+        }
+    }
+
+    pub fn find(&self, expr: &Expr) -> Option<&Expr> {
+        match expr.as_column() {
+            Some(column) => self.columns.get(&column),
+            None => self
+                .patterns
+                .iter()
+                .find(|(pattern, _)| same_expr(pattern, expr))
+                .map(|(_, replacement)| replacement),
+        }
+    }
+
+    /// Replaces the largest parts that match, also inside subqueries.
+    pub fn apply(&self, expr: &mut Expr) {
+        if let Some(replacement) = self.find(expr) {
+            *expr = replacement.clone();
+            return;
+        }
+        expr.operands_mut().into_iter().for_each(|operand| self.apply(operand));
+        if let ExprKind::Subquery(subquery) = &mut expr.kind {
+            self.apply_to_plan(&mut subquery.plan);
+        }
+    }
+
+    fn apply_to_plan(&self, plan: &mut Plan) {
+        plan.exprs_mut().into_iter().for_each(|expr| self.apply(expr));
+        plan.inputs_mut().into_iter().for_each(|input| self.apply_to_plan(input));
+    }
+}
+
+/// Equal but for the ids of the columns that `Let` defines.
+pub fn same_expr(a: &Expr, b: &Expr) -> bool {
+    let comparable =
+        a.ty == b.ty && std::mem::discriminant(&a.kind) == std::mem::discriminant(&b.kind);
+    comparable && (a == b || has_let(a) && has_let(b) && renumbered(a) == renumbered(b))
+}
+
+fn has_let(expr: &Expr) -> bool {
+    expr.any(&|part| matches!(part.kind, ExprKind::Let { .. }))
+}
+
+/// Whether a second copy would mean the same and keep column ids unique.
+pub fn is_copyable(expr: &Expr) -> bool {
+    !has_let(expr) && !expr.has_subquery() && !expr.is_volatile()
+}
+
+/// The number of steps in a column's field path, if the expression is one.
+pub fn path_length(expr: &Expr) -> Option<usize> {
+    match &expr.kind {
+        ExprKind::Column(_) => Some(0),
+        ExprKind::Field { input, .. } => path_length(input).map(|length| length + 1),
+        _ => None,
+    }
+}
+
+/// A copy whose `Let` columns are numbered by position, from the top of the range of ids.
+fn renumbered(expr: &Expr) -> Expr {
+    fn visit(expr: &mut Expr, ids: &mut HashMap<ColumnId, ColumnId>) {
+        match &mut expr.kind {
+            ExprKind::Let { column, .. } => {
+                let id = ColumnId(u32::MAX - ids.len() as u32);
+                ids.insert(std::mem::replace(&mut column.id, id), id);
+            }
+            ExprKind::Column(id) => *id = *ids.get(id).unwrap_or(id),
+            _ => {}
+        }
+        expr.operands_mut().into_iter().for_each(|operand| visit(operand, ids));
+    }
+    let mut copy = expr.clone();
+    visit(&mut copy, &mut HashMap::new());
+    copy
+}
+
+/// A reference to each column that `exprs` name and do not define.
+pub fn columns_named_by(exprs: &[&mut Expr]) -> Vec<(ColumnId, Expr)> {
+    let found = RefCell::new(BTreeMap::new());
+    for expr in exprs {
+        let free = expr.free_columns();
+        expr.any(&|part| {
+            if let Some(id) = part.as_column().filter(|id| free.contains(id)) {
+                found.borrow_mut().insert(id, part.clone());
+            }
+            false
+        });
+    }
+    found.into_inner().into_iter().collect()
+}

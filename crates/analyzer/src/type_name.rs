@@ -1,0 +1,140 @@
+//! Types as they are written: in expressions, and as the columns of a table.
+
+use collet_syntax::Span;
+use collet_syntax::ast::{FieldDefinition, TypeKind, TypeName};
+use collet_types::{
+    Collation, Field, FieldKind, Mode, Result, StructField, Type, TypeParameters, Value,
+};
+
+use crate::analyzer::Analyzer;
+use crate::error::{bail, invalid, not_implemented};
+
+/// A type in an expression, which can have neither parameters nor a collation.
+pub fn expression_type(name: &TypeName) -> Result<Type> {
+    if !name.parameters.is_empty() {
+        bail!(name.span, "Parameterized types are not allowed in expressions");
+    }
+    if name.collation.is_some() {
+        bail!(name.span, "Type with collation name is not allowed in expressions");
+    }
+    match &name.kind {
+        TypeKind::Array(element) => array_type(expression_type(element)?, name.span),
+        TypeKind::Struct(fields) => {
+            let fields = fields
+                .iter()
+                .map(|field| Ok(StructField::new(field_name(field), expression_type(&field.ty)?)));
+            fields.collect::<Result<Vec<_>>>().map(Type::structure)
+        }
+        TypeKind::Named(ident) => Type::from_name(&ident.name)
+            .ok_or_else(|| invalid(ident.span, format!("Type not found: {ident}"))),
+        TypeKind::Range(bound) => match expression_type(bound)? {
+            bound @ (Type::Date | Type::DateTime | Type::Timestamp) => Ok(Type::range(bound)),
+            other => bail!(name.span, "RANGE must be of DATE, DATETIME or TIMESTAMP, not {other}"),
+        },
+    }
+}
+
+pub fn array_type(element: Type, span: Span) -> Result<Type> {
+    if element.element().is_some() {
+        bail!(span, "Cannot construct array with element type {element}: arrays cannot be nested");
+    }
+    Ok(Type::array(element))
+}
+
+pub fn collation(name: &str, span: Span) -> Result<Collation> {
+    match name {
+        "" => Ok(Collation::Binary),
+        "und:ci" => Ok(Collation::CaseInsensitive),
+        _ => bail!(span, "Collation '{name}' in collate function is not supported."),
+    }
+}
+
+fn field_name(field: &FieldDefinition) -> &str {
+    field.name.as_ref().map_or("", |name| &name.name)
+}
+
+impl Analyzer<'_> {
+    /// A column of a table, or a field inside one. Strings that state no collation get `default`.
+    pub fn column_definition(
+        &mut self,
+        definition: &FieldDefinition,
+        default: Collation,
+    ) -> Result<Field> {
+        let span = definition.ty.span;
+        if let Some(value) = &definition.default {
+            return Err(not_implemented(value.span, "default values of columns"));
+        }
+        let (mode, element) = match (&definition.ty.kind, definition.not_null) {
+            (TypeKind::Array(_), true) => {
+                bail!(
+                    span,
+                    "NOT NULL cannot be applied to ARRAY field '{}'",
+                    field_name(definition)
+                )
+            }
+            (TypeKind::Array(element), false) => (Mode::Repeated, &**element),
+            (_, true) => (Mode::Required, &definition.ty),
+            (_, false) => (Mode::Nullable, &definition.ty),
+        };
+        let mut field = Field { mode, ..Field::new(field_name(definition), &Type::Int64) };
+        match &element.kind {
+            TypeKind::Struct(fields) => {
+                let fields = fields.iter().map(|field| self.column_definition(field, default));
+                field.kind = FieldKind::Record(fields.collect::<Result<_>>()?);
+            }
+            TypeKind::Array(_) => bail!(span, "Arrays of arrays are not allowed"),
+            TypeKind::Named(_) | TypeKind::Range(_) => {
+                let ty = scalar_column_type(element, default)?;
+                field.parameters = type_parameters(&ty, &element.parameters, element.span)?;
+                field.kind = FieldKind::Scalar(ty);
+            }
+        }
+        for option in self.option_values(&definition.options)? {
+            match (option.name.as_str(), option.value) {
+                ("description", Value::String(text)) => field.description = Some(text),
+                ("description", Value::Null) => {}
+                ("description", _) => bail!(span, "Option description must be a STRING"),
+                (name @ ("rounding_mode" | "data_policies"), _) => {
+                    return Err(not_implemented(span, format!("the column option {name}")));
+                }
+                (name, _) => bail!(span, "Unknown option: {name}"),
+            }
+        }
+        Ok(field)
+    }
+}
+
+fn scalar_column_type(name: &TypeName, default: Collation) -> Result<Type> {
+    let bare = TypeName { parameters: Vec::new(), collation: None, ..name.clone() };
+    match (expression_type(&bare)?, &name.collation) {
+        (Type::String(_), Some(stated)) => collation(stated, name.span).map(Type::String),
+        (Type::String(_), None) => Ok(Type::String(default)),
+        (ty, Some(_)) => bail!(name.span, "COLLATE can only be applied to STRING, not to {ty}"),
+        (ty, None) => Ok(ty),
+    }
+}
+
+fn type_parameters(ty: &Type, stated: &[u64], span: Span) -> Result<Option<TypeParameters>> {
+    let (max_digits, max_scale) = match (ty, stated) {
+        (_, []) => return Ok(None),
+        (Type::String(_) | Type::Bytes, [0]) => bail!(span, "{ty} length must be more than 0"),
+        (Type::String(_) | Type::Bytes, [length]) => {
+            return Ok(Some(TypeParameters::MaxLength(*length)));
+        }
+        (Type::Numeric, [_] | [_, _]) => (29, 9),
+        (Type::BigNumeric, [_] | [_, _]) => (38, 38),
+        _ => bail!(span, "{ty} cannot have {} type parameters", stated.len()),
+    };
+    let (precision, scale) = (stated[0], stated.get(1).copied().unwrap_or(0));
+    if scale > max_scale {
+        bail!(span, "In {ty}(P, S), S must be between 0 and {max_scale}, actual scale: {scale}");
+    }
+    let (least, most) = (scale.max(1), scale + max_digits);
+    if !(least..=most).contains(&precision) {
+        bail!(
+            span,
+            "In {ty}(P, {scale}), P must be between {least} and {most}, actual precision: {precision}"
+        );
+    }
+    Ok(Some(TypeParameters::Decimal { precision: precision as u8, scale: scale as u8 }))
+}
