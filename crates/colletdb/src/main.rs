@@ -1,3 +1,55 @@
-//! BigQuery as one binary.
+//! The `collet` command.
 
-fn main() {}
+mod output;
+mod query;
+mod serve;
+mod store;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use collet_types::{Error, Result};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// BigQuery as one binary
+#[derive(Parser)]
+#[command(name = "collet", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve BigQuery's REST API
+    Serve(serve::Arguments),
+    /// Run a statement, with no server
+    Query(query::Arguments),
+}
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    match run(command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {}", output::printable(&error.message));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> Result<()> {
+    let runtime = tokio::runtime::Runtime::new().map_err(failure("start threads"))?;
+    match command {
+        Command::Serve(arguments) => runtime.block_on(serve::run(arguments)),
+        Command::Query(arguments) => runtime.block_on(query::run(arguments)),
+    }
+}
+
+/// Turns the system's error into one that says what could not be done.
+fn failure(action: impl std::fmt::Display) -> impl FnOnce(std::io::Error) -> Error {
+    move |error| Error::invalid(format!("Cannot {action}: {error}"))
+}

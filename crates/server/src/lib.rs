@@ -1,1 +1,62 @@
-//! BigQuery's REST API.
+//! BigQuery's REST API. It translates requests into calls of the warehouse and holds no logic of
+//! its own.
+
+mod error;
+mod grpc;
+mod guard;
+mod request;
+mod response;
+mod routes;
+mod wire;
+
+use std::io;
+use std::time::Duration;
+
+use axum::Router;
+use axum::middleware::{from_fn, from_fn_with_state};
+use axum::serve::{Listener, ListenerExt};
+use collet_warehouse::Warehouse;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tower_http::catch_panic::CatchPanicLayer;
+use tower_http::decompression::RequestDecompressionLayer;
+
+/// How long open requests may take once the server is told to stop.
+const STOP_GRACE: Duration = Duration::from_secs(3);
+
+/// Serves the REST API until `stop` is cancelled.
+pub async fn serve_rest(
+    listener: TcpListener,
+    warehouse: Warehouse,
+    stop: CancellationToken,
+) -> io::Result<()> {
+    let guard = guard::Guard { on_loopback: listener.local_addr()?.ip().is_loopback() };
+    // The outer router exists so that the method is overridden before a route is chosen.
+    let app = Router::new()
+        .fallback_service(routes::all().with_state(warehouse))
+        .layer(from_fn(request::override_method))
+        .layer(RequestDecompressionLayer::new().pass_through_unaccepted(true))
+        .layer(from_fn_with_state(guard, guard::check))
+        .layer(CatchPanicLayer::custom(error::panic_response));
+    let listener = listener.tap_io(|stream| {
+        if let Err(error) = stream.set_nodelay(true) {
+            tracing::debug!("cannot set TCP_NODELAY: {error}");
+        }
+    });
+    let server = axum::serve(listener, app).with_graceful_shutdown(stop.clone().cancelled_owned());
+    let out_of_patience = async {
+        stop.cancelled().await;
+        tokio::time::sleep(STOP_GRACE).await;
+    };
+    tokio::select! {
+        result = server => result,
+        () = out_of_patience => Ok(()),
+    }
+}
+
+/// Serves the gRPC port until `stop` is cancelled.
+pub async fn serve_grpc(mut listener: TcpListener, stop: CancellationToken) {
+    while let Some((socket, _)) = stop.run_until_cancelled(Listener::accept(&mut listener)).await {
+        tokio::spawn(grpc::refuse_calls(socket));
+    }
+}

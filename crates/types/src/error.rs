@@ -16,6 +16,7 @@ pub enum Reason {
     /// A passing fault, which clients retry.
     BackendError,
     BadRequest,
+    BytesBilledLimitExceeded,
     ConditionNotMet,
     Duplicate,
     InternalError,

@@ -1,1 +1,41 @@
 //! Jobs, statements and access control: the API behind every interface.
+//!
+//! Invariant: every call carries a [`Principal`] and passes `authorize` for each thing it touches.
+//! Invariant: every statement runs in a transaction, and a job that changes data is recorded in
+//! the same commit as its changes.
+
+mod access;
+mod datasets;
+mod destination;
+mod jobs;
+mod lookup;
+mod properties;
+mod query;
+mod reshape;
+mod results;
+mod rows;
+mod runtime;
+mod tables;
+mod warehouse;
+
+// The function families register themselves when they are linked.
+use collet_functions_aggregate as _;
+use collet_functions_json as _;
+use collet_functions_scalar as _;
+use collet_functions_time as _;
+
+pub use access::Principal;
+pub use collet_analyzer::Parameter;
+pub use datasets::Dataset;
+pub use destination::{CreateDisposition, Destination, SchemaUpdates, WriteDisposition};
+pub use jobs::{
+    Ddl, DdlOperation, DdlTarget, Dml, Job, JobFilter, JobHandle, JobName, JobOptions, JobState,
+    LoadStatistics, QueryStatistics, StatementType, Statistics,
+};
+pub use properties::{Labels, Properties};
+pub use query::QueryRequest;
+pub use reshape::select_fields;
+pub use rows::Rows;
+pub use runtime::panic_error;
+pub use tables::{Table, TableDefinition};
+pub use warehouse::{Options, Warehouse};

@@ -1,0 +1,81 @@
+//! `collet query`.
+
+use std::io::{self, BufWriter};
+
+use collet_types::{DatasetName, Result};
+use collet_warehouse::{
+    DdlOperation, DdlTarget, JobOptions, Principal, QueryRequest, QueryStatistics, Warehouse,
+};
+use serde_json::json;
+
+use crate::failure;
+use crate::output::{Format, print_rows, printable};
+use crate::store::{DEFAULT_PROJECT, Store};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The statement, or - to read it from standard input
+    sql: String,
+    #[command(flatten)]
+    store: Store,
+    /// The project of names that state none
+    #[arg(long, default_value = DEFAULT_PROJECT)]
+    project: String,
+    /// The dataset of names that state none
+    #[arg(long)]
+    dataset: Option<String>,
+    /// How to print the rows
+    #[arg(long, value_enum, default_value = "table")]
+    format: Format,
+}
+
+pub async fn run(Arguments { sql, store, project, dataset, format }: Arguments) -> Result<()> {
+    let sql = match sql.as_str() {
+        "-" => io::read_to_string(io::stdin()).map_err(failure("read standard input"))?,
+        _ => sql,
+    };
+    let default_dataset = dataset.map(|dataset| DatasetName::new(&project, dataset));
+    let configuration = json!({ "query": { "query": sql } });
+    let options = JobOptions { configuration, ..JobOptions::new(project) };
+    let request = QueryRequest { default_dataset, ..QueryRequest::new(sql) };
+    // The warehouse is not closed, as that would only save a result that no one can ask for.
+    execute(&store.open()?, options, request, format).await
+}
+
+async fn execute(
+    warehouse: &Warehouse,
+    options: JobOptions,
+    request: QueryRequest,
+    format: Format,
+) -> Result<()> {
+    let principal = Principal::local();
+    let job = warehouse.start_query(&principal, options, request).await?.done().await;
+    if let Some(error) = &job.error {
+        return Err(error.clone());
+    }
+    if let Some(rows) = warehouse.result_rows(&principal, &job, 0).await? {
+        return print_rows(rows, format, &mut BufWriter::new(io::stdout().lock())).await;
+    }
+    if let Some(summary) = job.query().and_then(summary) {
+        eprintln!("{}", printable(&summary));
+    }
+    Ok(())
+}
+
+/// What a statement without rows did.
+fn summary(statistics: &QueryStatistics) -> Option<String> {
+    if let Some(dml) = statistics.dml {
+        return Some(format!("Number of affected rows: {}", dml.inserted));
+    }
+    let ddl = statistics.ddl.as_ref()?;
+    let verb = match ddl.operation {
+        DdlOperation::Create => "Created",
+        DdlOperation::Replace => "Replaced",
+        DdlOperation::Skip => "Skipped",
+        DdlOperation::Drop => "Dropped",
+    };
+    Some(match &ddl.target {
+        DdlTarget::Table(name) => format!("{verb} {name}"),
+        DdlTarget::Dataset(name) => format!("{verb} {name}"),
+    })
+}

@@ -1,0 +1,102 @@
+//! `collet serve`.
+
+use std::io;
+use std::net::SocketAddr;
+
+use collet_types::{Error, Result};
+use tokio::net::{TcpListener, lookup_host};
+use tokio_util::sync::CancellationToken;
+
+use crate::failure;
+use crate::store::Store;
+
+const DEFAULT_GRPC_PORT: u16 = 9060;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    store: Store,
+    /// The address to listen on
+    #[arg(long, default_value = "127.0.0.1")]
+    host: String,
+    /// The REST port; 0 takes any free one
+    #[arg(long, default_value_t = 9050)]
+    port: u16,
+    /// The gRPC port [default: 9060, or any free one with --port 0]
+    #[arg(long, value_name = "PORT")]
+    grpc_port: Option<u16>,
+    /// Let anyone who can reach a --host beyond loopback read and change all data
+    #[arg(long)]
+    no_auth: bool,
+}
+
+pub async fn run(Arguments { store, host, port, grpc_port, no_auth }: Arguments) -> Result<()> {
+    let mut address = resolve(&host, port).await.map_err(failure(format!("resolve {host}")))?;
+    if !(address.ip().is_loopback() || no_auth) {
+        return Err(Error::invalid(format!(
+            "Listening on {host} needs authentication, which Collet does not have yet. \
+             Pass --no-auth to let anyone who can reach that address read and change all data."
+        )));
+    }
+    let stop_signal = stop_signal().map_err(failure("watch for signals"))?;
+    let (rest, rest_address) = listen(address).await?;
+    let warehouse = store.open()?;
+    let stop = CancellationToken::new();
+
+    address.set_port(grpc_port.unwrap_or(if port == 0 { 0 } else { DEFAULT_GRPC_PORT }));
+    let grpc = listen(address).await;
+    if grpc_port.is_some() {
+        grpc.as_ref().map_err(Error::clone)?;
+    }
+    println!("listening on http://{rest_address}");
+    match grpc {
+        Ok((listener, address)) => {
+            tracing::info!("gRPC on {address}");
+            tokio::spawn(collet_server::serve_grpc(listener, stop.clone()));
+        }
+        // A second server on another --port should not need a flag for a port that it never uses.
+        Err(error) => tracing::warn!("No gRPC port. {error}"),
+    }
+
+    let server = tokio::spawn(collet_server::serve_rest(rest, warehouse.clone(), stop.clone()));
+    stop_signal.await;
+    stop.cancel();
+    // Closing ends the jobs that open requests wait for; the second call saves what those leave.
+    warehouse.close().await?;
+    server.await.map_err(Error::internal)?.map_err(failure("serve"))?;
+    warehouse.close().await
+}
+
+/// Of a name's addresses IPv4 comes first, as more clients reach it.
+async fn resolve(host: &str, port: u16) -> io::Result<SocketAddr> {
+    let addresses = lookup_host((host.trim_matches(['[', ']']), port)).await?;
+    addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| io::ErrorKind::NotFound.into())
+}
+
+async fn listen(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
+    let bound = TcpListener::bind(address).await;
+    let with_port = bound.and_then(|listener| listener.local_addr().map(|at| (listener, at)));
+    with_port.map_err(failure(format!("listen on {address}")))
+}
+
+/// Signals are caught from this call on, not only once the future is awaited.
+#[cfg(unix)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move {
+        interrupt.recv().await;
+    })
+}

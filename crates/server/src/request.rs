@@ -1,0 +1,178 @@
+//! The parts of a request: its caller, path, parameters and body. Each fails with BigQuery's error.
+
+use std::collections::HashMap;
+use std::str::FromStr;
+
+use axum::body::Body;
+use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use axum::http::header::{CONTENT_ENCODING, IF_MATCH};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::Response;
+use collet_types::{DatasetName, Error, Reason, Result, TableName};
+use collet_warehouse::{JobName, Principal, Warehouse};
+use futures::StreamExt;
+use serde_json::Value;
+
+use crate::error::{ApiError, ApiResult};
+
+pub const MAX_REQUEST_BYTES: usize = 10 << 20;
+
+/// What every handler needs: the warehouse, who is calling, and what the URL says.
+pub struct Call {
+    pub warehouse: Warehouse,
+    pub principal: Principal,
+    pub parameters: Parameters,
+    path: HashMap<String, String>,
+}
+
+impl FromRequestParts<Warehouse> for Call {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, warehouse: &Warehouse) -> ApiResult<Self> {
+        let Path(path) = Path::from_request_parts(parts, warehouse)
+            .await
+            .map_err(|rejection| Error::invalid(rejection.body_text()))?;
+        let parameters = serde_urlencoded::from_str(parts.uri.query().unwrap_or_default())
+            .map_err(|error| Error::invalid(format!("Invalid query string: {error}")))?;
+        Ok(Self {
+            warehouse: warehouse.clone(),
+            principal: Principal::local(),
+            parameters: Parameters(parameters),
+            path,
+        })
+    }
+}
+
+impl Call {
+    fn segment(&self, name: &str) -> String {
+        self.path.get(name).cloned().unwrap_or_default()
+    }
+
+    pub fn project(&self) -> String {
+        self.segment("project")
+    }
+
+    pub fn dataset(&self) -> DatasetName {
+        DatasetName::new(self.project(), self.segment("dataset"))
+    }
+
+    pub fn table(&self) -> TableName {
+        self.dataset().table(self.segment("table"))
+    }
+
+    pub fn job(&self) -> JobName {
+        JobName { project: self.project(), job: self.segment("job") }
+    }
+}
+
+/// The query string. An empty value counts as none.
+pub struct Parameters(Vec<(String, String)>);
+
+impl Parameters {
+    pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {
+        let given = self.0.iter().filter(move |(key, value)| key == name && !value.is_empty());
+        given.map(|(_, value)| value.as_str())
+    }
+
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.all(name).last()
+    }
+
+    /// A number or, in any letter case, a boolean.
+    pub fn parse<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
+        let parse = |text: &str| text.to_lowercase().parse().map_err(|_| invalid_value(name, text));
+        self.text(name).map(parse).transpose()
+    }
+
+    pub fn flag(&self, name: &str) -> Result<bool> {
+        Ok(self.parse(name)?.unwrap_or(false))
+    }
+}
+
+pub fn invalid_value(name: &str, value: &str) -> Error {
+    Error::invalid(format!("Invalid value for {name}: {value} is not a valid value"))
+}
+
+/// A body that is a JSON object. No body at all is an empty object.
+pub struct JsonBody(pub Value);
+
+impl JsonBody {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let invalid = |why: String| {
+            Error::new(Reason::BadRequest, format!("Invalid JSON payload received. {why}"))
+        };
+        let bytes = if bytes.trim_ascii().is_empty() { b"{}" } else { bytes };
+        match serde_json::from_slice(bytes) {
+            Ok(object @ Value::Object(_)) => Ok(Self(object)),
+            Ok(_) => Err(invalid("Root element must be a message.".into())),
+            Err(error) => Err(invalid(error.to_string())),
+        }
+    }
+}
+
+impl<S: Sync> FromRequest<S> for JsonBody {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, _: &S) -> ApiResult<Self> {
+        let (parts, body) = request.into_parts();
+        Ok(Self::parse(&read_body(&parts.headers, body).await?)?)
+    }
+}
+
+async fn read_body(headers: &HeaderMap, body: Body) -> ApiResult<Vec<u8>> {
+    let bad_request = |message| Error::new(Reason::BadRequest, message);
+    // Decompression removes the header of an encoding that it knows.
+    if let Some(encoding) = headers.get(CONTENT_ENCODING).filter(|name| *name != "identity") {
+        let error =
+            bad_request(format!("Unknown Content-Encoding {encoding:?}. Use gzip or none."));
+        return Err(ApiError::with_status(StatusCode::UNSUPPORTED_MEDIA_TYPE, error));
+    }
+    let mut chunks = body.into_data_stream();
+    let (mut bytes, mut length) = (Vec::new(), 0);
+    // Some excess is read and dropped: a client that is still sending cannot see the reply.
+    while length <= 10 * MAX_REQUEST_BYTES
+        && let Some(chunk) = chunks.next().await
+    {
+        let chunk = chunk.map_err(|why| bad_request(format!("Cannot read the request: {why}")))?;
+        length += chunk.len();
+        if length <= MAX_REQUEST_BYTES {
+            bytes.extend_from_slice(&chunk);
+        }
+    }
+    if length > MAX_REQUEST_BYTES {
+        let message = format!("Request payload size exceeds the limit: {MAX_REQUEST_BYTES} bytes.");
+        return Err(ApiError::with_status(StatusCode::PAYLOAD_TOO_LARGE, bad_request(message)));
+    }
+    Ok(bytes)
+}
+
+/// Fails unless the request's `If-Match`, if it has one, names `etag`.
+pub fn check_etag(headers: &HeaderMap, etag: &str) -> Result<()> {
+    match headers.get(IF_MATCH).map(|value| value.to_str().unwrap_or_default()) {
+        Some(expected) if expected != "*" && expected.trim_matches('"') != etag => {
+            Err(Error::new(Reason::ConditionNotMet, "Precondition check failed."))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Applies `X-HTTP-Method-Override`, by which Java's client sends a PATCH, or a long GET whose
+/// parameters are then the body.
+pub async fn override_method(request: Request, next: Next) -> ApiResult<Response> {
+    const HEADER: &str = "X-HTTP-Method-Override";
+    let (mut parts, mut body) = request.into_parts();
+    if let Some(method) = parts.headers.get(HEADER).filter(|_| parts.method == Method::POST) {
+        parts.method = Method::from_bytes(&method.as_bytes().to_ascii_uppercase())
+            .map_err(|_| invalid_value(HEADER, &String::from_utf8_lossy(method.as_bytes())))?;
+        if parts.method == Method::GET {
+            let form = read_body(&parts.headers, std::mem::take(&mut body)).await?;
+            let (path, query) = (parts.uri.path(), parts.uri.query().unwrap_or_default());
+            parts.uri = format!("{path}?{query}&{}", String::from_utf8_lossy(&form))
+                .parse()
+                .map_err(|error| Error::invalid(format!("Invalid parameters: {error}")))?;
+        }
+    }
+    Ok(next.run(Request::from_parts(parts, body)).await)
+}

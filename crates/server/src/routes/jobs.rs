@@ -1,0 +1,84 @@
+//! The `jobs` methods that deal in the Job resource.
+
+use std::time::Duration;
+
+use collet_types::Error;
+use collet_warehouse::{Job, JobFilter};
+use serde_json::{Value, json};
+
+use super::paging::page_size;
+use crate::error::ApiResult;
+use crate::request::{Call, JsonBody, invalid_value};
+use crate::wire::{choose, job, query};
+
+/// A job that ends within this is reported as done at once, which spares its client from polling.
+const INSERT_WAIT: Duration = Duration::from_millis(100);
+
+pub async fn insert(call: Call, JsonBody(body): JsonBody) -> ApiResult {
+    let mut options = job::parse(body, call.project())?;
+    let is = |kind: &&str| options.configuration.get(kind).is_some();
+    if let Some(kind) = ["copy", "extract"].into_iter().find(is) {
+        return Err(Error::not_implemented(format!("{kind} jobs")).into());
+    }
+    if is(&"load") {
+        return Err(Error::not_implemented("load jobs from sourceUris. Upload the file.").into());
+    }
+    let request = query::parse(&mut options)?;
+    let started = call.warehouse.start_query(&call.principal, options, request).await?;
+    Ok(job::render(&*started.wait(INSERT_WAIT).await).into())
+}
+
+pub async fn get(call: Call) -> ApiResult {
+    Ok(job::render(&call.warehouse.job(&call.principal, &call.job()).await?.now()).into())
+}
+
+pub async fn cancel(call: Call) -> ApiResult {
+    let cancelled = call.warehouse.cancel_job(&call.principal, &call.job()).await?;
+    let job = job::render(&*cancelled.wait(INSERT_WAIT).await);
+    Ok(json!({ "kind": "bigquery#jobCancelResponse", "job": job }).into())
+}
+
+pub async fn delete(call: Call) -> ApiResult {
+    call.warehouse.delete_job(&call.principal, &call.job()).await?;
+    Ok(json!({}).into())
+}
+
+pub async fn list(call: Call) -> ApiResult {
+    let parameters = &call.parameters;
+    let states = parameters.all("stateFilter");
+    let states =
+        states.filter_map(|state| choose("stateFilter", Some(state), &job::STATES).transpose());
+    let filter = JobFilter {
+        states: states.collect::<Result<_, _>>()?,
+        min_created_ms: parameters.parse("minCreationTime")?,
+        max_created_ms: parameters.parse("maxCreationTime")?,
+        after: parameters.text("pageToken").map(read_token).transpose()?,
+    };
+    let projections = [("FULL", true), ("MINIMAL", false)];
+    let full = choose("projection", parameters.text("projection"), &projections)?.unwrap_or(false);
+    let size = page_size(parameters)?;
+    let jobs = match parameters.text("parentJobId") {
+        // Only a script has children, and scripts are not built.
+        Some(_) => Vec::new(),
+        None => {
+            call.warehouse.list_jobs(&call.principal, &call.project(), &filter, size + 1).await?
+        }
+    };
+    let page = jobs.iter().take(size).map(|listed| job::render_listed(listed, full));
+    Ok(json!({
+        "kind": "bigquery#jobList",
+        "jobs": (!jobs.is_empty()).then(|| page.collect::<Value>()),
+        "nextPageToken": (jobs.len() > size).then(|| token(&jobs[size - 1])),
+    })
+    .into())
+}
+
+fn token(last: &Job) -> String {
+    format!("{}.{}", last.created_ms, last.name.job)
+}
+
+fn read_token(token: &str) -> Result<(i64, String), Error> {
+    let parts = token.split_once('.');
+    let place = parts.and_then(|(created, id)| Some((created.parse().ok()?, id.into())));
+    place.ok_or_else(|| invalid_value("pageToken", token))
+}

@@ -1,0 +1,174 @@
+//! The Job resource.
+
+use std::time::Duration;
+
+use collet_types::{Error, Result};
+use collet_warehouse::{
+    DdlTarget, Job, JobOptions, JobState, Labels, LoadStatistics, QueryStatistics, Statistics,
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::reference::{self, Reference};
+use super::{Count, int64, merge, read, required, schema, without_nulls};
+use crate::error::error_proto;
+
+pub const STATES: [(&str, JobState); 3] =
+    [("PENDING", JobState::Pending), ("RUNNING", JobState::Running), ("DONE", JobState::Done)];
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Message {
+    job_reference: Reference,
+    configuration: Option<Configuration>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Configuration {
+    dry_run: bool,
+    job_timeout_ms: Option<Count>,
+    labels: Labels,
+}
+
+/// Reads what jobs of every kind share. The rest is in the answer's `configuration`.
+pub fn parse(job: Value, project: String) -> Result<JobOptions> {
+    let mut job = without_nulls(job);
+    let Message { job_reference, configuration } = read(&job)?;
+    let Configuration { dry_run, job_timeout_ms, labels } =
+        required(configuration, "configuration")?;
+    let kinds = ["query", "load", "copy", "extract"];
+    if kinds.iter().filter(|kind| job["configuration"].get(kind).is_some()).count() != 1 {
+        return Err(Error::invalid(
+            "Job configuration must contain exactly one job-specific configuration object (e.g., query, load, extract, copy)",
+        ));
+    }
+    let given = |text: Option<String>| text.filter(|text| !text.is_empty());
+    Ok(JobOptions {
+        project: given(job_reference.project_id).unwrap_or(project),
+        id: given(job_reference.job_id),
+        location: given(job_reference.location),
+        request_id: None,
+        dry_run,
+        timeout: job_timeout_ms.filter(|ms| ms.0 > 0).map(|ms| Duration::from_millis(ms.0)),
+        labels,
+        configuration: job["configuration"].take(),
+    })
+}
+
+pub fn render(job: &Job) -> Value {
+    let state = STATES.iter().find(|(_, state)| *state == job.state).map(|(name, _)| name);
+    let error = job.error.as_ref().map(error_proto);
+    let mut configuration = (*job.configuration).clone();
+    if !job.labels.is_empty() {
+        configuration["labels"] = json!(job.labels);
+    }
+    let mut statistics = times(job);
+    match &job.statistics {
+        Statistics::Query(query) => {
+            configuration["jobType"] = "QUERY".into();
+            configuration["query"] = query_configuration(configuration["query"].take(), query);
+            statistics["totalBytesProcessed"] = query.bytes_processed.to_string().into();
+            statistics["query"] = query_statistics(query);
+        }
+        Statistics::Load(load) => {
+            configuration["jobType"] = "LOAD".into();
+            statistics["load"] = load_statistics(load);
+        }
+    }
+    json!({
+        "kind": "bigquery#job",
+        "id": (!job.dry_run).then(|| format!("{}:{}.{}", job.name.project, job.location, job.name.job)),
+        "jobReference": reference::job(job),
+        "user_email": job.user,
+        "principal_subject": format!("user:{}", job.user),
+        "configuration": configuration,
+        "statistics": statistics,
+        "status": { "state": state, "errorResult": error, "errors": error.as_ref().map(|e| [e]) },
+    })
+}
+
+pub fn render_listed(job: &Job, full: bool) -> Value {
+    let mut listed = render(job);
+    listed["state"] = listed["status"]["state"].clone();
+    listed["errorResult"] = listed["status"]["errorResult"].clone();
+    if !full {
+        listed["configuration"].take();
+    }
+    listed
+}
+
+fn times(job: &Job) -> Value {
+    json!({
+        "creationTime": int64(job.created_ms),
+        "startTime": job.started_ms.map(int64),
+        "endTime": job.ended_ms.map(int64),
+    })
+}
+
+/// What the client sent, over the defaults, with the table that holds the result.
+fn query_configuration(sent: Value, statistics: &QueryStatistics) -> Value {
+    let mut configuration = json!({
+        "priority": "INTERACTIVE",
+        "useLegacySql": false,
+        "destinationTable": statistics.destination.as_ref().map(reference::table),
+    });
+    merge(&mut configuration, sent);
+    configuration
+}
+
+/// The figures that a job's statistics and the reply to a query both give.
+fn outcome(statistics: &QueryStatistics) -> Value {
+    let dml = statistics.dml.as_ref();
+    let count = |rows: u64| (rows > 0).then(|| rows.to_string());
+    json!({
+        "schema": statistics.schema.as_ref().map(schema::render),
+        "statementType": statistics.statement_type,
+        "cacheHit": false,
+        "totalBytesProcessed": statistics.bytes_processed.to_string(),
+        "totalBytesBilled": statistics.bytes_billed.to_string(),
+        "numDmlAffectedRows": dml.map(|dml| dml.inserted.to_string()),
+        "dmlStats": dml.map(|dml| json!({ "insertedRowCount": count(dml.inserted) })),
+    })
+}
+
+fn query_statistics(statistics: &QueryStatistics) -> Value {
+    let mut out = outcome(statistics);
+    if !statistics.referenced_tables.is_empty() {
+        out["referencedTables"] =
+            statistics.referenced_tables.iter().map(reference::table).collect();
+    }
+    if let Some(ddl) = &statistics.ddl {
+        out["ddlOperationPerformed"] = json!(ddl.operation);
+        match &ddl.target {
+            DdlTarget::Table(name) => out["ddlTargetTable"] = reference::table(name),
+            DdlTarget::Dataset(name) => out["ddlTargetDataset"] = reference::dataset(name),
+        }
+    }
+    out
+}
+
+fn load_statistics(statistics: &LoadStatistics) -> Value {
+    json!({
+        "inputFiles": statistics.input_files.to_string(),
+        "inputFileBytes": statistics.input_bytes.to_string(),
+        "outputRows": statistics.output_rows.to_string(),
+        "outputBytes": statistics.output_bytes.to_string(),
+        "badRecords": statistics.bad_records.to_string(),
+    })
+}
+
+/// The reply of `jobs.query` or `jobs.getQueryResults`, but for its rows.
+pub fn render_query_reply(job: &Job, kind: &str) -> Value {
+    let complete = job.state == JobState::Done;
+    let mut reply = times(job);
+    if let Some(statistics) = job.query().filter(|_| complete) {
+        merge(&mut reply, outcome(statistics));
+    }
+    reply["kind"] = kind.into();
+    reply["jobReference"] = reference::job(job);
+    reply["queryId"] = reply["jobReference"]["jobId"].clone();
+    reply["location"] = job.location.as_str().into();
+    reply["jobComplete"] = complete.into();
+    reply
+}

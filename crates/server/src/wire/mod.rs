@@ -1,0 +1,134 @@
+//! The REST API's JSON forms, and what all of them share.
+
+pub mod dataset;
+pub mod destination;
+pub mod job;
+pub mod parameter;
+pub mod properties;
+pub mod query;
+pub mod reference;
+pub mod rows;
+pub mod schema;
+pub mod table;
+
+use collet_types::{Error, Result};
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Value};
+
+use crate::request::invalid_value;
+
+/// Reads a message from JSON that has passed [`without_nulls`].
+pub fn read<T: DeserializeOwned>(message: &Value) -> Result<T> {
+    serde_path_to_error::deserialize(message).map_err(|error| {
+        Error::invalid(format!("Invalid value at '{}': {}", error.path(), error.inner()))
+    })
+}
+
+/// To Google's APIs a null field is an absent one.
+pub fn without_nulls(mut value: Value) -> Value {
+    fn strip(value: &mut Value) {
+        match value {
+            Value::Object(fields) => {
+                fields.retain(|_, field| !field.is_null());
+                fields.values_mut().for_each(strip);
+            }
+            Value::Array(items) => items.iter_mut().for_each(strip),
+            _ => {}
+        }
+    }
+    strip(&mut value);
+    value
+}
+
+/// Applies a PATCH: objects merge, null removes, and anything else replaces.
+pub fn merge(target: &mut Value, patch: Value) {
+    match (target, patch) {
+        (Value::Object(target), Value::Object(patch)) => {
+            for (name, value) in patch {
+                merge(target.entry(name).or_insert(Value::Null), value);
+            }
+        }
+        (target, patch) => *target = patch,
+    }
+}
+
+/// Whether a field says anything but its default.
+fn is_set(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(value) => *value,
+        Value::Number(number) => number.as_u64() != Some(0),
+        Value::String(text) => !(text.is_empty() || text == "0" || text.ends_with("_UNSPECIFIED")),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(fields) => fields.values().any(is_set),
+    }
+}
+
+/// Fails if `message` sets one of `fields`, which would change behaviour and are not built.
+pub fn refuse_unbuilt(message: &Value, what: &str, fields: &[&str]) -> Result<()> {
+    match fields.iter().find(|field| is_set(&message[**field])) {
+        Some(field) => Err(Error::not_implemented(format!("the {what} property {field}"))),
+        None => Ok(()),
+    }
+}
+
+/// Those of `fields` that `message` has.
+pub fn pick(message: &Value, fields: &[&str]) -> Map<String, Value> {
+    fields.iter().filter_map(|&name| Some((name.into(), message.get(name)?.clone()))).collect()
+}
+
+pub fn required<T>(value: Option<T>, name: &str) -> Result<T> {
+    value.ok_or_else(|| Error::invalid(format!("Required parameter is missing: {name}")))
+}
+
+/// The choice that `text` names, in any letter case, or `None` if it is absent or unspecified.
+pub fn choose<T: Copy>(name: &str, text: Option<&str>, choices: &[(&str, T)]) -> Result<Option<T>> {
+    let Some(text) = text.filter(|text| !text.is_empty() && !text.ends_with("_UNSPECIFIED")) else {
+        return Ok(None);
+    };
+    let choice = choices.iter().find(|(choice, _)| choice.eq_ignore_ascii_case(text));
+    choice.map(|(_, value)| Some(*value)).ok_or_else(|| invalid_value(name, text))
+}
+
+/// A whole number that is not negative, which arrives as a JSON number or string.
+#[derive(Clone, Copy, Debug)]
+pub struct Count(pub u64);
+
+impl<'de> Deserialize<'de> for Count {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = Value::deserialize(deserializer)?;
+        let count = value.as_u64().or_else(|| value.as_str()?.parse().ok());
+        count.map(Count).ok_or_else(|| D::Error::custom(format!("{value} is not a valid count")))
+    }
+}
+
+/// A 64-bit number travels as a string.
+pub fn int64(number: impl ToString) -> String {
+    number.to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_patch_merges_objects_and_replaces_lists() {
+        let mut target = json!({"labels": {"a": "1", "b": "2"}, "access": [1, 2], "name": "x"});
+        merge(&mut target, json!({"labels": {"a": null, "c": "3"}, "access": [3], "name": null}));
+        assert_eq!(without_nulls(target), json!({"labels": {"b": "2", "c": "3"}, "access": [3]}));
+    }
+
+    #[test]
+    fn an_unbuilt_field_may_state_its_default() {
+        let refuse = |value| refuse_unbuilt(&json!({ "f": value }), "table", &["f"]).is_err();
+        for default in [json!(false), json!("0"), json!([]), json!({"names": []})] {
+            assert!(!refuse(default));
+        }
+        for value in [json!(true), json!(5), json!({"type": "DAY"})] {
+            assert!(refuse(value));
+        }
+    }
+}

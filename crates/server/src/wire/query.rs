@@ -1,0 +1,112 @@
+//! The configuration of a query job.
+
+use std::collections::HashSet;
+
+use collet_types::{Error, Result, TimeZone};
+use collet_warehouse::{JobOptions, QueryRequest, WriteDisposition};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::destination::read_destination;
+use super::parameter::QueryParameter;
+use super::reference::Reference;
+use super::table::legacy_sql;
+use super::{Count, choose, pick, read, refuse_unbuilt, required};
+
+const UNBUILT: [&str; 5] = [
+    "continuous",
+    "createSession",
+    "systemVariables",
+    "tableDefinitions",
+    "userDefinedFunctionResources",
+];
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Configuration {
+    query: Option<String>,
+    default_dataset: Option<Reference>,
+    use_legacy_sql: bool,
+    priority: Option<String>,
+    parameter_mode: Option<String>,
+    query_parameters: Vec<QueryParameter>,
+    connection_properties: Vec<ConnectionProperty>,
+    maximum_bytes_billed: Option<Count>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct ConnectionProperty {
+    key: String,
+    value: String,
+}
+
+/// The Job that a request of `jobs.query` stands for.
+pub fn as_job(request: &Value) -> Value {
+    let mut configuration = pick(request, &["dryRun", "jobTimeoutMs", "labels", "reservation"]);
+    let query = [
+        "connectionProperties",
+        "continuous",
+        "createSession",
+        "defaultDataset",
+        "destinationEncryptionConfiguration",
+        "maximumBytesBilled",
+        "parameterMode",
+        "query",
+        "queryParameters",
+        "useLegacySql",
+        "useQueryCache",
+    ];
+    configuration.insert("query".into(), pick(request, &query).into());
+    json!({ "jobReference": pick(request, &["location"]), "configuration": configuration })
+}
+
+/// Reads `configuration.query` of a job. A `query_label` joins the job's labels.
+pub fn parse(job: &mut JobOptions) -> Result<QueryRequest> {
+    let message = &job.configuration["query"];
+    refuse_unbuilt(message, "query", &UNBUILT)?;
+    let configuration: Configuration = read(message)?;
+    if configuration.use_legacy_sql {
+        return Err(legacy_sql());
+    }
+    choose("priority", configuration.priority.as_deref(), &[("INTERACTIVE", ()), ("BATCH", ())])?;
+    let sql = configuration.query.filter(|sql| !sql.is_empty());
+    let mut request = QueryRequest::new(required(sql, "query")?);
+    request.destination = read_destination(message, &job.project, WriteDisposition::Empty)?;
+    request.maximum_bytes_billed =
+        configuration.maximum_bytes_billed.map(|limit| limit.0).filter(|limit| *limit > 0);
+
+    let modes = [("NAMED", false), ("POSITIONAL", true)];
+    let positional = choose("parameterMode", configuration.parameter_mode.as_deref(), &modes)?;
+    for parameter in &configuration.query_parameters {
+        let mut parameter = parameter.to_parameter()?;
+        parameter.name.take_if(|_| positional == Some(true));
+        request.parameters.push(parameter);
+    }
+
+    let mut seen = HashSet::new();
+    for ConnectionProperty { key, value } in configuration.connection_properties {
+        match key.as_str() {
+            _ if !seen.insert(key.clone()) => {
+                return Err(Error::invalid(format!("Duplicate connection property: {key}")));
+            }
+            "time_zone" => request.time_zone = TimeZone::parse(&value)?,
+            "dataset_project_id" => request.dataset_project = Some(value),
+            "query_label" => {
+                let labels =
+                    value.split(',').map(|label| label.split_once(':').unwrap_or((label, "")));
+                job.labels
+                    .extend(labels.map(|(key, value)| (key.trim().into(), value.trim().into())));
+            }
+            "session_id" | "service_account" => {
+                return Err(Error::not_implemented(format!("the connection property {key}")));
+            }
+            // BigQuery documents that it ignores the rest.
+            _ => {}
+        }
+    }
+    let project = request.dataset_project.as_ref().unwrap_or(&job.project);
+    let default_dataset = configuration.default_dataset.filter(|name| name.dataset_id.is_some());
+    request.default_dataset = default_dataset.map(|name| name.dataset(project)).transpose()?;
+    Ok(request)
+}

@@ -1,0 +1,168 @@
+//! Table schemas.
+
+use collet_types::{
+    Collation, Error, Field, FieldKind, Mode, Result, TableSchema, Type, TypeParameters,
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Count, choose, refuse_unbuilt, required};
+use crate::request::invalid_value;
+
+const MODES: [(&str, Mode); 3] =
+    [("NULLABLE", Mode::Nullable), ("REQUIRED", Mode::Required), ("REPEATED", Mode::Repeated)];
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Schema {
+    fields: Vec<SchemaField>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct SchemaField {
+    name: String,
+    #[serde(rename = "type")]
+    ty: Option<String>,
+    mode: Option<String>,
+    fields: Vec<SchemaField>,
+    description: Option<String>,
+    max_length: Option<Count>,
+    precision: Option<Count>,
+    scale: Option<Count>,
+    collation: Option<String>,
+    rounding_mode: Option<String>,
+    timestamp_precision: Option<Count>,
+    range_element_type: Option<Box<SchemaField>>,
+    #[serde(flatten)]
+    other: Value,
+}
+
+impl Schema {
+    pub fn to_schema(&self) -> Result<TableSchema> {
+        Ok(TableSchema::new(to_fields(&self.fields)?))
+    }
+}
+
+fn to_fields(fields: &[SchemaField]) -> Result<Vec<Field>> {
+    fields.iter().map(SchemaField::to_field).collect()
+}
+
+/// A type that is not an ARRAY, STRUCT or RANGE, by either of its names.
+pub fn scalar_type(name: &str) -> Result<Type> {
+    match name.to_ascii_uppercase().as_str() {
+        "FLOAT" => Ok(Type::Float64),
+        upper => Type::from_name(upper).ok_or_else(|| invalid_value("type", name)),
+    }
+}
+
+/// Only the default rounding is built.
+pub fn check_rounding_mode(mode: Option<&str>) -> Result<()> {
+    let choices = [("ROUND_HALF_AWAY_FROM_ZERO", false), ("ROUND_HALF_EVEN", true)];
+    match choose("roundingMode", mode, &choices)? {
+        Some(true) => Err(Error::not_implemented("the rounding mode ROUND_HALF_EVEN")),
+        _ => Ok(()),
+    }
+}
+
+impl SchemaField {
+    fn to_field(&self) -> Result<Field> {
+        let unbuilt = ["defaultValueExpression", "policyTags", "dataPolicies", "dataPolicyList"];
+        refuse_unbuilt(&self.other, "field", &unbuilt)?;
+        check_rounding_mode(self.rounding_mode.as_deref())?;
+        if self.timestamp_precision.is_some_and(|digits| digits.0 != 6) {
+            return Err(Error::not_implemented("a timestampPrecision other than 6"));
+        }
+        Ok(Field {
+            mode: choose("mode", self.mode.as_deref(), &MODES)?.unwrap_or_default(),
+            parameters: self.parameters()?,
+            description: self.description.clone(),
+            kind: self.kind()?,
+            ..Field::new(&self.name, &Type::Bool)
+        })
+    }
+
+    fn invalid(&self, why: &str) -> Error {
+        Error::invalid(format!("Field {} {why}", self.name))
+    }
+
+    fn kind(&self) -> Result<FieldKind> {
+        let name = self.ty.as_ref().ok_or_else(|| self.invalid("has no type"))?;
+        let ty = match name.to_ascii_uppercase().as_str() {
+            "RECORD" | "STRUCT" if self.fields.is_empty() => {
+                return Err(self.invalid("is type RECORD but has no schema"));
+            }
+            "RECORD" | "STRUCT" => return Ok(FieldKind::Record(to_fields(&self.fields)?)),
+            _ if !self.fields.is_empty() => return Err(self.invalid("has fields but is no RECORD")),
+            "RANGE" => {
+                let element = self.range_element_type.as_ref().and_then(|bound| bound.ty.as_ref());
+                range_type(scalar_type(required(element, "rangeElementType")?)?)?
+            }
+            _ => scalar_type(name)?,
+        };
+        let name = self.collation.as_deref().unwrap_or_default();
+        match Collation::from_name(name).ok_or_else(|| invalid_value("collation", name))? {
+            collation if ty == Type::STRING => Ok(FieldKind::Scalar(Type::String(collation))),
+            Collation::Binary => Ok(FieldKind::Scalar(ty)),
+            Collation::CaseInsensitive => Err(self.invalid("has a collation but is no STRING")),
+        }
+    }
+
+    /// Whether the type takes them is checked with the rest of the schema.
+    fn parameters(&self) -> Result<Option<TypeParameters>> {
+        let digits = |count: Count| count.0.try_into().unwrap_or(u8::MAX);
+        match (self.max_length, self.precision, self.scale) {
+            (None, None, None) => Ok(None),
+            (Some(length), None, None) => Ok(Some(TypeParameters::MaxLength(length.0))),
+            (None, Some(precision), scale) => Ok(Some(TypeParameters::Decimal {
+                precision: digits(precision),
+                scale: scale.map_or(0, digits),
+            })),
+            _ => Err(self.invalid("may have a maxLength, or a precision and perhaps a scale")),
+        }
+    }
+}
+
+pub fn range_type(element: Type) -> Result<Type> {
+    match element {
+        Type::Date | Type::DateTime | Type::Timestamp => Ok(Type::range(element)),
+        _ => Err(invalid_value("rangeElementType", element.kind_name())),
+    }
+}
+
+pub fn render(schema: &TableSchema) -> Value {
+    json!({ "fields": schema.fields.iter().map(render_field).collect::<Value>() })
+}
+
+fn render_field(field: &Field) -> Value {
+    let mode = MODES.iter().find(|(_, mode)| *mode == field.mode).map(|(name, _)| name);
+    let mut out = json!({ "name": field.name, "mode": mode, "description": field.description });
+    // Clients know these types by their older names only.
+    out["type"] = match &field.kind {
+        FieldKind::Record(_) => "RECORD",
+        FieldKind::Scalar(Type::Int64) => "INTEGER",
+        FieldKind::Scalar(Type::Float64) => "FLOAT",
+        FieldKind::Scalar(Type::Bool) => "BOOLEAN",
+        FieldKind::Scalar(ty) => ty.kind_name(),
+    }
+    .into();
+    match &field.kind {
+        FieldKind::Record(fields) => out["fields"] = fields.iter().map(render_field).collect(),
+        FieldKind::Scalar(Type::Range(element)) => {
+            out["rangeElementType"] = json!({ "type": element.kind_name() });
+        }
+        FieldKind::Scalar(Type::String(collation @ Collation::CaseInsensitive)) => {
+            out["collation"] = collation.name().into();
+        }
+        FieldKind::Scalar(_) => {}
+    }
+    match field.parameters {
+        Some(TypeParameters::MaxLength(length)) => out["maxLength"] = length.to_string().into(),
+        Some(TypeParameters::Decimal { precision, scale }) => {
+            out["precision"] = precision.to_string().into();
+            out["scale"] = (scale > 0).then(|| scale.to_string()).into();
+        }
+        None => {}
+    }
+    out
+}

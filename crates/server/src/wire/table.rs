@@ -1,0 +1,105 @@
+//! The Table resource.
+
+use collet_types::{Error, Result};
+use collet_warehouse::{Table, TableDefinition};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::properties::{Clustering, read_properties, with_properties};
+use super::reference::{self, Reference};
+use super::schema::{self, Schema};
+use super::{int64, pick, read, refuse_unbuilt, required};
+
+const KEPT: [&str; 3] = ["defaultRoundingMode", "resourceTags", "tableConstraints"];
+
+const UNBUILT: [&str; 11] = [
+    "biglakeConfiguration",
+    "defaultCollation",
+    "encryptionConfiguration",
+    "expirationTime",
+    "externalCatalogTableOptions",
+    "externalDataConfiguration",
+    "materializedView",
+    "maxStaleness",
+    "rangePartitioning",
+    "requirePartitionFilter",
+    "timePartitioning",
+];
+
+const LISTED: [&str; 9] = [
+    "kind",
+    "id",
+    "tableReference",
+    "type",
+    "friendlyName",
+    "labels",
+    "clustering",
+    "creationTime",
+    "expirationTime",
+];
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Message {
+    table_reference: Reference,
+    schema: Schema,
+    view: Option<View>,
+    clustering: Clustering,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct View {
+    query: Option<String>,
+    use_legacy_sql: bool,
+}
+
+pub fn parse(message: &Value) -> Result<(Reference, TableDefinition)> {
+    refuse_unbuilt(message, "table", &UNBUILT)?;
+    refuse_unbuilt(&message["view"], "view", &["userDefinedFunctionResources", "privacyPolicy"])?;
+    let Message { table_reference, schema, view, clustering } = read(message)?;
+    if view.as_ref().is_some_and(|view| view.use_legacy_sql) {
+        return Err(legacy_sql());
+    }
+    let view = view.map(|view| required(view.query, "view.query")).transpose()?;
+    let mut properties = read_properties(message, &KEPT)?;
+    properties.clustering = clustering.fields;
+    Ok((table_reference, TableDefinition { schema: schema.to_schema()?, view, properties }))
+}
+
+pub fn legacy_sql() -> Error {
+    Error::not_implemented("legacy SQL. Set useLegacySql to false and write GoogleSQL.")
+}
+
+pub fn render(table: &Table) -> Value {
+    let TableDefinition { schema, view, properties } = &table.definition;
+    let (rows, bytes) = table.size.map(|(rows, bytes)| (int64(rows), int64(bytes))).unzip();
+    let resource = json!({
+        "kind": "bigquery#table",
+        "etag": table.etag,
+        "id": table.name.to_string(),
+        "tableReference": reference::table(&table.name),
+        "type": if view.is_some() { "VIEW" } else { "TABLE" },
+        "view": view.as_ref().map(|sql| json!({ "query": sql, "useLegacySql": false })),
+        "schema": schema::render(schema),
+        "location": table.location,
+        "creationTime": int64(table.created_ms),
+        "lastModifiedTime": int64(table.modified_ms),
+        "expirationTime": table.expires_ms.map(int64),
+        "numRows": rows,
+        "numBytes": bytes,
+        "numLongTermBytes": "0",
+        "numTotalLogicalBytes": bytes,
+        "numActiveLogicalBytes": bytes,
+        "numLongTermLogicalBytes": "0",
+    });
+    with_properties(resource, properties)
+}
+
+pub fn render_listed(table: &Table) -> Value {
+    let mut listed = Value::from(pick(&render(table), &LISTED));
+    if table.definition.view.is_some() {
+        listed["view"] = json!({ "useLegacySql": false });
+    }
+    listed
+}

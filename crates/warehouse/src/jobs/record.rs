@@ -1,0 +1,100 @@
+//! A job as it is asked for, and as it is recorded.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use collet_catalog::JobRecord;
+use collet_types::{Error, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Labels, QueryStatistics, Statistics};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct JobName {
+    pub project: String,
+    pub job: String,
+}
+
+/// What jobs of every kind can be given.
+#[derive(Clone, Debug, Default)]
+pub struct JobOptions {
+    pub project: String,
+    /// A second job with this id is refused.
+    pub id: Option<String>,
+    /// A second request with this id and configuration is answered with the first one's job.
+    pub request_id: Option<String>,
+    pub location: Option<String>,
+    pub dry_run: bool,
+    pub timeout: Option<Duration>,
+    pub labels: Labels,
+    /// The request as its interface saw it, kept for that interface.
+    pub configuration: Value,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum JobState {
+    Pending,
+    Running,
+    Done,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    pub name: JobName,
+    pub location: String,
+    pub user: String,
+    pub dry_run: bool,
+    pub labels: Labels,
+    pub configuration: Arc<Value>,
+    pub state: JobState,
+    pub created_ms: i64,
+    pub started_ms: Option<i64>,
+    pub ended_ms: Option<i64>,
+    /// Why it failed, in which case it changed nothing.
+    pub error: Option<Error>,
+    pub changed_data: bool,
+    pub statistics: Statistics,
+}
+
+impl fmt::Display for JobName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.project, self.job)
+    }
+}
+
+impl JobOptions {
+    pub fn new(project: impl Into<String>) -> Self {
+        Self { project: project.into(), ..Self::default() }
+    }
+}
+
+impl Job {
+    pub fn succeeded(&self) -> bool {
+        self.state == JobState::Done && self.error.is_none()
+    }
+
+    /// `None` for a job of another kind.
+    pub fn query(&self) -> Option<&QueryStatistics> {
+        match &self.statistics {
+            Statistics::Query(statistics) => Some(statistics),
+            Statistics::Load(_) => None,
+        }
+    }
+
+    /// Only jobs that are done are recorded.
+    pub(crate) fn to_record(&self) -> Result<JobRecord> {
+        Ok(JobRecord {
+            project: self.name.project.clone(),
+            id: self.name.job.clone(),
+            created_ms: self.created_ms,
+            state: collet_catalog::JobState::Done,
+            body: serde_json::to_string(self).map_err(Error::internal)?,
+        })
+    }
+
+    pub(crate) fn from_record(record: &JobRecord) -> Result<Arc<Self>> {
+        serde_json::from_str(&record.body).map_err(Error::internal)
+    }
+}

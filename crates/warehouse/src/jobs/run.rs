@@ -1,0 +1,184 @@
+//! Running a job: its work on the query runtime, and then its commit.
+//!
+//! The work is supervised from the caller's runtime, so a job can be stopped however busy the
+//! query threads are. Stopping drops the work with its transaction; a commit is never interrupted.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use collet_catalog::Transaction;
+use collet_types::{Error, Reason, Result};
+use futures::future::BoxFuture;
+use tokio::sync::OwnedMutexGuard;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::registry::{Admission, random_id};
+use crate::access::{Action, Resource, authorize};
+use crate::properties::{DEFAULT_LOCATION, check_labels};
+use crate::results::QueryResult;
+use crate::runtime::{join_error, stopping};
+use crate::warehouse::{Shared, now_ms};
+use crate::{Job, JobHandle, JobName, JobOptions, JobState, Principal, Statistics, Warehouse};
+
+/// What one kind of job does.
+pub(crate) trait Work: Send + 'static {
+    /// The statistics of a job that has done nothing yet.
+    fn statistics(&self) -> Statistics;
+
+    /// Puts changes into `run.transaction`, which is committed if this succeeds and the job is no
+    /// dry run. `run.statistics` is reported in any case.
+    fn run(self: Box<Self>, run: &mut Run) -> BoxFuture<'_, Result<()>>;
+}
+
+/// A job while it works.
+pub(crate) struct Run {
+    pub shared: Arc<Shared>,
+    pub principal: Principal,
+    pub job: Arc<Job>,
+    pub transaction: Transaction,
+    pub statistics: Statistics,
+    /// The anonymous table that it leaves.
+    pub result: Option<QueryResult>,
+    turn: Option<OwnedMutexGuard<()>>,
+}
+
+impl Run {
+    /// Waits until no one else is changing a definition, and starts the transaction anew. The
+    /// others then wait for this job, so what follows must be quick.
+    pub async fn take_turn_to_define(&mut self) {
+        self.turn = Some(self.shared.definitions.clone().lock_owned().await);
+        self.transaction = self.shared.storage.begin();
+    }
+}
+
+impl Warehouse {
+    /// A dry run is done when this returns, fails here if it fails, and leaves no record.
+    pub(crate) async fn start_job(
+        &self,
+        principal: &Principal,
+        mut options: JobOptions,
+        work: Box<dyn Work>,
+    ) -> Result<JobHandle> {
+        authorize(principal, Action::Write, Resource::Project(&options.project))?;
+        check_labels(&options.labels)?;
+        let job = Job {
+            name: JobName { project: options.project.clone(), job: random_id() },
+            location: options.location.take().unwrap_or_else(|| DEFAULT_LOCATION.into()),
+            user: principal.user.clone(),
+            dry_run: options.dry_run,
+            labels: std::mem::take(&mut options.labels),
+            configuration: Arc::new(options.configuration.take()),
+            state: JobState::Pending,
+            created_ms: now_ms(),
+            started_ms: None,
+            ended_ms: None,
+            error: None,
+            changed_data: false,
+            statistics: work.statistics(),
+        };
+        let handle = match job.dry_run {
+            true => JobHandle::new(Arc::new(job)),
+            false => match self.shared.admit(job, &options).await? {
+                Admission::New(handle) => handle,
+                Admission::Repeat(handle) => return Ok(handle),
+            },
+        };
+        let supervisor = Supervisor {
+            shared: self.shared.clone(),
+            principal: principal.clone(),
+            handle: handle.clone(),
+        };
+        self.shared.tasks.spawn(supervisor.see_through(work, options.timeout));
+        if options.dry_run
+            && let Some(error) = &handle.done().await.error
+        {
+            return Err(error.clone());
+        }
+        Ok(handle)
+    }
+}
+
+struct Supervisor {
+    shared: Arc<Shared>,
+    principal: Principal,
+    handle: JobHandle,
+}
+
+impl Supervisor {
+    async fn see_through(self, work: Box<dyn Work>, timeout: Option<Duration>) {
+        let worked = tokio::select! {
+            biased;
+            error = self.stop_request(timeout) => Err(error),
+            worked = self.work(work) => worked,
+        };
+        let mut job = Job { state: JobState::Done, ..Job::clone(&self.handle.now()) };
+        job.ended_ms = Some(now_ms());
+        let outcome = match worked {
+            Ok((run, Ok(()))) => self.conclude(&mut job, run).await,
+            Ok((run, Err(error))) => {
+                job.statistics = run.statistics;
+                Err(error)
+            }
+            Err(error) => Err(error),
+        };
+        let result = outcome.unwrap_or_else(|error| {
+            (job.error, job.changed_data) = (Some(error), false);
+            None
+        });
+        let job = Arc::new(job);
+        if job.changed_data {
+            self.shared.jobs.remove(&job.name);
+        } else if !job.dry_run {
+            self.shared.write_behind(job.clone(), result).await;
+        }
+        self.handle.publish(job);
+    }
+
+    async fn stop_request(&self, timeout: Option<Duration>) -> Error {
+        let stopped =
+            |why| Error::new(Reason::Stopped, format!("Job execution was cancelled: {why}"));
+        let timed_out = async {
+            let Some(limit) = timeout else { return std::future::pending().await };
+            tokio::time::sleep(limit).await;
+            format!("Job timed out after {} sec", limit.as_secs_f64())
+        };
+        tokio::select! {
+            () = self.shared.closing.cancelled() => stopping(),
+            () = self.handle.cancelled.cancelled() => stopped("User requested cancellation".into()),
+            why = timed_out => stopped(why),
+        }
+    }
+
+    async fn work(&self, work: Box<dyn Work>) -> Result<(Run, Result<()>)> {
+        let _slot = self.shared.jobs.slots.acquire().await;
+        let pending = Job::clone(&self.handle.now());
+        let job = Arc::new(Job { state: JobState::Running, started_ms: Some(now_ms()), ..pending });
+        self.handle.publish(job.clone());
+        let mut run = Run {
+            shared: self.shared.clone(),
+            principal: self.principal.clone(),
+            transaction: self.shared.storage.begin(),
+            statistics: job.statistics.clone(),
+            job,
+            result: None,
+            turn: None,
+        };
+        let task = self.shared.spawner.spawn(async move {
+            let outcome = work.run(&mut run).await;
+            (run, outcome)
+        });
+        AbortOnDropHandle::new(task).await.map_err(join_error)
+    }
+
+    async fn conclude(&self, job: &mut Job, run: Run) -> Result<Option<QueryResult>> {
+        let Run { mut transaction, statistics, result, turn: _turn, .. } = run;
+        job.statistics = statistics;
+        job.changed_data = !(job.dry_run || transaction.is_read_only());
+        if job.changed_data {
+            transaction.record_job(job.to_record()?);
+            let storage = self.shared.storage.clone();
+            self.shared.spawner.run(async move { storage.commit(transaction).await }).await?;
+        }
+        Ok(result)
+    }
+}

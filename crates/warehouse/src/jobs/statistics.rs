@@ -1,0 +1,75 @@
+//! What a job reports about its work.
+
+use collet_types::{DatasetName, TableName, TableSchema};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Statistics {
+    Query(Box<QueryStatistics>),
+    Load(LoadStatistics),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct QueryStatistics {
+    pub statement_type: Option<StatementType>,
+    /// Of the result, or of the table that the statement defines.
+    pub schema: Option<TableSchema>,
+    /// The table that holds the result, or that the statement writes to.
+    pub destination: Option<TableName>,
+    pub referenced_tables: Vec<TableName>,
+    /// The logical size of the columns that it reads.
+    pub bytes_processed: u64,
+    /// What BigQuery would charge for.
+    pub bytes_billed: u64,
+    pub dml: Option<Dml>,
+    pub ddl: Option<Ddl>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum StatementType {
+    Select,
+    Insert,
+    CreateTable,
+    CreateTableAsSelect,
+    CreateView,
+    CreateSchema,
+    DropTable,
+    DropView,
+    DropSchema,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Dml {
+    pub inserted: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ddl {
+    pub operation: DdlOperation,
+    pub target: DdlTarget,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum DdlOperation {
+    Create,
+    Replace,
+    Skip,
+    Drop,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum DdlTarget {
+    Table(TableName),
+    Dataset(DatasetName),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct LoadStatistics {
+    pub input_files: u64,
+    pub input_bytes: u64,
+    pub output_rows: u64,
+    pub output_bytes: u64,
+    pub bad_records: u64,
+}

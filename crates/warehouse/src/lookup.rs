@@ -1,0 +1,118 @@
+//! Finding a table by its name, whether it is in the catalog or a result that is still in memory.
+
+use std::sync::Arc;
+
+use collet_analyzer::{Catalog, Relation};
+use collet_catalog::{TableKind, Transaction};
+use collet_engine::StoredTable;
+use collet_functions::Context;
+use collet_storage::TableSnapshot;
+use collet_types::{Error, Reason, Result, TableName, TableSchema, TimeZone, Timestamp};
+
+use crate::Principal;
+use crate::access::{Action, Resource, authorize};
+use crate::properties::{DEFAULT_LOCATION, Stored};
+use crate::results::{QueryResult, is_results_dataset};
+use crate::warehouse::{Shared, now_ms};
+
+pub(crate) enum Found {
+    Stored(Arc<collet_catalog::Table>, Option<TableSnapshot>),
+    Held(Arc<QueryResult>),
+}
+
+impl Found {
+    fn stored(transaction: &Transaction, table: Arc<collet_catalog::Table>) -> Result<Self> {
+        let has_rows = table.definition.kind == TableKind::Table;
+        let snapshot = has_rows.then(|| TableSnapshot::of(transaction, &table)).transpose()?;
+        Ok(Found::Stored(table, snapshot))
+    }
+
+    /// `None` for a view.
+    pub fn snapshot(&self) -> Option<TableSnapshot> {
+        match self {
+            Found::Stored(_, snapshot) => snapshot.clone(),
+            Found::Held(result) => Some(result.snapshot()),
+        }
+    }
+}
+
+impl Shared {
+    pub(crate) fn find(&self, transaction: &Transaction, name: &TableName) -> Result<Found> {
+        if !is_results_dataset(&name.dataset) {
+            return Found::stored(transaction, transaction.table(name)?);
+        }
+        if let Some(result) = self.results.held(name) {
+            return Ok(Found::Held(result));
+        }
+        // It may have been written since `transaction` began, and it never changes.
+        let newest = self.storage.begin();
+        let table = newest.table(name)?;
+        if Stored::read(&table.definition.properties)?.expires_ms.is_some_and(|at| at <= now_ms()) {
+            return Err(Error::not_found(format!("Not found: Table {name}")));
+        }
+        Found::stored(&newest, table)
+    }
+}
+
+/// Words a `Not found` error as a statement that runs in `location` does.
+pub(crate) fn in_location(mut error: Error, location: &str) -> Error {
+    if error.reason == Reason::NotFound {
+        error.message += &format!(" was not found in location {location}");
+    }
+    error
+}
+
+/// The tables that one principal's SQL can name.
+pub(crate) struct Relations<'a> {
+    shared: &'a Shared,
+    transaction: &'a Transaction,
+    principal: &'a Principal,
+    /// Only for messages.
+    pub location: &'a str,
+}
+
+impl<'a> Relations<'a> {
+    pub fn new(shared: &'a Shared, transaction: &'a Transaction, principal: &'a Principal) -> Self {
+        Self { shared, transaction, principal, location: DEFAULT_LOCATION }
+    }
+
+    /// Options for SQL that runs now in `project`, with no defaults or parameters.
+    pub fn options(&self, project: &str) -> collet_analyzer::Options {
+        let user = self.principal.user.clone();
+        collet_analyzer::Options {
+            project: project.into(),
+            default_dataset: None,
+            parameters: Vec::new(),
+            context: Context { time_zone: TimeZone::UTC, now: Timestamp::now(), user },
+        }
+    }
+
+    pub fn view_schema(&self, view: &TableName, sql: &str) -> Result<TableSchema> {
+        collet_analyzer::view_schema(sql, view, self, &self.options(&view.project))
+            .map_err(|error| error.locate(sql))
+    }
+}
+
+impl Catalog for Relations<'_> {
+    fn relation(&self, name: &TableName) -> Result<Relation> {
+        authorize(self.principal, Action::Read, Resource::Table(name))?;
+        if !name.dataset.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-') {
+            return Err(Error::invalid(format!(
+                "Invalid dataset ID \"{}\". Dataset IDs must be alphanumeric (plus underscores and \
+                 dashes) and must be at most 1024 characters long.",
+                name.dataset
+            )));
+        }
+        let found = self
+            .shared
+            .find(self.transaction, name)
+            .map_err(|error| in_location(error, self.location))?;
+        if let Found::Stored(table, _) = &found
+            && let TableKind::View { sql } = &table.definition.kind
+        {
+            return Ok(Relation::View { sql: sql.clone() });
+        }
+        let snapshot = found.snapshot().ok_or_else(|| Error::internal("a table has no rows"))?;
+        Ok(Relation::Table(Arc::new(StoredTable::new(snapshot))))
+    }
+}

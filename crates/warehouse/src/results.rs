@@ -1,0 +1,239 @@
+//! The anonymous tables that hold queries' results.
+//!
+//! A result is held in memory until it is written behind, and is then an ordinary table in a
+//! hidden dataset of its principal. It is dropped after a day, or sooner if the small results,
+//! which the catalog keeps in memory, outgrow their share.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use collet_catalog::{IfExists, NewSegments, TableDefinition, Transaction};
+use collet_engine::BatchStream;
+use collet_storage::{SegmentWriter, Storage, TableSnapshot};
+use collet_types::{DatasetName, Result, TableName, TableSchema, logical_bytes};
+use futures::TryStreamExt;
+use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
+use uuid::Uuid;
+
+use crate::Principal;
+use crate::jobs::Run;
+use crate::properties::Stored;
+use crate::warehouse::now_ms;
+
+const LIFETIME_MS: i64 = 24 * 60 * 60 * 1000;
+
+/// A larger result goes to segments as it is computed.
+const MAX_BYTES_IN_MEMORY: usize = 32 << 20;
+
+/// About what the catalog holds in memory for each column of a table, apart from its rows.
+const BYTES_PER_COLUMN: usize = 1024;
+
+const DATASET_DIGITS: usize = 40;
+
+/// The first `digits` hexadecimal digits of the text's hash.
+pub(crate) fn digest(text: &str, digits: usize) -> String {
+    let nibbles = Sha256::digest(text).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    nibbles.filter_map(|nibble| char::from_digit(nibble.into(), 16)).take(digits).collect()
+}
+
+pub(crate) fn results_dataset(principal: &Principal) -> String {
+    format!("_{}", digest(&principal.user, DATASET_DIGITS))
+}
+
+pub(crate) fn is_results_dataset(dataset: &str) -> bool {
+    let is_digest =
+        |rest: &str| rest.len() == DATASET_DIGITS && rest.bytes().all(|b| b.is_ascii_hexdigit());
+    dataset.strip_prefix('_').is_some_and(is_digest)
+}
+
+pub(crate) struct QueryResult {
+    pub name: TableName,
+    pub schema: Arc<TableSchema>,
+    rows: ResultRows,
+    pub created_ms: i64,
+    /// Of memory.
+    pub bytes: usize,
+}
+
+enum ResultRows {
+    Batches(Vec<RecordBatch>),
+    Segments(NewSegments),
+}
+
+impl QueryResult {
+    pub async fn collect(run: &Run, schema: TableSchema, mut stream: BatchStream) -> Result<Self> {
+        let schema = Arc::new(schema);
+        let types = schema.types();
+        let limit = MAX_BYTES_IN_MEMORY.min(run.shared.write_behind.budget / 2);
+        let (mut batches, mut bytes) = (Vec::new(), 0);
+        while bytes <= limit
+            && let Some(batch) = stream.try_next().await?
+        {
+            // Arrow's own count would include all of each buffer that a batch shares with the cache.
+            let sizes =
+                types.iter().zip(batch.columns()).map(|(ty, array)| logical_bytes(ty, array));
+            bytes += sizes.map(|size| size as usize + 8 * batch.num_rows()).sum::<usize>();
+            batches.push(schema.conform(batch)?);
+        }
+        let rows = if bytes <= limit {
+            ResultRows::Batches(batches)
+        } else {
+            let mut writer = start_segments(&run.shared.storage, &schema, batches).await?;
+            while let Some(batch) = stream.try_next().await? {
+                writer.write(batch).await?;
+            }
+            let segments = writer.finish().await?;
+            bytes = inline_bytes(&segments);
+            ResultRows::Segments(segments)
+        };
+        let dataset = DatasetName::new(&run.job.name.project, results_dataset(&run.principal));
+        let name = dataset.table(format!("anon{}", Uuid::new_v4().simple()));
+        Ok(Self { name, schema, rows, created_ms: now_ms(), bytes })
+    }
+
+    pub fn is_in_memory(&self) -> bool {
+        matches!(self.rows, ResultRows::Batches(_))
+    }
+
+    pub fn expires_ms(&self) -> i64 {
+        self.created_ms + LIFETIME_MS
+    }
+
+    pub fn snapshot(&self) -> TableSnapshot {
+        let (name, schema) = (self.name.clone(), self.schema.clone());
+        match &self.rows {
+            ResultRows::Batches(batches) => {
+                TableSnapshot::from_batches(name, schema, batches.clone())
+            }
+            ResultRows::Segments(segments) => TableSnapshot::from_segments(name, schema, segments),
+        }
+    }
+
+    pub async fn segments(&self, storage: &Storage) -> Result<NewSegments> {
+        match &self.rows {
+            ResultRows::Segments(segments) => Ok(segments.clone()),
+            ResultRows::Batches(batches) => {
+                start_segments(storage, &self.schema, batches.clone()).await?.finish().await
+            }
+        }
+    }
+
+    /// Makes it a table, of the rows that [`Self::segments`] gave.
+    pub fn store(&self, segments: NewSegments, transaction: &mut Transaction) -> Result<Kept> {
+        let dataset = self.name.dataset_name();
+        if transaction.find_dataset(&dataset).is_none() {
+            transaction.create_dataset(&dataset, Stored::default().write()?)?;
+        }
+        let mut definition = TableDefinition::table((*self.schema).clone());
+        let stored = Stored { expires_ms: Some(self.expires_ms()), ..Stored::default() };
+        definition.properties = stored.write()?;
+        let table = transaction.create_table(&self.name, definition, IfExists::Fail)?;
+        let kept = Kept::of(&table, inline_bytes(&segments));
+        transaction.append(&self.name, segments)?;
+        Ok(kept)
+    }
+}
+
+async fn start_segments(
+    storage: &Storage,
+    schema: &Arc<TableSchema>,
+    batches: Vec<RecordBatch>,
+) -> Result<SegmentWriter> {
+    let mut writer = SegmentWriter::new(storage.segments().clone(), schema.clone());
+    for batch in batches {
+        writer.write(batch).await?;
+    }
+    Ok(writer)
+}
+
+fn inline_bytes(segments: &NewSegments) -> usize {
+    segments.segments.iter().map(|segment| segment.inline.len()).sum()
+}
+
+/// A result that is in the catalog.
+pub(crate) struct Kept {
+    name: TableName,
+    expires_ms: i64,
+    bytes: usize,
+}
+
+impl Kept {
+    fn of(table: &collet_catalog::Table, inline_bytes: usize) -> Self {
+        let bytes = inline_bytes + BYTES_PER_COLUMN * (1 + table.schema().fields.len());
+        Self { name: table.name.clone(), expires_ms: table.created_ms + LIFETIME_MS, bytes }
+    }
+}
+
+pub(crate) struct Results {
+    held: Mutex<HashMap<TableName, Arc<QueryResult>>>,
+    /// Oldest first, with the sum of their bytes.
+    kept: Mutex<(VecDeque<Kept>, usize)>,
+    budget: usize,
+}
+
+impl Results {
+    pub fn new(storage: &Storage, budget: usize) -> Self {
+        let transaction = storage.begin();
+        let projects = storage.catalog().projects();
+        let datasets = projects.iter().flat_map(|project| transaction.datasets(project));
+        let mut kept: Vec<_> = datasets
+            .filter(|dataset| is_results_dataset(&dataset.name.dataset))
+            .flat_map(|dataset| transaction.tables(&dataset.name).unwrap_or_default())
+            .map(|table| Kept::of(&table, 0))
+            .collect();
+        kept.sort_by_key(|kept| kept.expires_ms);
+        let results = Self { held: Mutex::default(), kept: Mutex::default(), budget };
+        results.keep(kept);
+        results
+    }
+
+    pub fn held(&self, name: &TableName) -> Option<Arc<QueryResult>> {
+        self.held.lock().get(name).cloned()
+    }
+
+    pub fn hold(&self, result: Arc<QueryResult>) {
+        self.held.lock().insert(result.name.clone(), result);
+    }
+
+    pub fn release(&self, name: &TableName) {
+        self.held.lock().remove(name);
+    }
+
+    pub fn keep(&self, stored: Vec<Kept>) {
+        let (kept, bytes) = &mut *self.kept.lock();
+        *bytes += stored.iter().map(|kept| kept.bytes).sum::<usize>();
+        kept.extend(stored);
+    }
+
+    /// Forgets, and returns, the tables that should be dropped by `now_ms`.
+    pub fn take_expired(&self, now_ms: i64) -> Vec<TableName> {
+        let (kept, bytes) = &mut *self.kept.lock();
+        let mut expired = Vec::new();
+        while let Some(old) =
+            kept.pop_front_if(|old| old.expires_ms <= now_ms || *bytes > self.budget)
+        {
+            *bytes -= old.bytes;
+            expired.push(old.name);
+        }
+        expired
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_oldest_go_at_their_time_or_when_the_budget_is_exceeded() {
+        let results = Results { held: Mutex::default(), kept: Mutex::default(), budget: 100 };
+        let name = |table: &str| DatasetName::new("p", "d").table(table);
+        let kept = |table, expires_ms| Kept { name: name(table), expires_ms, bytes: 40 };
+        results.keep(vec![kept("a", 10), kept("b", 20)]);
+        assert_eq!(results.take_expired(9), []);
+        assert_eq!(results.take_expired(10), [name("a")]);
+        results.keep(vec![kept("c", 30), kept("d", 40)]);
+        assert_eq!(results.take_expired(10), [name("b")]);
+    }
+}

@@ -1,0 +1,82 @@
+//! Reading a table's rows in their order, without a query.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use collet_storage::TableSnapshot;
+use collet_types::{Error, Result, TableName, TableSchema};
+use futures::stream::{self, BoxStream, StreamExt};
+
+use crate::access::{Action, Resource, authorize};
+use crate::lookup::Found;
+use crate::reshape::{Reshape, select_fields};
+use crate::{Job, Principal, StatementType, Warehouse};
+
+/// The rows of one version of a table, from some row on. They are read as they are asked for.
+pub struct Rows {
+    pub schema: Arc<TableSchema>,
+    /// Counted from the table's first row.
+    pub total: u64,
+    pub batches: BoxStream<'static, Result<RecordBatch>>,
+}
+
+impl Warehouse {
+    /// `fields` is as for [`select_fields`].
+    pub async fn rows(
+        &self,
+        principal: &Principal,
+        name: &TableName,
+        start: u64,
+        fields: Option<&str>,
+    ) -> Result<Rows> {
+        authorize(principal, Action::Read, Resource::Table(name))?;
+        let found = self.shared.find(&self.shared.storage.begin(), name)?;
+        let view = || Error::invalid("Cannot list a table of type VIEW.");
+        let rows = self.read(
+            found.snapshot().ok_or_else(view)?,
+            start,
+            matches!(found, Found::Held(result) if result.is_in_memory()),
+        );
+        let Some(fields) = fields else { return Ok(rows) };
+        let schema = Arc::new(select_fields(&rows.schema, fields)?);
+        let reshape = Reshape::new(&rows.schema, &schema);
+        let batches = rows.batches.map(move |batch| reshape.apply(batch?)).boxed();
+        Ok(Rows { schema, total: rows.total, batches })
+    }
+
+    /// `None` unless the job is a SELECT that has run to its end.
+    pub async fn result_rows(
+        &self,
+        principal: &Principal,
+        job: &Job,
+        start: u64,
+    ) -> Result<Option<Rows>> {
+        let select =
+            job.query().filter(|query| query.statement_type == Some(StatementType::Select));
+        match select.and_then(|query| query.destination.as_ref()) {
+            Some(table) if job.succeeded() && !job.dry_run => {
+                self.rows(principal, table, start, None).await.map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Decoding is work for the query runtime, but rows that are `at_hand` are not worth the trip.
+    fn read(&self, snapshot: TableSnapshot, start: u64, at_hand: bool) -> Rows {
+        let (schema, total) = (Arc::new(snapshot.schema().clone()), snapshot.row_count());
+        let shared = self.shared.clone();
+        let batches = stream::try_unfold(start, move |next| {
+            let (spawner, store) = (shared.spawner.clone(), shared.storage.segments().clone());
+            let snapshot = snapshot.clone();
+            let read = async move { store.read_rows(&snapshot, next, usize::MAX).await };
+            async move {
+                let batch = if at_hand { read.await? } else { spawner.run(read).await? };
+                Ok(batch.map(|batch| {
+                    let after = next + batch.num_rows() as u64;
+                    (batch, after)
+                }))
+            }
+        });
+        Rows { schema, total, batches: batches.boxed() }
+    }
+}

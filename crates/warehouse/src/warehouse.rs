@@ -1,0 +1,139 @@
+//! Opening and closing a warehouse, and the state that its calls share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use collet_catalog::Transaction;
+use collet_engine::{Engine, EngineOptions};
+use collet_storage::Storage;
+use collet_types::{Error, Result, Timestamp};
+use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::jobs::{Registry, WriteBehind};
+use crate::results::Results;
+use crate::runtime::{QueryRuntime, Spawner};
+
+const MIN_MEMORY_LIMIT: usize = 64 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// `None` keeps nothing beyond the process's life.
+    pub data_dir: Option<PathBuf>,
+    /// Bytes for the cache, queries and results together. `None` is a share of the machine's.
+    pub memory_limit: Option<usize>,
+    /// Tests turn it off, to compare answers with those of plans that are barely rewritten.
+    pub optimize: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { data_dir: None, memory_limit: None, optimize: true }
+    }
+}
+
+/// Cheap to clone. Its methods are called from any Tokio runtime; queries run on one of its own.
+#[derive(Clone)]
+pub struct Warehouse {
+    pub(crate) shared: Arc<Shared>,
+    _runtime: Arc<QueryRuntime>,
+}
+
+pub(crate) struct Shared {
+    pub storage: Arc<Storage>,
+    pub engine: Engine,
+    pub spawner: Spawner,
+    pub optimize: bool,
+    pub jobs: Registry,
+    pub results: Results,
+    pub write_behind: WriteBehind,
+    /// Held from reading a definition until its change is committed, so that such changes queue
+    /// and never conflict.
+    pub definitions: Arc<Mutex<()>>,
+    pub closing: CancellationToken,
+    /// Jobs and background work, which closing waits for.
+    pub tasks: TaskTracker,
+}
+
+impl Warehouse {
+    pub fn open(options: Options) -> Result<Self> {
+        let memory = options.memory_limit.unwrap_or_else(default_memory_limit);
+        if memory < MIN_MEMORY_LIMIT {
+            let minimum = MIN_MEMORY_LIMIT >> 20;
+            return Err(Error::invalid(format!("The memory limit must be at least {minimum} MiB")));
+        }
+        let (for_cache, for_queries, for_results) = (memory / 10 * 4, memory / 2, memory / 10);
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        let storage = match &options.data_dir {
+            Some(dir) => Storage::open(dir, for_cache)?,
+            None => Storage::in_memory(for_cache)?,
+        };
+        let spill_dir = storage.scratch_dir();
+        let engine_options = EngineOptions { memory_limit: for_queries, threads, spill_dir };
+        let runtime = QueryRuntime::new(threads)?;
+        let shared = Arc::new(Shared {
+            engine: Engine::new(engine_options, storage.segments().clone())?,
+            spawner: runtime.spawner(),
+            optimize: options.optimize,
+            jobs: Registry::default(),
+            results: Results::new(&storage, for_results / 2),
+            write_behind: WriteBehind::new(for_results / 2),
+            definitions: Arc::default(),
+            closing: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            storage,
+        });
+        let collect = shared.storage.collect_periodically();
+        let collect = shared.closing.clone().run_until_cancelled_owned(collect);
+        shared.spawner.detach(shared.tasks.track_future(collect));
+        shared
+            .spawner
+            .detach(shared.tasks.track_future(shared.clone().write_behind_periodically()));
+        Ok(Self { shared, _runtime: Arc::new(runtime) })
+    }
+
+    /// Stops the jobs that are running and writes what was to be written behind.
+    pub async fn close(&self) -> Result<()> {
+        self.shared.closing.cancel();
+        self.shared.tasks.close();
+        self.shared.tasks.wait().await;
+        self.shared.flush().await
+    }
+
+    /// A folder for temporary files.
+    pub fn scratch_dir(&self) -> PathBuf {
+        self.shared.storage.scratch_dir()
+    }
+}
+
+impl Shared {
+    /// Commits what `change` does to definitions. It runs on the query runtime, as it may analyze
+    /// SQL, and goes on even if the caller leaves.
+    pub(crate) async fn redefine(
+        self: &Arc<Self>,
+        change: impl FnOnce(&Shared, &mut Transaction) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let shared = self.clone();
+        let commit = async move {
+            let _queued = shared.definitions.lock().await;
+            let mut transaction = shared.storage.begin();
+            change(&shared, &mut transaction)?;
+            shared.storage.commit(transaction).await
+        };
+        self.spawner.run(commit).await
+    }
+}
+
+/// Three fifths of what the machine or its control group allows.
+fn default_memory_limit() -> usize {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    let of_group = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
+    let share = system.total_memory().min(of_group) / 5 * 3;
+    usize::try_from(share).unwrap_or(usize::MAX).max(MIN_MEMORY_LIMIT)
+}
+
+pub(crate) fn now_ms() -> i64 {
+    Timestamp::now().0.div_euclid(1000)
+}

@@ -1,0 +1,131 @@
+//! Jobs and their results, across restarts, races and principals.
+
+use std::path::Path;
+use std::time::Duration;
+
+use collet_types::Reason;
+use collet_warehouse::{JobFilter, JobOptions, Options, Principal};
+use futures::future::join_all;
+
+use crate::support::Session;
+
+const ENDLESS: &str = "SELECT MAX(a + b + c) AS x FROM UNNEST(GENERATE_ARRAY(1, 10000)) a,
+    UNNEST(GENERATE_ARRAY(1, 10000)) b, UNNEST(GENERATE_ARRAY(1, 10000)) c";
+
+async fn open_at(dir: &Path) -> Session {
+    Session::open(Options { data_dir: Some(dir.into()), ..Options::default() }).await
+}
+
+async fn restart(session: Session, dir: &Path) -> Session {
+    session.warehouse.close().await.unwrap();
+    drop(session);
+    open_at(dir).await
+}
+
+#[tokio::test]
+async fn a_result_outlives_a_restart() {
+    let dir = tempfile::tempdir().unwrap();
+    let session = open_at(dir.path()).await;
+    let job = session.run("SELECT x FROM UNNEST([1, 3, 2]) x ORDER BY x DESC").await.unwrap();
+    let session = restart(session, dir.path()).await;
+    let found = session.warehouse.job(&session.principal, &job.name).await.unwrap().now();
+    assert_eq!(session.cells(&found).await.unwrap().unwrap(), [["3"], ["2"], ["1"]]);
+}
+
+#[tokio::test]
+async fn a_repeated_change_applies_once_even_after_a_restart() {
+    let dir = tempfile::tempdir().unwrap();
+    let session = open_at(dir.path()).await;
+    session.run("CREATE TABLE t (x INT64)").await.unwrap();
+    let by_id = || JobOptions { id: Some("once".into()), ..JobOptions::new("p") };
+    let by_request = || JobOptions { request_id: Some("r".into()), ..JobOptions::new("p") };
+
+    let racing = join_all((0..8).map(|_| session.run_with(by_id(), "INSERT t VALUES (1)"))).await;
+    assert_eq!(racing.iter().filter(|outcome| outcome.is_ok()).count(), 1);
+    let racing =
+        join_all((0..8).map(|_| session.run_with(by_request(), "INSERT t VALUES (2)"))).await;
+    let first = racing[0].as_ref().unwrap().name.clone();
+    assert!(racing.iter().all(|outcome| outcome.as_ref().unwrap().name == first));
+
+    let session = restart(session, dir.path()).await;
+    let refused = session.run_with(by_id(), "INSERT t VALUES (1)").await.unwrap_err();
+    assert_eq!(refused.reason, Reason::Duplicate);
+    assert_eq!(session.run_with(by_request(), "INSERT t VALUES (2)").await.unwrap().name, first);
+    assert_eq!(session.query("SELECT x FROM t ORDER BY x").await, [["1"], ["2"]]);
+}
+
+#[tokio::test]
+async fn a_request_that_failed_or_only_read_runs_again() {
+    let session = Session::open(Options::default()).await;
+    let options = || JobOptions { request_id: Some("r".into()), ..JobOptions::new("p") };
+    session.run_with(options(), "SELECT x FROM t").await.unwrap_err();
+    for x in ["1", "2"] {
+        session.run(&format!("CREATE OR REPLACE TABLE t AS SELECT {x} AS x")).await.unwrap();
+        let job = session.run_with(options(), "SELECT x FROM t").await.unwrap();
+        assert_eq!(session.cells(&job).await.unwrap().unwrap(), [[x]]);
+    }
+}
+
+#[tokio::test]
+async fn racing_statements_all_succeed() {
+    let session = Session::open(Options::default()).await;
+    for sql in [
+        "CREATE SCHEMA IF NOT EXISTS e",
+        "CREATE TABLE IF NOT EXISTS e.t (x INT64)",
+        "INSERT e.t VALUES (1)",
+    ] {
+        for outcome in join_all((0..20).map(|_| session.run(sql))).await {
+            outcome.unwrap();
+        }
+    }
+    assert_eq!(session.query("SELECT COUNT(*) FROM e.t").await, [["20"]]);
+}
+
+#[tokio::test]
+async fn a_stopped_job_changes_nothing() {
+    let session = Session::open(Options::default()).await;
+    let Session { warehouse, principal } = &session;
+    let create = format!("CREATE TABLE t AS {ENDLESS}");
+    let timeout = JobOptions { timeout: Some(Duration::from_millis(20)), ..JobOptions::new("p") };
+    assert!(session.run_with(timeout, &create).await.unwrap_err().message.contains("timed out"));
+
+    let start =
+        || warehouse.start_query(principal, JobOptions::new("p"), Session::request(&create));
+    let (cancelled, left_running) = (start().await.unwrap(), start().await.unwrap());
+    warehouse.cancel_job(principal, &cancelled.now().name).await.unwrap();
+    assert_eq!(cancelled.done().await.error.as_ref().unwrap().reason, Reason::Stopped);
+    assert_eq!(session.run("SELECT * FROM t").await.unwrap_err().reason, Reason::NotFound);
+
+    warehouse.close().await.unwrap();
+    assert_eq!(left_running.now().error.as_ref().unwrap().reason, Reason::Stopped);
+}
+
+#[tokio::test]
+async fn a_result_too_large_for_memory_keeps_its_order() {
+    let session =
+        Session::open(Options { memory_limit: Some(64 << 20), ..Options::default() }).await;
+    let rows =
+        session.query("SELECT x FROM UNNEST(GENERATE_ARRAY(1, 150000)) x ORDER BY x DESC").await;
+    assert!(rows.iter().map(|row| row[0].parse::<u32>().unwrap()).eq((1..=150_000).rev()));
+}
+
+#[tokio::test]
+async fn jobs_and_results_belong_to_their_principal() {
+    let owner = Session::open(Options::default()).await;
+    let principal = Principal { user: "other@example.com".into() };
+    let other = Session { warehouse: owner.warehouse.clone(), principal };
+    let job = owner.run("SELECT 7 AS x").await.unwrap();
+    let table = job.query().unwrap().destination.clone().unwrap();
+    let path = format!("`{}`.{}", table.dataset, table.table);
+
+    assert_eq!(owner.query(&format!("SELECT x FROM {path}")).await, [["7"]]);
+    let denied = [
+        owner.run(&format!("INSERT {path} VALUES (8)")).await.err(),
+        other.run(&format!("SELECT x FROM {path}")).await.err(),
+        other.cells(&job).await.err(),
+        other.warehouse.job(&other.principal, &job.name).await.err(),
+    ];
+    assert_eq!(denied.map(|error| error.unwrap().reason), [Reason::AccessDenied; 4]);
+    let listed = other.warehouse.list_jobs(&other.principal, "p", &JobFilter::default(), 10).await;
+    assert_eq!(listed.unwrap().len(), 1);
+}

@@ -1,0 +1,5 @@
+//! Tests of the warehouse's public API.
+
+mod jobs;
+mod sql_files;
+mod support;

@@ -1,0 +1,56 @@
+//! A warehouse with the dataset `p.d`, and short ways to query it.
+
+use std::sync::Arc;
+
+use collet_types::{DatasetName, Result, TimeZone, Value};
+use collet_warehouse::{Job, JobOptions, Options, Principal, QueryRequest, Warehouse};
+use futures::TryStreamExt;
+
+pub struct Session {
+    pub warehouse: Warehouse,
+    pub principal: Principal,
+}
+
+impl Session {
+    pub async fn open(options: Options) -> Self {
+        let session =
+            Self { warehouse: Warehouse::open(options).unwrap(), principal: Principal::local() };
+        session.run("CREATE SCHEMA IF NOT EXISTS d").await.unwrap();
+        session
+    }
+
+    pub fn request(sql: &str) -> QueryRequest {
+        QueryRequest { default_dataset: Some(DatasetName::new("p", "d")), ..QueryRequest::new(sql) }
+    }
+
+    pub async fn run(&self, sql: &str) -> Result<Arc<Job>> {
+        self.run_with(JobOptions::new("p"), sql).await
+    }
+
+    pub async fn run_with(&self, options: JobOptions, sql: &str) -> Result<Arc<Job>> {
+        let started =
+            self.warehouse.start_query(&self.principal, options, Self::request(sql)).await?;
+        let job = started.done().await;
+        job.error.clone().map_or(Ok(job), Err)
+    }
+
+    /// The text of each cell, if the job has a result.
+    pub async fn cells(&self, job: &Job) -> Result<Option<Vec<Vec<String>>>> {
+        let Some(mut rows) = self.warehouse.result_rows(&self.principal, job, 0).await? else {
+            return Ok(None);
+        };
+        let (types, mut cells) = (rows.schema.types(), Vec::new());
+        while let Some(batch) = rows.batches.try_next().await? {
+            cells.extend((0..batch.num_rows()).map(|row| {
+                let columns = batch.columns().iter().zip(&types);
+                let values = columns.map(|(array, ty)| Value::from_array(array, row, ty));
+                values.map(|value| value.display(&TimeZone::UTC).to_string()).collect()
+            }));
+        }
+        Ok(Some(cells))
+    }
+
+    pub async fn query(&self, sql: &str) -> Vec<Vec<String>> {
+        self.cells(&self.run(sql).await.unwrap()).await.unwrap().unwrap()
+    }
+}
