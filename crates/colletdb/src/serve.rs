@@ -1,6 +1,6 @@
 //! `collet serve`.
 
-use std::io;
+use std::io::{self, Write};
 use std::net::SocketAddr;
 
 use collet_types::{Error, Result};
@@ -48,10 +48,10 @@ pub async fn run(Arguments { store, host, port, grpc_port, no_auth }: Arguments)
     if grpc_port.is_some() {
         grpc.as_ref().map_err(Error::clone)?;
     }
-    println!("listening on http://{rest_address}");
+    announce(format!("listening on http://{rest_address}"));
     match grpc {
         Ok((listener, address)) => {
-            tracing::info!("gRPC on {address}");
+            announce(format!("gRPC on {address}"));
             tokio::spawn(collet_server::serve_grpc(listener, stop.clone()));
         }
         // A second server on another --port should not need a flag for a port that it never uses.
@@ -65,6 +65,11 @@ pub async fn run(Arguments { store, host, port, grpc_port, no_auth }: Arguments)
     warehouse.close().await?;
     server.await.map_err(Error::internal)?.map_err(failure("serve"))?;
     warehouse.close().await
+}
+
+/// The server goes on if no one reads its output, as after `| head -1`.
+fn announce(line: String) {
+    let _ = writeln!(io::stdout(), "{line}");
 }
 
 /// Of a name's addresses IPv4 comes first, as more clients reach it.
