@@ -1,1 +1,20 @@
-//! Operators, and the mathematical, string and array functions.
+//! Operators, and the mathematical, string, array, bit, hash and utility functions.
+//!
+//! Each function registers itself, so this crate exports nothing: link it with `use ... as _`.
+
+mod array;
+mod bits;
+mod farmhash;
+mod hash;
+mod math;
+mod ordering;
+mod string;
+mod utility;
+
+use collet_types::{ValueError, ValueResult};
+
+/// Fails with `message` unless `condition` holds.
+#[inline]
+fn require(condition: bool, message: &str) -> ValueResult<()> {
+    if condition { Ok(()) } else { Err(ValueError::new(message)) }
+}

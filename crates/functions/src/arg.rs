@@ -170,6 +170,21 @@ impl<A: Arg> Arg for Optional<A> {
     }
 }
 
+/// Where the elements of an ARRAY of any type lie in the list's child array.
+impl Arg for Range<usize> {
+    type State<'a> = &'a [i32];
+    type Item<'r> = Self;
+
+    fn open<'a>(call: &Call<'a>, index: usize) -> Option<&'a [i32]> {
+        downcast(call, index).map(ListArray::value_offsets)
+    }
+
+    #[inline]
+    fn read<'a: 'r, 'r>(offsets: &'r mut &'a [i32], row: usize) -> ValueResult<Self> {
+        Ok(offsets[row] as usize..offsets[row + 1] as usize)
+    }
+}
+
 /// One ARRAY value, whose elements lie in an Arrow array of type `A`.
 pub struct List<'a, A> {
     pub values: &'a A,
@@ -199,7 +214,6 @@ impl<A: Array + 'static> Arg for List<'_, A> {
 
     #[inline]
     fn read<'a: 'r, 'r>(state: &'r mut Self::State<'a>, row: usize) -> ValueResult<List<'r, A>> {
-        let (offsets, values) = *state;
-        Ok(List { values, range: offsets[row] as usize..offsets[row + 1] as usize })
+        Ok(List { values: state.1, range: Range::read(&mut state.0, row)? })
     }
 }

@@ -20,7 +20,8 @@
 //! | --- | --- |
 //! | `bool`, `i64`, `f64`, `Numeric`, `Date`, `Interval` ... | a value; a NULL makes the result NULL |
 //! | `&str`, `&[u8]` | STRING or JSON; BYTES or GEOGRAPHY |
-//! | `Value`, [`List`] | a value of any type (slowly); the elements of an ARRAY |
+//! | `Value` | a value of any type, slowly |
+//! | [`List`], `Range<usize>` | the elements of an ARRAY; their place in the child array |
 //! | `&P` where `P:` [`Prepare`] | a string parsed once for each distinct value, as `&TimeZone` |
 //! | `Option<A>` | NULLs too |
 //! | [`Optional<A>`] | an argument in `[brackets]` |
@@ -59,6 +60,7 @@
 //! | `STRING...`, `(STRING, ANY)...` | repeated zero or more times |
 //! | `mode => STRING` | may be given by name; after a parameter `*`, only by name |
 //! | `CONST INT64` | must be a literal or a query parameter |
+//! | `CAST STRING` | also what CAST converts to STRING, but for BYTES |
 //! | `STRING UNCOLLATED` | refuses a collated argument |
 //!
 //! A template keeps its collation. A result of `STRING COLLATED` or `ARRAY<STRING COLLATED>` takes

@@ -1,6 +1,6 @@
 //! Matches a call's arguments to one signature: places them, binds templates, and finds the cost.
 
-use collet_types::{Collation, StructField, Type};
+use collet_types::{Collation, StructField, Type, can_cast};
 
 use crate::coercion::{add_collation, width};
 use crate::signature::{Constraint, Parameter, Pattern, Signature, template_label};
@@ -40,7 +40,7 @@ pub(crate) fn match_signature(
         let mut ty = bindings.instantiate(pattern);
         if let Some(index) = index {
             let argument = &args[index];
-            ty = target_type(pattern, ty, argument, args).ok_or_else(|| {
+            ty = target_type(parameter, ty, argument, args).ok_or_else(|| {
                 let (position, from) = (index + 1, describe(argument));
                 format!(
                     "Argument {position}: Unable to coerce type {from} to expected type {pattern}"
@@ -212,7 +212,13 @@ fn bind_templates(places: &[Place], args: &[Argument]) -> Result<Bindings, Misma
 }
 
 /// The type that `argument` takes at a parameter whose pattern instantiates to `ty`.
-fn target_type(pattern: &Pattern, ty: Type, argument: &Argument, all: &[Argument]) -> Option<Type> {
+fn target_type(
+    parameter: &Parameter,
+    ty: Type,
+    argument: &Argument,
+    all: &[Argument],
+) -> Option<Type> {
+    let pattern = &parameter.pattern;
     if matches!(pattern, Pattern::DatePart) || argument.date_part.is_some() {
         return (matches!(pattern, Pattern::DatePart) && argument.date_part.is_some())
             .then_some(ty);
@@ -225,6 +231,9 @@ fn target_type(pattern: &Pattern, ty: Type, argument: &Argument, all: &[Argument
             if !all.iter().any(|each| each.ty == ty) =>
         {
             None
+        }
+        (.., from) if parameter.casts && *from != Type::Bytes && can_cast(from, &ty) => {
+            Some(add_collation(&ty, from))
         }
         _ => coerces(argument, &ty).then(|| add_collation(&ty, &argument.ty)),
     }

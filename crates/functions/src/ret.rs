@@ -203,7 +203,7 @@ pub trait Writer: Default {
 
     fn reset(&mut self) -> &mut Self;
     /// `written` is the function's result: `()`, or an `Option<()>` that is `None` for NULL.
-    fn push(&self, written: impl Into<Option<()>>, out: &mut Self::Builder);
+    fn push_written(&self, written: impl Into<Option<()>>, out: &mut Self::Builder);
 }
 
 macro_rules! owned_text {
@@ -226,7 +226,7 @@ macro_rules! owned_text {
             }
 
             #[inline]
-            fn push(&self, written: impl Into<Option<()>>, out: &mut TextBuilder<$text>) {
+            fn push_written(&self, written: impl Into<Option<()>>, out: &mut TextBuilder<$text>) {
                 match written.into() {
                     Some(()) => out.copy(self),
                     None => out.push_null(),

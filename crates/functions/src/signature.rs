@@ -17,6 +17,7 @@ pub(crate) struct Parameter {
     pub only_by_name: bool,
     pub pattern: Pattern,
     pub constant: bool,
+    pub casts: bool,
     pub uncollated: bool,
     pub optional: bool,
     pub default: Option<Value>,
@@ -146,6 +147,7 @@ impl Parser {
             self.expect("=>")?;
         }
         let constant = self.eat("CONST");
+        let casts = self.eat("CAST");
         let pattern = self.pattern()?;
         let uncollated = self.eat("UNCOLLATED");
         let default = if self.eat("=") { Some(self.value()?) } else { None };
@@ -153,7 +155,16 @@ impl Parser {
             self.expect("]")?;
         }
         let optional = bracketed || default.is_some();
-        Some(Parameter { name, only_by_name, pattern, constant, uncollated, optional, default })
+        Some(Parameter {
+            name,
+            only_by_name,
+            pattern,
+            constant,
+            casts,
+            uncollated,
+            optional,
+            default,
+        })
     }
 
     fn value(&mut self) -> Option<Value> {

@@ -51,7 +51,7 @@ fn row_kernel(callee: &TokenStream, body: &Signature) -> (TokenStream, TokenStre
             }
             (Type::Reference(reference), _) if reference.mutability.is_some() => {
                 setup.push(quote!(let mut scratch = Default::default();));
-                push = quote!(__f::Writer::push(&scratch, value, out));
+                push = quote!(__f::Writer::push_written(&scratch, value, out));
                 quote!(__f::Writer::reset(&mut scratch))
             }
             _ => {

@@ -234,3 +234,26 @@ impl fmt::Display for Json {
         }
     }
 }
+
+/// Spreads JSON text that has no white space over lines, two spaces deeper for each level.
+pub fn indented(compact: &str) -> String {
+    let mut out = String::new();
+    let (mut depth, mut in_string, mut is_escaped, mut previous) = (0usize, false, false, ' ');
+    for c in compact.chars() {
+        if in_string {
+            (in_string, is_escaped) = (is_escaped || c != '"', !is_escaped && c == '\\');
+        } else {
+            let (opened, closes) = (matches!(previous, '[' | '{'), matches!(c, ']' | '}'));
+            depth = (depth + usize::from(opened)).saturating_sub(closes.into());
+            if opened != closes || previous == ',' {
+                out.push('\n');
+                out.extend(std::iter::repeat_n("  ", depth));
+            } else if previous == ':' {
+                out.push(' ');
+            }
+            (in_string, previous) = (c == '"', c);
+        }
+        out.push(c);
+    }
+    out
+}

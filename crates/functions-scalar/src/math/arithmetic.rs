@@ -1,0 +1,106 @@
+//! The arithmetic operators, their `SAFE_` forms, and the functions built on them.
+
+use std::cmp::Ordering;
+
+use collet_functions::{Optional, builtin};
+use collet_types::{Value, ValueError, ValueResult};
+
+use super::number::{Decimal, Fault, Number};
+use crate::require;
+
+/// The most elements that `GENERATE_ARRAY` makes, which about fill the largest row.
+const MAX_GENERATED: usize = 12_500_000;
+
+macro_rules! operator {
+    ($method:ident($($operand:ident),*): $signature:literal, $safe:ident: $safe_signature:literal for $types:tt) => {
+        #[builtin($signature, inline, for T in $types)]
+        #[inline(always)]
+        fn $method<T: Number>($($operand: T),*) -> Result<T, T::Fault> {
+            T::$method($($operand),*)
+        }
+
+        #[builtin($safe_signature, inline, for T in $types)]
+        #[inline(always)]
+        fn $safe<T: Number>($($operand: T),*) -> Option<T> {
+            T::$method($($operand),*).ok()
+        }
+    };
+}
+
+operator!(add(a, b): "$ADD(T, T) -> T", safe_add: "SAFE_ADD(T, T) -> T"
+    for [INT64, FLOAT64, NUMERIC, BIGNUMERIC]);
+operator!(subtract(a, b): "$SUBTRACT(T, T) -> T", safe_subtract: "SAFE_SUBTRACT(T, T) -> T"
+    for [INT64, FLOAT64, NUMERIC, BIGNUMERIC]);
+operator!(multiply(a, b): "$MULTIPLY(T, T) -> T", safe_multiply: "SAFE_MULTIPLY(T, T) -> T"
+    for [INT64, FLOAT64, NUMERIC, BIGNUMERIC]);
+operator!(divide(a, b): "$DIVIDE(T, T) -> T", safe_divide: "SAFE_DIVIDE(T, T) -> T"
+    for [FLOAT64, NUMERIC, BIGNUMERIC]);
+operator!(negate(a): "$NEGATE(T) -> T", safe_negate: "SAFE_NEGATE(T) -> T"
+    for [INT64, FLOAT64, NUMERIC, BIGNUMERIC]);
+
+#[builtin("ABS(T) -> T", inline, for T in [INT64, BIGNUMERIC])]
+#[builtin("ABS(T) -> T", inline, infallible, for T in [FLOAT64, NUMERIC])]
+fn abs<T: Number>(value: T) -> Result<T, T::Fault> {
+    value.absolute()
+}
+
+#[builtin("SIGN(T) -> T", infallible, for T in [INT64, FLOAT64, NUMERIC, BIGNUMERIC])]
+fn sign<T: Number>(value: T) -> Result<T, T::Fault> {
+    match value.partial_cmp(&T::default()) {
+        Some(Ordering::Less) => T::UNIT.negate(),
+        Some(Ordering::Equal) => Ok(T::default()),
+        Some(Ordering::Greater) => Ok(T::UNIT),
+        None => Ok(value),
+    }
+}
+
+fn divisor_may_fail(constants: &[Option<&Value>]) -> bool {
+    !matches!(constants, [_, Some(Value::Int64(1..))])
+}
+
+#[builtin("DIV(INT64, INT64) -> INT64", inline, fails_with = divisor_may_fail)]
+fn div(a: i64, b: i64) -> Result<i64, Fault> {
+    a.divide(b)
+}
+
+#[builtin("MOD(INT64, INT64) -> INT64", inline, fails_with = divisor_may_fail)]
+fn modulo(a: i64, b: i64) -> ValueResult<i64> {
+    match b {
+        0 => Err(ValueError::new(format!("division by zero: MOD({a}, 0)"))),
+        _ => Ok(a.wrapping_rem(b)),
+    }
+}
+
+#[builtin("DIV(T, T) -> T", for T in [NUMERIC, BIGNUMERIC])]
+fn div_decimal<T: Decimal>(a: T, b: T) -> ValueResult<T> {
+    a.whole_quotient(b)
+}
+
+#[builtin("MOD(T, T) -> T", for T in [NUMERIC, BIGNUMERIC])]
+fn modulo_decimal<T: Decimal>(a: T, b: T) -> ValueResult<T> {
+    a.remainder(b)
+}
+
+#[builtin("GENERATE_ARRAY(T, T, [T]) -> ARRAY<T>", for T in [INT64, FLOAT64, NUMERIC, BIGNUMERIC])]
+fn generate_array<T: Number>(start: T, end: T, step: Optional<T>) -> ValueResult<Vec<T>> {
+    let step = step.0.unwrap_or(T::UNIT);
+    let [from, to, by] = [start, end, step].map(T::approximate);
+    require(
+        ![from, to, by].iter().any(|n| n.is_nan()),
+        "Sequence start, end, and step cannot be NaN.",
+    )?;
+    require(by != 0.0, "Sequence step cannot be 0.")?;
+    require(by.is_finite(), "Sequence step cannot be +/-inf.")?;
+    let too_many = || {
+        ValueError::new(format!("GENERATE_ARRAY cannot make more than {MAX_GENERATED} elements"))
+    };
+    // The estimate only saves time: it is inexact, so the count below decides.
+    if (to - from) / by > 2.0 * MAX_GENERATED as f64 {
+        return Err(too_many());
+    }
+    let values: Vec<_> = std::iter::successors(Some(start), |value| value.add(step).ok())
+        .take_while(|value| if by > 0.0 { *value <= end } else { *value >= end })
+        .take(MAX_GENERATED + 1)
+        .collect();
+    if values.len() > MAX_GENERATED { Err(too_many()) } else { Ok(values) }
+}

@@ -1,0 +1,76 @@
+//! Functions of any orderable type: `GREATEST`, `LEAST` and `RANGE_BUCKET`.
+
+use arrow::array::ArrayRef;
+use arrow::compute::kernels::zip::zip;
+use arrow::compute::or;
+use collet_functions::{Call, Reader, Ret, builtin, each_row};
+use collet_types::{
+    CompareOp, Result, Type, Value, ValueError, ValueResult, compare, compare_values, with_nulls,
+};
+
+#[builtin("GREATEST(T:ORDERABLE, T...) -> T", raw, strict, infallible)]
+fn greatest(call: &Call<'_>) -> Result<ArrayRef> {
+    extreme(call, CompareOp::Gt)
+}
+
+#[builtin("LEAST(T:ORDERABLE, T...) -> T", raw, strict, infallible)]
+fn least(call: &Call<'_>) -> Result<ArrayRef> {
+    extreme(call, CompareOp::Lt)
+}
+
+fn extreme(call: &Call<'_>, beats: CompareOp) -> Result<ArrayRef> {
+    let ty = call.return_type;
+    let mut best = call.args[0].clone().into_column(call.rows)?;
+    for next in &call.args[1..] {
+        let next = next.clone().into_column(call.rows)?;
+        let mut wins = compare(beats, ty, &next, &best)?;
+        if *ty == Type::Float64 {
+            // NaN beats everything, and nothing compares above or below it.
+            wins = or(&wins, &compare(CompareOp::NotEq, ty, &next, &next)?)?;
+        }
+        best = zip(&wins, &next, &best)?;
+    }
+    with_nulls(&best, call.nulls().as_ref())
+}
+
+#[builtin("RANGE_BUCKET(T:ORDERABLE, ARRAY<T>) -> INT64", raw, strict)]
+fn range_bucket(call: &Call<'_>) -> Result<ArrayRef> {
+    let ty = &call.arg_types[0];
+    let (mut points, mut arrays) = (Reader::<Value>::new(call, 0)?, Reader::<Value>::new(call, 1)?);
+    let mut boundaries = Value::Null;
+    each_row(call, &[], &mut |row, out| {
+        let point = points.get(row)?;
+        if boundaries.is_null() || !call.args[1].is_constant() {
+            boundaries = check_boundaries(arrays.get(row)?, ty)?;
+        }
+        let is_reached = |boundary: &Value| compare_values(ty, boundary, &point).is_le();
+        let bucket = boundaries.children().partition_point(is_reached) as i64;
+        (!is_nan(&point)).then_some(bucket).push_to(out);
+        Ok(())
+    })
+}
+
+fn is_nan(value: &Value) -> bool {
+    matches!(value, Value::Float64(number) if number.is_nan())
+}
+
+fn check_boundaries(array: Value, ty: &Type) -> ValueResult<Value> {
+    let boundaries = array.children();
+    for (index, boundary) in boundaries.iter().enumerate() {
+        let position = index + 1;
+        let fault = if boundary.is_null() {
+            format!("cannot be null. Null element found at position {position}")
+        } else if is_nan(boundary) {
+            format!("cannot be NaN. NaN element found at position {position}")
+        } else if index > 0 && compare_values(ty, &boundaries[index - 1], boundary).is_gt() {
+            format!(
+                "must be in ascending order. \
+                 Nonconforming elements found at position {index} and {position}"
+            )
+        } else {
+            continue;
+        };
+        return Err(ValueError::new(format!("Elements in input array to RANGE_BUCKET {fault}")));
+    }
+    Ok(array)
+}

@@ -1,0 +1,86 @@
+//! Letter case and Unicode normalization.
+
+use std::borrow::Cow;
+
+use collet_functions::{Optional, Shape, builtin};
+use collet_types::{Error, Result, Value};
+use icu_casemap::CaseMapper;
+use icu_normalizer::{ComposingNormalizer, DecomposingNormalizer};
+
+#[builtin("LOWER(STRING) -> STRING COLLATED")]
+fn lower(text: &str, out: &mut String) {
+    if text.is_ascii() {
+        out.push_str(text);
+        out.make_ascii_lowercase();
+    } else {
+        *out = text.to_lowercase();
+    }
+}
+
+#[builtin("UPPER(STRING) -> STRING COLLATED")]
+fn upper(text: &str, out: &mut String) {
+    if text.is_ascii() {
+        out.push_str(text);
+        out.make_ascii_uppercase();
+    } else {
+        *out = text.to_uppercase();
+    }
+}
+
+#[builtin("LOWER(BYTES) -> BYTES")]
+fn lower_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+    out.extend(bytes.iter().map(u8::to_ascii_lowercase));
+}
+
+#[builtin("UPPER(BYTES) -> BYTES")]
+fn upper_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+    out.extend(bytes.iter().map(u8::to_ascii_uppercase));
+}
+
+#[builtin("INITCAP(STRING, [STRING]) -> STRING COLLATED")]
+fn initcap(text: &str, delimiters: Optional<&str>, out: &mut String) {
+    let is_delimiter = |c: char| match delimiters.0 {
+        Some(delimiters) => delimiters.contains(c),
+        None => c.is_whitespace() || r#"[](){}/|\<>!?@"^#$&~_,.:;*%+-"#.contains(c),
+    };
+    let (mapper, mut starts_word) = (CaseMapper::new(), true);
+    for c in text.chars() {
+        let delimits = is_delimiter(c);
+        out.push(match (delimits, starts_word) {
+            (true, _) => c,
+            (_, true) => mapper.simple_uppercase(c),
+            _ => mapper.simple_lowercase(c),
+        });
+        starts_word = delimits;
+    }
+}
+
+fn check_mode(shape: &Shape<'_>) -> Result<()> {
+    match shape.constants[1].as_ref().and_then(Value::as_str).unwrap_or_default() {
+        "NFC" | "NFKC" | "NFD" | "NFKD" => Ok(()),
+        mode => Err(Error::invalid_query(format!("Invalid normalize mode: {mode}"))),
+    }
+}
+
+pub fn normalized<'a>(text: &'a str, mode: &str) -> Cow<'a, str> {
+    match mode {
+        "NFKC" => ComposingNormalizer::new_nfkc().normalize(text),
+        "NFD" => DecomposingNormalizer::new_nfd().normalize(text),
+        "NFKD" => DecomposingNormalizer::new_nfkd().normalize(text),
+        _ => ComposingNormalizer::new_nfc().normalize(text),
+    }
+}
+
+#[builtin("NORMALIZE(STRING, PART = 'NFC') -> STRING COLLATED", check = check_mode)]
+fn normalize(text: &str, mode: &str, out: &mut String) {
+    out.push_str(&normalized(text, mode));
+}
+
+#[builtin("NORMALIZE_AND_CASEFOLD(STRING, PART = 'NFC') -> STRING COLLATED", check = check_mode)]
+pub fn normalize_and_casefold(text: &str, mode: &str, out: &mut String) {
+    if text.is_ascii() {
+        return lower(text, out);
+    }
+    // Folding can undo a normal form, so it is restored afterwards.
+    normalize(&CaseMapper::new().fold_string(&normalized(text, mode)), mode, out);
+}

@@ -1,0 +1,29 @@
+//! Functions of STRING and BYTES.
+
+mod build;
+mod case;
+mod code_points;
+mod collated;
+mod contains;
+mod encoding;
+mod format;
+mod format_number;
+mod like;
+mod re2;
+mod regexp;
+mod search;
+mod similarity;
+mod slice;
+mod units;
+
+use collet_types::ValueResult;
+
+/// BigQuery's limit on a row, which no one value may pass.
+const MAX_VALUE_BYTES: usize = 100 << 20;
+
+/// BigQuery's limit on text that is made from a count, as by `REPEAT`.
+const MAX_GENERATED_BYTES: usize = 1 << 20;
+
+fn check_size(bytes: usize) -> ValueResult<()> {
+    crate::require(bytes <= MAX_VALUE_BYTES, "Output exceeds max allowed output size of 100MB")
+}

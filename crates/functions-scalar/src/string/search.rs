@@ -1,0 +1,153 @@
+//! Functions that look for one text inside another.
+
+use std::ops::Range;
+
+use collet_functions::{Text, builtin};
+use collet_types::{Collation, ValueResult};
+use memchr::{memchr, memmem};
+
+use super::build::written;
+use super::check_size;
+use super::collated::Folded;
+use super::units::Units;
+use crate::require;
+
+fn fold<T: Text + ?Sized>(text: &T) -> Folded {
+    Folded::new(&String::from_utf8_lossy(text.raw()))
+}
+
+/// Where `needle` is, byte for byte, overlaps included. An empty one is at every boundary.
+fn exact_matches<T: Text + ?Sized>(text: &T, needle: &T) -> impl Iterator<Item = Range<usize>> {
+    let mut from = 0;
+    let starts = std::iter::from_fn(move || {
+        let rest = text.raw().get(from..)?;
+        from += 1 + match needle.raw() {
+            [byte] => memchr(*byte, rest)?,
+            needle => memmem::find(rest, needle)?,
+        };
+        Some(from - 1)
+    });
+    starts.filter(|start| text.is_boundary(*start)).map(|start| start..start + needle.size())
+}
+
+/// As `exact_matches`, under a collation.
+fn matches<T: Text + ?Sized>(
+    text: &T,
+    needle: &T,
+    collation: Collation,
+) -> impl Iterator<Item = Range<usize>> {
+    let is_exact = collation == Collation::Binary || needle.size() == 0;
+    let mut collated = Vec::new();
+    if !is_exact {
+        let (text, needle) = (fold(text), fold(needle));
+        let found = exact_matches(text.text.as_str(), &needle.text);
+        collated.extend(found.filter_map(|range| text.source_of(range)));
+    }
+    exact_matches(text, needle).take(if is_exact { usize::MAX } else { 0 }).chain(collated)
+}
+
+/// The parts of `text` between occurrences of `separator`, which is not empty.
+fn pieces<'a, T: Text + ?Sized>(
+    text: &'a T,
+    separator: &T,
+    collation: Collation,
+) -> impl Iterator<Item = &'a T> {
+    let (mut from, end) = (0, text.size());
+    matches(text, separator, collation).chain(std::iter::once(end..end)).filter_map(move |found| {
+        let start = from;
+        (found.start >= start).then(|| {
+            from = found.end;
+            text.slice(start..found.start)
+        })
+    })
+}
+
+#[builtin("STARTS_WITH(T, T) -> BOOL", for T in [STRING, BYTES])]
+fn starts_with<T: Text + ?Sized>(text: &T, prefix: &T, collation: Collation) -> bool {
+    has_affix(text, prefix, collation, <[u8]>::starts_with)
+}
+
+#[builtin("ENDS_WITH(T, T) -> BOOL", for T in [STRING, BYTES])]
+fn ends_with<T: Text + ?Sized>(text: &T, suffix: &T, collation: Collation) -> bool {
+    has_affix(text, suffix, collation, <[u8]>::ends_with)
+}
+
+#[inline]
+fn has_affix<T: Text + ?Sized>(
+    text: &T,
+    affix: &T,
+    collation: Collation,
+    test: impl Fn(&[u8], &[u8]) -> bool,
+) -> bool {
+    match collation {
+        Collation::Binary => test(text.raw(), affix.raw()),
+        Collation::CaseInsensitive => test(fold(text).text.as_bytes(), fold(affix).text.as_bytes()),
+    }
+}
+
+fn position_of<T: Text + ?Sized>(text: &T, found: Option<Range<usize>>) -> i64 {
+    found.map_or(0, |found| text.units_before(found.start) as i64 + 1)
+}
+
+#[builtin("STRPOS(T, T) -> INT64", for T in [STRING, BYTES])]
+fn strpos<T: Text + ?Sized>(text: &T, needle: &T, collation: Collation) -> i64 {
+    position_of(text, matches(text, needle, collation).next())
+}
+
+#[builtin("INSTR(T, T, INT64 = 1, INT64 = 1) -> INT64", for T in [STRING, BYTES])]
+fn instr<T: Text + ?Sized>(
+    text: &T,
+    needle: &T,
+    position: i64,
+    occurrence: i64,
+    collation: Collation,
+) -> ValueResult<i64> {
+    require(position != 0, "Position must be non-zero")?;
+    require(occurrence > 0, "Occurrence must be positive")?;
+    let (passed, skipped) = (position.unsigned_abs() as usize - 1, occurrence as usize - 1);
+    if passed > text.unit_count() {
+        return Ok(0);
+    }
+    let all = matches(text, needle, collation);
+    let found = if position > 0 {
+        let from = text.size_of_first(passed);
+        all.filter(|found| found.start >= from).nth(skipped)
+    } else {
+        let limit = text.size() - text.last_units(passed).size();
+        let before = |found: &Range<usize>| found.start < limit || found.end == limit;
+        all.filter(before).collect::<Vec<_>>().into_iter().nth_back(skipped)
+    };
+    Ok(position_of(text, found))
+}
+
+#[builtin("REPLACE(T, T, T) -> T COLLATED", for T in [STRING, BYTES])]
+fn replace<T: Text + ?Sized>(
+    text: &T,
+    from: &T,
+    to: &T,
+    collation: Collation,
+    out: &mut T::Owned,
+) -> ValueResult<()> {
+    if from.size() == 0 {
+        text.append_to(out);
+        return Ok(());
+    }
+    for (index, piece) in pieces(text, from, collation).enumerate() {
+        if index > 0 {
+            to.append_to(out);
+            check_size(written::<T>(out))?;
+        }
+        piece.append_to(out);
+    }
+    Ok(())
+}
+
+#[builtin("SPLIT(T, T = ',') -> ARRAY<T COLLATED>", for T in [STRING])]
+#[builtin("SPLIT(T, T) -> ARRAY<T>", for T in [BYTES])]
+fn split<'a, T: Text + ?Sized>(text: &'a T, delimiter: &T, collation: Collation) -> Vec<&'a T> {
+    match (text.size(), delimiter.size()) {
+        (0, _) => vec![text],
+        (_, 0) => text.units().collect(),
+        _ => pieces(text, delimiter, collation).collect(),
+    }
+}
