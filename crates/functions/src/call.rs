@@ -3,7 +3,7 @@
 use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::buffer::NullBuffer;
 use arrow::compute::take;
-use collet_types::{Collation, Result, TimeZone, Timestamp, Type};
+use collet_types::{Collation, Result, TimeZone, Timestamp, Type, Value};
 
 /// The values of one expression over a batch, in the canonical encoding of its type.
 #[derive(Clone, Debug)]
@@ -74,6 +74,12 @@ impl Call<'_> {
             true => Collation::CaseInsensitive,
             false => Collation::Binary,
         }
+    }
+
+    /// One row of one argument.
+    pub fn value(&self, index: usize, row: usize) -> Value {
+        let arg = &self.args[index];
+        Value::from_array(arg.array(), arg.index(row), &self.arg_types[index])
     }
 
     /// The rows at which some argument is NULL.

@@ -1,5 +1,6 @@
 //! Collects a row function's results into an Arrow array.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BooleanBuilder, GenericByteViewBuilder, NullBufferBuilder};
@@ -194,6 +195,15 @@ impl<T: Text + ?Sized> Ret for &T {
         if self.raw().len() <= INLINE_BYTES || out.share(self.raw()).is_none() {
             out.copy(self);
         }
+    }
+}
+
+impl Ret for Cow<'_, str> {
+    type Builder = TextBuilder<str>;
+
+    #[inline]
+    fn push_to(self, out: &mut Self::Builder) {
+        (*self).push_to(out);
     }
 }
 

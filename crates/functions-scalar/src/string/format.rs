@@ -187,8 +187,7 @@ fn format(call: &Call<'_>) -> Result<ArrayRef> {
     each_row(call, &[false, true], &mut |row, out| {
         let template = templates.get(row)?;
         template.check(types)?;
-        let mut arguments = (call.args[1..].iter().zip(types))
-            .map(move |(arg, ty)| (Value::from_array(arg.array(), arg.index(row), ty), ty));
+        let mut arguments = (1..).zip(types).map(move |(index, ty)| (call.value(index, row), ty));
         let mut written = Some(());
         text.clear();
         for (literal, specifier) in &template.pieces {

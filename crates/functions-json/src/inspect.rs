@@ -1,0 +1,66 @@
+//! Functions that describe a JSON value.
+
+use std::collections::BTreeSet;
+
+use collet_functions::{Prepare, builtin};
+use collet_types::json::{Json, write_string};
+use collet_types::{ValueError, ValueResult};
+
+use crate::path::Mode;
+use crate::tree;
+
+#[builtin("JSON_TYPE(JSON) -> STRING")]
+fn json_type(json: &str) -> &'static str {
+    match json.bytes().next() {
+        Some(b'{') => "object",
+        Some(b'[') => "array",
+        Some(b'"') => "string",
+        Some(b't' | b'f') => "boolean",
+        Some(b'n') => "null",
+        _ => "number",
+    }
+}
+
+#[builtin(
+    "JSON_KEYS(JSON, max_depth => INT64 = NULL, *, mode => STRING = 'strict') -> ARRAY<STRING>"
+)]
+fn json_keys(json: &str, max_depth: Option<i64>, mode: &str) -> ValueResult<Vec<String>> {
+    let max_depth = max_depth.unwrap_or(i64::MAX);
+    if max_depth <= 0 {
+        return Err(ValueError::new("max_depth must be positive."));
+    }
+    let mut keys = Keys { mode: Mode::prepare(mode)?, found: BTreeSet::new() };
+    keys.collect(&tree(json)?, "", max_depth, 0);
+    Ok(keys.found.into_iter().collect())
+}
+
+struct Keys {
+    mode: Mode,
+    found: BTreeSet<String>,
+}
+
+impl Keys {
+    /// `arrays` counts those that lie directly around `json`.
+    fn collect(&mut self, json: &Json, prefix: &str, depth_left: i64, arrays: usize) {
+        match json {
+            Json::Array(items) if arrays < self.mode.unwrapped_levels() => {
+                items.iter().for_each(|item| self.collect(item, prefix, depth_left, arrays + 1));
+            }
+            Json::Object(members) if depth_left > 0 => {
+                for (key, value) in members {
+                    let mut path = prefix.to_owned();
+                    if key.is_empty()
+                        || key.contains(|c: char| !c.is_alphanumeric() && !"_-: ".contains(c))
+                    {
+                        _ = write_string(&mut path, key);
+                    } else {
+                        path.push_str(key);
+                    }
+                    self.collect(value, &format!("{path}."), depth_left - 1, 0);
+                    self.found.insert(path);
+                }
+            }
+            _ => {}
+        }
+    }
+}
