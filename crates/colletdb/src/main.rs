@@ -1,5 +1,6 @@
 //! The `collet` command.
 
+mod load;
 mod output;
 mod query;
 mod serve;
@@ -27,6 +28,8 @@ enum Command {
     Serve(serve::Arguments),
     /// Run a statement, with no server
     Query(query::Arguments),
+    /// Load a file into a table, with no server
+    Load(load::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -46,6 +49,7 @@ fn run(command: Command) -> Result<()> {
     match command {
         Command::Serve(arguments) => runtime.block_on(serve::run(arguments)),
         Command::Query(arguments) => runtime.block_on(query::run(arguments)),
+        Command::Load(arguments) => runtime.block_on(load::run(arguments)),
     }
 }
 

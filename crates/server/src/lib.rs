@@ -7,6 +7,7 @@ mod guard;
 mod request;
 mod response;
 mod routes;
+mod upload;
 mod wire;
 
 use std::io;

@@ -8,6 +8,7 @@ mod access;
 mod datasets;
 mod destination;
 mod jobs;
+mod load;
 mod lookup;
 mod properties;
 mod query;
@@ -32,6 +33,7 @@ pub use jobs::{
     Ddl, DdlOperation, DdlTarget, Dml, Job, JobFilter, JobHandle, JobName, JobOptions, JobState,
     LoadStatistics, QueryStatistics, StatementType, Statistics,
 };
+pub use load::{LoadFile, LoadRequest};
 pub use properties::{Labels, Properties};
 pub use query::QueryRequest;
 pub use reshape::select_fields;

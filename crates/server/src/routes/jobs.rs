@@ -12,7 +12,7 @@ use crate::request::{Call, JsonBody, invalid_value};
 use crate::wire::{choose, job, query};
 
 /// A job that ends within this is reported as done at once, which spares its client from polling.
-const INSERT_WAIT: Duration = Duration::from_millis(100);
+pub const INSERT_WAIT: Duration = Duration::from_millis(100);
 
 pub async fn insert(call: Call, JsonBody(body): JsonBody) -> ApiResult {
     let mut options = job::parse(body, call.project())?;

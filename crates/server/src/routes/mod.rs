@@ -14,6 +14,7 @@ use axum::routing::{any, delete, get, post};
 use collet_types::{Error, Reason};
 use collet_warehouse::Warehouse;
 
+pub use self::jobs::INSERT_WAIT;
 use crate::error::ApiError;
 
 pub fn all() -> Router<Warehouse> {
@@ -22,6 +23,7 @@ pub fn all() -> Router<Warehouse> {
         .route("/healthz", get("ok\n"))
         .nest("/bigquery/v2", api())
         .merge(api())
+        .merge(crate::upload::routes())
         .fallback(unknown_route)
         .method_not_allowed_fallback(unknown_method)
 }

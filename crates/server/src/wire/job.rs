@@ -59,6 +59,7 @@ pub fn parse(job: Value, project: String) -> Result<JobOptions> {
 pub fn render(job: &Job) -> Value {
     let state = STATES.iter().find(|(_, state)| *state == job.state).map(|(name, _)| name);
     let error = job.error.as_ref().map(error_proto);
+    let mut errors = Vec::from_iter(error.clone());
     let mut configuration = (*job.configuration).clone();
     if !job.labels.is_empty() {
         configuration["labels"] = json!(job.labels);
@@ -74,6 +75,7 @@ pub fn render(job: &Job) -> Value {
         Statistics::Load(load) => {
             configuration["jobType"] = "LOAD".into();
             statistics["load"] = load_statistics(load);
+            errors.extend(load.bad_record_errors.iter().map(error_proto));
         }
     }
     json!({
@@ -84,7 +86,7 @@ pub fn render(job: &Job) -> Value {
         "principal_subject": format!("user:{}", job.user),
         "configuration": configuration,
         "statistics": statistics,
-        "status": { "state": state, "errorResult": error, "errors": error.as_ref().map(|e| [e]) },
+        "status": { "state": state, "errorResult": error, "errors": (!errors.is_empty()).then_some(errors) },
     })
 }
 

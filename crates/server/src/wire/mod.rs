@@ -3,6 +3,7 @@
 pub mod dataset;
 pub mod destination;
 pub mod job;
+pub mod load;
 pub mod parameter;
 pub mod properties;
 pub mod query;

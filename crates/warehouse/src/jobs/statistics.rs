@@ -1,6 +1,6 @@
 //! What a job reports about its work.
 
-use collet_types::{DatasetName, TableName, TableSchema};
+use collet_types::{DatasetName, Error, TableName, TableSchema};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -72,4 +72,8 @@ pub struct LoadStatistics {
     pub output_rows: u64,
     pub output_bytes: u64,
     pub bad_records: u64,
+    /// Why the first few of them were left out.
+    pub bad_record_errors: Vec<Error>,
+    /// What detecting the schema had to decide.
+    pub notes: Vec<String>,
 }

@@ -1,0 +1,187 @@
+//! Load jobs: one file into one table, all of it or none.
+
+use std::path::PathBuf;
+
+use collet_formats::{BadRecords, ColumnMatch, Format, Part, ReadOptions, Source};
+use collet_types::{Error, Field, FieldKind, Mode, Result, TableSchema};
+use futures::FutureExt;
+use futures::future::{BoxFuture, try_join_all};
+use tempfile::TempPath;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::access::{Action, Resource, authorize};
+use crate::destination::TableWriter;
+use crate::jobs::{Run, Work};
+use crate::reshape::positions;
+use crate::runtime::{blocking, join_error};
+use crate::{
+    CreateDisposition, Destination, JobHandle, JobOptions, LoadStatistics, Principal, Properties,
+    Statistics, Warehouse, WriteDisposition,
+};
+
+#[derive(Clone, Debug)]
+pub struct LoadRequest {
+    pub options: ReadOptions,
+    /// Without one, that of the table or the file is used.
+    pub schema: Option<TableSchema>,
+    pub destination: Destination,
+    /// Whether a missing dataset is made together with the table.
+    pub create_dataset: bool,
+}
+
+#[derive(Debug)]
+pub enum LoadFile {
+    Local(PathBuf),
+    /// Removed when the job ends.
+    Upload(TempPath),
+}
+
+impl Warehouse {
+    /// A fault in the file is the job's error, not this call's.
+    pub async fn start_load(
+        &self,
+        principal: &Principal,
+        options: JobOptions,
+        request: LoadRequest,
+        file: LoadFile,
+    ) -> Result<JobHandle> {
+        self.start_job(principal, options, Box::new(Load { request, file })).await
+    }
+}
+
+struct Load {
+    request: LoadRequest,
+    file: LoadFile,
+}
+
+impl Work for Load {
+    fn statistics(&self) -> Statistics {
+        Statistics::Load(LoadStatistics::default())
+    }
+
+    fn run(self: Box<Self>, run: &mut Run) -> BoxFuture<'_, Result<()>> {
+        async move {
+            let mut statistics = LoadStatistics { input_files: 1, ..LoadStatistics::default() };
+            let outcome = self.load(run, &mut statistics).await;
+            run.statistics = Statistics::Load(statistics);
+            outcome
+        }
+        .boxed()
+    }
+}
+
+impl Load {
+    async fn load(&self, run: &mut Run, statistics: &mut LoadStatistics) -> Result<()> {
+        let destination = &self.request.destination;
+        authorize(&run.principal, Action::Write, Resource::Table(&destination.table))?;
+        let source = self.source();
+        statistics.input_bytes = source.size()?;
+        self.find_destination(run)?;
+        let schema = self.schema(run, &source, statistics).await?;
+        let mut writers = vec![run.open_destination(destination, &schema)?];
+        if run.job.dry_run {
+            return Ok(());
+        }
+
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        let read_as = schema.clone();
+        let parts = blocking(move || source.read(&read_as, threads)).await?;
+        let table = run.transaction.table(&destination.table)?;
+        writers.resize_with(parts.len(), || TableWriter::new(run, &table, &schema));
+        let copies = parts.into_iter().zip(writers).map(|(part, writer)| async {
+            AbortOnDropHandle::new(tokio::spawn(copy(part, writer))).await.map_err(join_error)?
+        });
+        for (writer, bad) in try_join_all(copies).await? {
+            let written = writer.finish(run).await?;
+            statistics.output_rows += written.rows;
+            statistics.output_bytes += written.logical_bytes;
+            statistics.bad_records += bad.count;
+            statistics.bad_record_errors.extend(bad.examples);
+        }
+        Ok(())
+    }
+
+    fn source(&self) -> Source {
+        let mut options = self.request.options.clone();
+        // A given schema may well rename the file's columns.
+        if let (Format::Csv(csv), Some(_)) = (&mut options.format, &self.request.schema) {
+            csv.column_match.get_or_insert(ColumnMatch::Position);
+        }
+        let path = match &self.file {
+            LoadFile::Local(path) => path.clone(),
+            LoadFile::Upload(path) => path.to_path_buf(),
+        };
+        Source { path, options }
+    }
+
+    /// Fails for a missing dataset or table before the file is read.
+    fn find_destination(&self, run: &mut Run) -> Result<()> {
+        let destination = &self.request.destination;
+        let dataset = destination.table.dataset_name();
+        if self.request.create_dataset && run.transaction.find_dataset(&dataset).is_none() {
+            run.transaction.create_dataset(&dataset, Properties::default().for_dataset(None)?)?;
+        }
+        match destination.create {
+            CreateDisposition::IfNeeded => run.transaction.dataset(&dataset).map(drop),
+            CreateDisposition::Never => run.transaction.table(&destination.table).map(drop),
+        }
+    }
+
+    /// The schema to read the file as.
+    async fn schema(
+        &self,
+        run: &mut Run,
+        source: &Source,
+        statistics: &mut LoadStatistics,
+    ) -> Result<TableSchema> {
+        if let Some(given) = &self.request.schema {
+            return Ok(given.clone());
+        }
+        let Destination { table, write, updates, .. } = &self.request.destination;
+        let replaces = *write == WriteDisposition::Truncate;
+        let existing = run.transaction.find_table(table).map(|table| table.schema().clone());
+        let existing = existing.filter(|schema| !schema.fields.is_empty());
+        let may_change = existing.is_none() || replaces || updates.addition || updates.relaxation;
+        if !(may_change && source.has_schema()) {
+            let missing = || Error::invalid("No schema specified on job or table.");
+            return existing.as_deref().cloned().ok_or_else(missing);
+        }
+        let source = source.clone();
+        let mut detected = blocking(move || source.detect()).await?;
+        statistics.notes = detected.notes;
+        if let Some(existing) = existing.filter(|_| !replaces) {
+            keep_types(&mut detected.schema.fields, &existing.fields, updates.relaxation);
+        }
+        Ok(detected.schema)
+    }
+}
+
+/// Gives detected fields the types that the table has for them, which a file's values only suggest.
+fn keep_types(detected: &mut [Field], existing: &[Field], relax: bool) {
+    let places = positions(existing);
+    for field in detected {
+        let Some(&place) = places.get(&field.name.to_lowercase()) else { continue };
+        let known = &existing[place];
+        match (&mut field.kind, &known.kind) {
+            (FieldKind::Record(inner), FieldKind::Record(known)) => keep_types(inner, known, relax),
+            _ => (field.kind, field.parameters) = (known.kind.clone(), known.parameters),
+        }
+        if !(relax && known.mode == Mode::Required) {
+            field.mode = known.mode;
+        }
+    }
+}
+
+async fn copy(
+    mut part: Box<dyn Part>,
+    mut writer: TableWriter,
+) -> Result<(TableWriter, BadRecords)> {
+    loop {
+        let batch;
+        (batch, part) = blocking(move || Ok((part.next_batch()?, part))).await?;
+        match batch {
+            Some(batch) => writer.write(batch).await?,
+            None => return Ok((writer, part.bad_records())),
+        }
+    }
+}
