@@ -64,7 +64,11 @@ def test_a_table_gives_back_its_definition(server):
     server.client.create_table(table)
     found = server.client.get_table("d.t")
     assert found.schema == schema
-    assert (found.description, found.labels, found.clustering_fields) == ("Orders", {"k": "v"}, ["id"])
+    assert (found.description, found.labels, found.clustering_fields) == (
+        "Orders",
+        {"k": "v"},
+        ["id"],
+    )
     assert (found.table_type, found.num_rows, found.location) == ("TABLE", 0, "US")
     with pytest.raises(Conflict):
         server.client.create_table(table)
@@ -105,6 +109,10 @@ def test_a_view_is_checked_and_can_be_redefined(server):
     assert [(t.table_id, t.table_type) for t in listed] == [("t", "TABLE"), ("v", "VIEW")]
     with pytest.raises(BadRequest, match="VIEW"):
         list(server.client.list_rows("d.v"))
+    server.client.delete_table("d.t")
+    view = server.client.get_table("d.v")
+    view.description = "Its table is gone"
+    assert server.client.update_table(view, ["description"]).schema == [Field("b", "STRING")]
 
 
 @pytest.mark.parametrize(
@@ -135,7 +143,12 @@ def test_rows_are_listed_by_page_index_and_field(server):
         values = ", ".join(f"({n}, [({n}, 'b{n}')], TRUE)" for n in range(first, first + 5))
         server.rows(f"INSERT d.t VALUES {values}")
     rows = server.client.list_rows("d.t", page_size=3)
-    assert [[row.n for row in page] for page in rows.pages] == [[0, 1, 2], [3, 4, 5], [6, 7, 8], [9]]
+    assert [[row.n for row in page] for page in rows.pages] == [
+        [0, 1, 2],
+        [3, 4, 5],
+        [6, 7, 8],
+        [9],
+    ]
     assert [row.n for row in server.client.list_rows("d.t", start_index=4, max_results=2)] == [4, 5]
     assert list(server.client.list_rows("d.t", start_index=10)) == []
 

@@ -22,7 +22,9 @@ def cells(reply):
 
 def test_routes_need_no_prefix_and_bodies_may_be_gzipped(server):
     body = gzip.compress(json.dumps({"query": "SELECT 1"}).encode())
-    reply = send(server, "POST", "/projects/test/queries", data=body, headers={"Content-Encoding": "gzip"})
+    reply = send(
+        server, "POST", "/projects/test/queries", data=body, headers={"Content-Encoding": "gzip"}
+    )
     assert cells(reply) == ["1"]
     assert "errors" not in reply.json()
     assert send(server, "GET", "/healthz").status_code == 200
@@ -30,7 +32,9 @@ def test_routes_need_no_prefix_and_bodies_may_be_gzipped(server):
 
 def test_the_method_can_be_overridden(server):
     def post(method, path, **options):
-        return send(server, "POST", path, headers={"X-HTTP-Method-Override": method}, **options).json()
+        return send(
+            server, "POST", path, headers={"X-HTTP-Method-Override": method}, **options
+        ).json()
 
     assert post("PATCH", DATASET, json={"description": "x"})["description"] == "x"
     server.rows("CREATE TABLE d.t AS SELECT 1 a, 2 b")
@@ -64,24 +68,44 @@ def test_the_forms_of_values(server):
 def test_a_repeated_request_inserts_once(server):
     server.rows("CREATE TABLE d.t (n INT64)")
     for _ in range(2):
-        reply = send(server, "POST", QUERIES, json={"query": "INSERT d.t VALUES (1)", "requestId": "r"})
+        reply = send(
+            server, "POST", QUERIES, json={"query": "INSERT d.t VALUES (1)", "requestId": "r"}
+        )
         assert reply.json()["numDmlAffectedRows"] == "1"
     assert server.rows("SELECT n FROM d.t") == [(1,)]
 
 
 BAD_REQUESTS = {
     "cut-off JSON": ("POST", QUERIES, {"data": '{"query": '}, 400, "badRequest"),
-    "deep JSON": ("POST", QUERIES, {"data": "[" * 100_000}, 400, "badRequest"),
-    "not gzip": ("POST", QUERIES, {"data": "{}", "headers": {"Content-Encoding": "gzip"}}, 400, "badRequest"),
+    "deep JSON": ("POST", QUERIES, {"data": '{"a":' * 101 + "1" + "}" * 101}, 400, "badRequest"),
+    "not gzip": (
+        "POST",
+        QUERIES,
+        {"data": "{}", "headers": {"Content-Encoding": "gzip"}},
+        400,
+        "badRequest",
+    ),
     "too large": ("POST", QUERIES, {"data": " " * (11 << 20)}, 413, "badRequest"),
     "no query": ("POST", QUERIES, {"json": {}}, 400, "invalid"),
-    "wrong type": ("POST", QUERIES, {"json": {"query": "SELECT 1", "maxResults": -1}}, 400, "invalid"),
+    "wrong type": (
+        "POST",
+        QUERIES,
+        {"json": {"query": "SELECT 1", "maxResults": -1}},
+        400,
+        "invalid",
+    ),
     "no job kind": ("POST", "/projects/test/jobs", {"json": {"configuration": {}}}, 400, "invalid"),
     "bad token": ("GET", "/projects/test/jobs?pageToken=x", {}, 400, "invalid"),
     "unknown job": ("GET", QUERIES + "/nope", {}, 404, "notFound"),
     "unknown route": ("GET", "/bigquery/v2/nope", {}, 404, "notFound"),
     "unknown method": ("DELETE", QUERIES, {}, 405, "badRequest"),
-    "foreign origin": ("DELETE", DATASET, {"headers": {"Origin": "http://site.example"}}, 403, "accessDenied"),
+    "foreign origin": (
+        "DELETE",
+        DATASET,
+        {"headers": {"Origin": "http://site.example"}},
+        403,
+        "accessDenied",
+    ),
     "unknown host": ("DELETE", DATASET, {"headers": {"Host": "site.example"}}, 403, "accessDenied"),
 }
 
@@ -91,14 +115,20 @@ def test_a_bad_request_gets_an_error_body(server, case):
     method, path, options, status, reason = BAD_REQUESTS[case]
     reply = send(server, method, path, **options)
     error = reply.json()["error"]
-    assert (reply.status_code, error["code"], error["errors"][0]["reason"]) == (status, status, reason)
+    assert (reply.status_code, error["code"], error["errors"][0]["reason"]) == (
+        status,
+        status,
+        reason,
+    )
     assert send(server, "GET", DATASET).status_code == 200
 
 
 def test_grpc_calls_are_told_that_the_storage_api_is_missing(server):
     address = server.process.stdout.readline().removeprefix("gRPC on ").strip()
     with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
-        call = channel.unary_unary("/google.cloud.bigquery.storage.v1.BigQueryRead/CreateReadSession")
+        call = channel.unary_unary(
+            "/google.cloud.bigquery.storage.v1.BigQueryRead/CreateReadSession"
+        )
         for request in (b"", b"x" * 1_000_000, b"x"):
             with pytest.raises(grpc.RpcError) as failure:
                 call(request, timeout=PATIENCE_S)

@@ -36,7 +36,10 @@ def run(server, sql, **options):
 
 
 def test_both_ways_to_query(server):
-    for rows in (server.client.query("SELECT 1").result(), server.client.query_and_wait("SELECT 1")):
+    for rows in (
+        server.client.query("SELECT 1").result(),
+        server.client.query_and_wait("SELECT 1"),
+    ):
         assert [dict(row) for row in rows] == [{"f0_": 1}]
     names = [f.name for f in server.client.query_and_wait("SELECT 1 a, 2 a, 3, 4").schema]
     assert names == ["a", "a_1", "f0_", "f1_"]
@@ -78,7 +81,10 @@ def test_a_result_is_a_table_in_its_order(server):
     # Listing hidden datasets writes the result, so the second round reads it from the catalog.
     for _ in range(2):
         table = server.client.get_table(job.destination)
-        assert (table.num_rows, round((table.expires - table.created).total_seconds() / 3600)) == (25, 24)
+        assert (table.num_rows, round((table.expires - table.created).total_seconds() / 3600)) == (
+            25,
+            24,
+        )
         assert [row.n for row in server.client.list_rows(table, page_size=10)] == expected
         assert [row.n for row in job.result(page_size=7)] == expected
         assert [row.n for row in job.result(start_index=23)] == [2, 1]
@@ -115,9 +121,19 @@ def test_a_dry_run_changes_nothing(server):
     server.rows("CREATE TABLE d.t AS SELECT 1 AS n")
     job, _ = run(server, "SELECT n / 0 AS x FROM d.t", dry_run=True)
     assert (job.total_bytes_processed, [f.name for f in job.schema]) == (8, ["x"])
-    for sql in ("INSERT d.t VALUES (2)", "DROP TABLE d.t", "CREATE OR REPLACE TABLE d.t (s STRING)"):
+    for sql in (
+        "INSERT d.t VALUES (2)",
+        "DROP TABLE d.t",
+        "CREATE OR REPLACE TABLE d.t (s STRING)",
+    ):
         run(server, sql, dry_run=True)
-    run(server, "SELECT 3 n", dry_run=True, destination="test.d.t", write_disposition="WRITE_TRUNCATE")
+    run(
+        server,
+        "SELECT 3 n",
+        dry_run=True,
+        destination="test.d.t",
+        write_disposition="WRITE_TRUNCATE",
+    )
     with pytest.raises(BadRequest, match="Unrecognized name"):
         server.client.query("SELECT nope", Config(dry_run=True))
     assert len(list(server.client.list_jobs())) == 1
@@ -138,7 +154,9 @@ def test_dispositions(server):
         write("SELECT 'x' a", "WRITE_APPEND")
     with pytest.raises(BadRequest, match=r"Cannot add fields \(field: s.y\)"):
         write("SELECT STRUCT(3 AS y) s", "WRITE_APPEND")
-    grown = write("SELECT STRUCT(3 AS y) s", "WRITE_APPEND", schema_update_options=["ALLOW_FIELD_ADDITION"])
+    grown = write(
+        "SELECT STRUCT(3 AS y) s", "WRITE_APPEND", schema_update_options=["ALLOW_FIELD_ADDITION"]
+    )
     assert grown[1:] == [(2, {"x": 2, "y": None}), (None, {"x": None, "y": 3})]
     with pytest.raises(BadRequest, match="division by zero"):
         write("SELECT 1 / (a - 2) AS z FROM d.t", "WRITE_TRUNCATE")
@@ -166,7 +184,9 @@ def test_jobs_are_listed_newest_first_and_can_be_cancelled(server):
 
     assert ids(page_size=1) == [job.job_id for job in (running, *reversed(done))]
     assert ids(state_filter="running") == [running.job_id]
-    assert ids(min_creation_time=done[1].created, max_creation_time=done[1].created) == [done[1].job_id]
+    assert ids(min_creation_time=done[1].created, max_creation_time=done[1].created) == [
+        done[1].job_id
+    ]
     with pytest.raises(BadRequest, match="still running"):
         client.delete_job_metadata(running)
     client.cancel_job(running.job_id)

@@ -19,6 +19,9 @@ use crate::error::{ApiError, ApiResult};
 
 pub const MAX_REQUEST_BYTES: usize = 10 << 20;
 
+/// Parts of a request are stored inside other JSON, which must stay within the reader's 128 levels.
+const MAX_DEPTH: usize = 100;
+
 /// What every handler needs: the warehouse, who is calling, and what the URL says.
 pub struct Call {
     pub warehouse: Warehouse,
@@ -105,10 +108,21 @@ impl JsonBody {
         };
         let bytes = if bytes.trim_ascii().is_empty() { b"{}" } else { bytes };
         match serde_json::from_slice(bytes) {
+            Ok(value) if depth(&value) > MAX_DEPTH => {
+                Err(invalid(format!("It nests more than {MAX_DEPTH} levels deep.")))
+            }
             Ok(object @ Value::Object(_)) => Ok(Self(object)),
             Ok(_) => Err(invalid("Root element must be a message.".into())),
             Err(error) => Err(invalid(error.to_string())),
         }
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
     }
 }
 

@@ -44,9 +44,9 @@ impl TableDefinition {
     }
 
     /// Gives a view the fields of its query.
-    fn resolve(mut self, name: &TableName, relations: &Relations) -> Result<Self> {
+    fn resolve(mut self, view_schema: impl FnOnce(&str) -> Result<TableSchema>) -> Result<Self> {
         if let Some(sql) = &self.view {
-            let described = std::mem::replace(&mut self.schema, relations.view_schema(name, sql)?);
+            let described = std::mem::replace(&mut self.schema, view_schema(sql)?);
             for (field, described) in self.schema.fields.iter_mut().zip(described.fields) {
                 if field.name == described.name && field.ty() == described.ty() {
                     *field = described;
@@ -116,8 +116,8 @@ impl Warehouse {
         authorize(principal, Action::Write, Resource::Table(name))?;
         let (caller, target) = (principal.clone(), name.clone());
         let create = self.shared.redefine(move |shared, transaction| {
-            let definition =
-                definition.resolve(&target, &Relations::new(shared, transaction, &caller))?;
+            let relations = Relations::new(shared, transaction, &caller);
+            let definition = definition.resolve(|sql| relations.view_schema(&target, sql))?;
             transaction.create_table(&target, definition.for_catalog()?, IfExists::Fail).map(drop)
         });
         create.await?;
@@ -151,9 +151,14 @@ impl Warehouse {
         authorize(principal, Action::Write, Resource::Table(name))?;
         let (caller, target) = (principal.clone(), name.clone());
         let update = self.shared.redefine(move |shared, transaction| {
-            let definition = edit(&shared.describe(transaction, &target)?)?;
-            let definition =
-                definition.resolve(&target, &Relations::new(shared, transaction, &caller))?;
+            let current = shared.describe(transaction, &target)?;
+            let relations = Relations::new(shared, transaction, &caller);
+            let definition = edit(&current)?.resolve(|sql| {
+                // A view whose tables are gone can still be described anew.
+                let TableDefinition { schema, view, .. } = current.definition;
+                let as_it_was = Some(schema).filter(|_| view.as_deref() == Some(sql));
+                relations.view_schema(&target, sql).or_else(|error| as_it_was.ok_or(error))
+            })?;
             transaction.update_table(&target, definition.for_catalog()?).map(drop)
         });
         update.await?;

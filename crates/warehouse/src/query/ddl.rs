@@ -50,6 +50,7 @@ impl Execution<'_> {
             }
             _ => DdlOperation::Create,
         };
+        definition.schema.validate()?;
         self.statistics.schema = Some(definition.schema.clone());
         self.statistics.destination = Some(name.clone());
         self.report(operation, DdlTarget::Table(name.clone()));
