@@ -59,14 +59,14 @@ impl Eq for Function {}
 
 impl Hash for Function {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.name().hash(state);
+        Arc::as_ptr(&self.call).hash(state);
     }
 }
 
 impl AggregateUDFImpl for Function {
-    /// Not the bare name: DataFusion assumes its own semantics of whatever is called MIN or MAX.
+    /// Not the function's own: DataFusion assumes its own semantics of whatever is called MIN or MAX.
     fn name(&self) -> &str {
-        self.call.function().signature
+        "collet"
     }
 
     fn signature(&self) -> &Signature {

@@ -15,6 +15,7 @@ use super::{Accumulator, Groups, KeyIndex, compact, filter_rows, retained_bytes}
 /// Fewer rows than this are not worth reducing.
 const MIN_ROWS_TO_REDUCE: usize = 1 << 16;
 
+type Prepare = fn(&[ArrayRef]) -> Vec<ArrayRef>;
 type Step<T> = Box<dyn Fn(&Groups) -> Result<T> + Send + Sync>;
 
 pub struct Collecting {
@@ -25,7 +26,7 @@ pub struct Collecting {
     /// Where each group starts, while the rows are one piece that is sorted by group.
     offsets: Option<Vec<usize>>,
     chunk_bytes: usize,
-    prepare: Option<fn(&[ArrayRef]) -> Vec<ArrayRef>>,
+    prepare: Option<Prepare>,
     skip_nulls: bool,
     /// Which columns tell rows apart, and the values that they have had.
     distinct: Option<(Vec<usize>, KeyIndex)>,
@@ -56,7 +57,7 @@ impl Collecting {
     }
 
     /// Keeps the columns that `prepare` makes of the arguments.
-    pub fn preparing(self, prepare: fn(&[ArrayRef]) -> Vec<ArrayRef>) -> Self {
+    pub fn preparing(self, prepare: Prepare) -> Self {
         Self { prepare: Some(prepare), ..self }
     }
 
