@@ -63,6 +63,10 @@ impl Operand {
 
     pub fn argument(&self) -> Argument {
         let literal = match self.origin {
+            // Stated in a literal or a cast of one, a decimal is still a constant.
+            Origin::Computed if matches!(self.ty(), Type::Numeric | Type::BigNumeric) => {
+                self.expr.as_literal().cloned()
+            }
             Origin::Computed | Origin::Parameter => None,
             Origin::Untyped => Some(self.expr.as_literal().cloned().unwrap_or(Value::Null)),
             _ => self.expr.as_literal().cloned(),

@@ -6,7 +6,6 @@ mod partitions;
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use arrow::compute::SortOptions;
 use collet_eval::PreparedAggregate;
 use collet_functions::Datum;
@@ -64,8 +63,6 @@ impl Lowering {
         let sorted = self.arrange(self.compute(&input, &outputs)?, &partition_keys, order)?;
         let windowing =
             Windowing { passed: columns.len(), partition_keys, order_keys, measure, calls };
-        // A bad constant argument fails even if there are no rows.
-        windowing.evaluate(&RecordBatch::new_empty(sorted.schema()), &mut |_| Ok(()))?;
         columns.extend(window.calls.iter().map(|(column, _)| column.clone()));
         let partitions = partition_count(&sorted);
         Ok(Relation {

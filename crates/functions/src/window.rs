@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use arrow::array::{ArrayRef, UInt64Array};
+use arrow::array::{ArrayRef, UInt64Array, new_empty_array};
 use arrow::compute::take;
 use collet_types::Result;
 
@@ -75,4 +75,11 @@ pub fn evaluate(
     state.update_frames(input.args, &frames)?;
     let results = state.finish(0..frames.len())?;
     Ok(if frames.len() == positions.len() { results } else { take(&results, &positions, None)? })
+}
+
+/// Fails if a window or aggregate function would refuse its constant arguments.
+pub fn check_constants(function: &'static Function, binding: &Binding<'_>) -> Result<()> {
+    let args = Vec::from_iter(binding.arg_types.iter().map(|ty| new_empty_array(&ty.arrow_type())));
+    let no_rows = Partitions { args: &args, partitions: &[], peers: &[], frames: &[] };
+    evaluate(function, binding, false, &no_rows).map(drop)
 }

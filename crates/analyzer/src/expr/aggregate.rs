@@ -1,6 +1,10 @@
 //! Calls of aggregate functions, with their modifiers.
 
+use std::sync::Arc;
+
+use collet_eval::PreparedAggregate;
 use collet_functions::Body;
+use collet_functions::window::check_constants;
 use collet_plan::{AggregateCall, Expr, ExprKind, Having, Plan, SubqueryKind};
 use collet_syntax::ast;
 use collet_types::{Result, Type};
@@ -9,7 +13,7 @@ use super::call::{Callee, Overload};
 use super::{Place, make_struct};
 use crate::analyzer::Analyzer;
 use crate::coerce::Operand;
-use crate::error::bail;
+use crate::error::{at, bail};
 use crate::query::{Block, Grouping, unnest};
 use crate::scope::Named;
 use crate::substitute::{Substitution, columns_named_by, same_expr};
@@ -90,6 +94,8 @@ impl Analyzer<'_> {
         if call.distinct {
             check_distinct(&aggregate, callee)?;
         }
+        let prepared = PreparedAggregate::new(&aggregate, &Arc::new(self.options.context.clone()));
+        check_constants(function, &prepared.binding()).map_err(|error| at(error, span))?;
         Ok(aggregate)
     }
 

@@ -94,7 +94,7 @@ impl Call {
         let values = input.frames.chunk_by(PartialEq::eq).map(|same| {
             same[0].len() * if copies_results && !self.distinct { same.len() + 1 } else { 1 }
         });
-        let bytes_each = retained_bytes(&input.args[0]).div_ceil(input.frames.len().max(1));
+        let bytes_each = retained_bytes(&input.args[0]).div_ceil(input.frames.len());
         values.sum::<usize>().saturating_mul(2 * bytes_each)
     }
 }
@@ -102,7 +102,7 @@ impl Call {
 /// The runs of rows that are equal in these columns.
 fn runs(batch: &RecordBatch, keys: &[usize]) -> Result<Vec<Range<usize>>> {
     if keys.is_empty() {
-        return Ok(Some(0..batch.num_rows()).filter(|all| !all.is_empty()).into_iter().collect());
+        return Ok(std::iter::once(0..batch.num_rows()).collect());
     }
     let keys: Vec<_> = keys.iter().map(|&key| batch.column(key).clone()).collect();
     Ok(partition(&keys)?.ranges())
