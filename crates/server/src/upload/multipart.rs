@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use axum::extract::Request;
 use collet_types::Result;
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt, stream};
 use multer::{Field, Multipart};
 
 use super::spool::cut_off;
@@ -29,7 +29,11 @@ pub async fn upload(call: &Call, request: Request) -> Result<Json> {
         }
         Ok(chunk)
     });
-    let mut parts = Multipart::new(body, boundary);
+    // The parser misses a first boundary that arrives together with the end of the body, so it is
+    // given one at once. That makes the preamble a part.
+    let opening = format!("--{boundary}\r\nContent-Type: text/plain\r\n\r\n\r\n");
+    let mut parts = Multipart::new(stream::iter([Ok(opening.into())]).chain(body), boundary);
+    next_part(&mut parts).await?.bytes().await.map_err(cut_off)?;
 
     let job = next_part(&mut parts).await?.bytes().await.map_err(cut_off)?;
     let upload = JsonBody::parse(&job).and_then(|job| Upload::new(call, job));
