@@ -88,8 +88,15 @@ fn to_json_string(
     Ok(())
 }
 
-/// The tree for a value. With `stringify`, a number that no float holds becomes a string.
-pub fn encode(value: &Value, ty: &Type, stringify: bool) -> ValueResult<Json> {
+/// What becomes of a number that no float holds.
+#[derive(Clone, Copy, PartialEq)]
+enum Wide {
+    Round,
+    Refuse,
+    Stringify,
+}
+
+fn encode(value: &Value, ty: &Type, wide: Wide) -> ValueResult<Json> {
     Ok(match value {
         Value::Null => Json::Null,
         Value::Bool(value) => Json::Bool(*value),
@@ -97,20 +104,21 @@ pub fn encode(value: &Value, ty: &Type, stringify: bool) -> ValueResult<Json> {
         Value::Json(text) => tree(text)?,
         Value::Int64(_) | Value::Numeric(_) | Value::BigNumeric(_) => {
             let number = as_string(value)?;
-            match Json::parse(&number, WideNumbers::Exact) {
-                Ok(json) if !stringify || is_safe_integer(&number) || number.contains('.') => json,
-                Err(error) if !stringify => return Err(error),
-                _ => Json::String(number),
+            match (wide, Json::parse(&number, WideNumbers::Exact)) {
+                (Wide::Stringify, Ok(json)) if is_safe_integer(&number) || number.contains('.') => json,
+                (Wide::Stringify, _) => Json::String(number),
+                (Wide::Round, Err(_)) => tree(&number)?,
+                (_, exact) => exact?,
             }
         }
         Value::Array(_) => {
-            let items = members(value, ty).map(|(_, item, ty)| encode(item, ty, stringify));
+            let items = members(value, ty).map(|(_, item, ty)| encode(item, ty, wide));
             Json::Array(items.collect::<ValueResult<_>>()?)
         }
         Value::Struct(_) | Value::Range(_) => {
             let mut object = BTreeMap::new();
             for (name, member, ty) in members(value, ty) {
-                object.entry(name.to_owned()).or_insert(encode(member, ty, stringify)?);
+                object.entry(name.to_owned()).or_insert(encode(member, ty, wide)?);
             }
             Json::Object(object)
         }
@@ -120,10 +128,11 @@ pub fn encode(value: &Value, ty: &Type, stringify: bool) -> ValueResult<Json> {
 
 /// The tree for one row of a call's argument.
 pub fn encode_argument(call: &Call<'_>, index: usize, row: usize) -> ValueResult<Json> {
-    encode(&call.value(index, row), &call.arg_types[index], false)
+    encode(&call.value(index, row), &call.arg_types[index], Wide::Round)
 }
 
 #[builtin("TO_JSON(ANY, *, stringify_wide_numbers => BOOL = FALSE) -> JSON")]
 fn to_json(value: Option<Value>, stringify: bool, call: &Call<'_>) -> ValueResult<String> {
-    canonical(&encode(&value.unwrap_or(Value::Null), &call.arg_types[0], stringify)?)
+    let wide = if stringify { Wide::Stringify } else { Wide::Refuse };
+    canonical(&encode(&value.unwrap_or(Value::Null), &call.arg_types[0], wide)?)
 }

@@ -1,10 +1,10 @@
-//! Bytes as hexadecimal, base32 and base64 text.
+//! Bytes as text in some base: the `TO_` and `FROM_` functions, and `CAST` with a format.
 
 use std::sync::LazyLock;
 
-use collet_functions::builtin;
+use collet_functions::{Prepare, builtin};
 use collet_types::{ValueError, ValueResult};
-use data_encoding::{BASE32, BASE64, Encoding, HEXLOWER, HEXLOWER_PERMISSIVE};
+use data_encoding::{BASE32, BASE64, Encoding, HEXLOWER, HEXLOWER_PERMISSIVE, Specification};
 
 #[builtin("TO_HEX(BYTES) -> STRING")]
 fn to_hex(bytes: &[u8], out: &mut String) {
@@ -64,4 +64,71 @@ fn from_base32(text: &str) -> ValueResult<Vec<u8>> {
 fn from_base64(text: &str) -> ValueResult<Vec<u8>> {
     static DECODER: LazyLock<Encoding> = LazyLock::new(|| lenient(&BASE64, "", ""));
     decode(text, &DECODER, 4, "base64")
+}
+
+/// A format of `CAST` between BYTES and STRING.
+enum Format {
+    Digits(Encoding, fn(&str, &Encoding) -> ValueResult<Vec<u8>>),
+    /// Base64 in lines of 76 characters.
+    Mime,
+    Ascii,
+    Utf8,
+}
+
+impl Prepare for Format {
+    type Source = str;
+
+    fn prepare(name: &str) -> ValueResult<Self> {
+        let digits = |symbols: &str| {
+            let rules = Specification { symbols: symbols.into(), ..Specification::new() };
+            Format::Digits(rules.encoding().expect("the base is a power of two"), |text, base| {
+                let invalid =
+                    |error| ValueError::new(format!("Failed to decode {text:?}: {error}"));
+                base.decode(text.as_bytes()).map_err(invalid)
+            })
+        };
+        Ok(match name.to_ascii_lowercase().as_str() {
+            "base2" => digits("01"),
+            "base8" => digits("01234567"),
+            "base16" | "hex" => Format::Digits(HEXLOWER, |text, _| from_hex(text)),
+            "base32" => Format::Digits(BASE32, |text, _| from_base32(text)),
+            "base64" => Format::Digits(BASE64, |text, _| from_base64(text)),
+            "base64m" => Format::Mime,
+            "ascii" => Format::Ascii,
+            "utf8" | "utf-8" => Format::Utf8,
+            _ => return Err(ValueError::new(format!("Invalid format '{name}'"))),
+        })
+    }
+}
+
+impl Format {
+    /// For the formats in which the bytes are the text.
+    fn verbatim<'a>(&self, bytes: &'a [u8]) -> ValueResult<&'a str> {
+        let is_allowed = !matches!(self, Format::Ascii) || bytes.is_ascii();
+        crate::require(is_allowed, "Failed to decode invalid ASCII string")?;
+        str::from_utf8(bytes).map_err(|_| ValueError::new("Failed to decode invalid UTF-8 string"))
+    }
+}
+
+#[builtin("$CAST_TO_STRING(BYTES, STRING) -> STRING")]
+fn cast_to_string(bytes: &[u8], format: &Format) -> ValueResult<String> {
+    const BYTES_IN_LINE: usize = 76 / 4 * 3;
+    Ok(match format {
+        Format::Digits(base, _) => base.encode(bytes),
+        Format::Mime => {
+            let lines: Vec<_> =
+                bytes.chunks(BYTES_IN_LINE).map(|line| BASE64.encode(line)).collect();
+            lines.join("\n")
+        }
+        Format::Ascii | Format::Utf8 => format.verbatim(bytes)?.to_owned(),
+    })
+}
+
+#[builtin("$CAST_TO_BYTES(STRING, STRING) -> BYTES")]
+fn cast_to_bytes(text: &str, format: &Format) -> ValueResult<Vec<u8>> {
+    match format {
+        Format::Digits(base, decode) => decode(text, base),
+        Format::Mime => from_base64(text),
+        Format::Ascii | Format::Utf8 => format.verbatim(text.as_bytes()).map(Vec::from),
+    }
 }

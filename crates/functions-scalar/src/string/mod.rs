@@ -9,6 +9,8 @@ mod encoding;
 mod format;
 mod format_number;
 mod like;
+mod magnitude;
+mod number_model;
 mod re2;
 mod regexp;
 mod search;
