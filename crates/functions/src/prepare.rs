@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use arrow::array::GenericByteViewArray;
-use collet_types::{Value, ValueResult};
+use collet_types::{TimeZone, Value, ValueResult};
 use hashlink::LruCache;
 
 use crate::arg::downcast;
@@ -22,6 +22,14 @@ pub trait Prepare: Sized + 'static {
     type Source: Text + ?Sized;
 
     fn prepare(source: &Self::Source) -> ValueResult<Self>;
+}
+
+impl Prepare for TimeZone {
+    type Source = str;
+
+    fn prepare(name: &str) -> ValueResult<Self> {
+        TimeZone::parse(name)
+    }
 }
 
 type Cache = LruCache<(TypeId, Vec<u8>), Rc<dyn Any>>;

@@ -1,0 +1,59 @@
+//! The start of the bucket that holds a date or a time, among equal ones laid out from an origin.
+
+use collet_functions::{Context, Optional, builtin};
+use collet_types::{Date, DateTime, Interval, ValueError, ValueResult};
+
+use crate::arithmetic::shifted;
+use crate::moment::{Components, Moment};
+use crate::part::{Part, month_number};
+
+#[builtin("DATE_BUCKET|DATETIME_BUCKET|TIMESTAMP_BUCKET(T, INTERVAL, [T]) -> T",
+    for T in [DATE, DATETIME, TIMESTAMP])]
+fn bucket<T: Moment>(
+    value: T,
+    width: Interval,
+    origin: Optional<T>,
+    context: &Context,
+) -> ValueResult<T> {
+    if let Some(fault) = step_fault::<T>(width) {
+        return Err(ValueError::new(format!("Bucket width INTERVAL {fault}")));
+    }
+    if width.days != 0 && width.micros != 0 {
+        return Err(ValueError::new(
+            "Bucket width INTERVAL with mixed DAY and time parts is not allowed",
+        ));
+    }
+    let default_origin =
+        || T::from_local(Date::from_parts(1950, 1, 1).midnight(), &context.time_zone);
+    let start = origin.0.or_else(default_origin).and_then(|origin| match width.months {
+        0 => {
+            let excess = (value.micros() - origin.micros()).rem_euclid(width.total_micros());
+            T::from_micros(value.micros() - excess)
+        }
+        months => month_bucket(value, months.into(), origin),
+    });
+    start.ok_or_else(|| ValueError::new(format!("Bucket for {} is out of range", value.describe())))
+}
+
+fn month_bucket<T: Moment>(value: T, width: i64, origin: T) -> Option<T> {
+    let month = |moment: T| month_number(DateTime(moment.micros()).date());
+    let months = (month(value) - month(origin)).div_euclid(width) * width;
+    let start = |months: i64| shifted(origin, months.into(), Part::Month);
+    start(months).filter(|start| *start <= value).or_else(|| start(months - width))
+}
+
+/// Why `step` cannot divide values of `T` into equal periods, if it cannot.
+pub fn step_fault<T: Moment>(step: Interval) -> Option<&'static str> {
+    let Interval { months, days, micros } = step;
+    if months < 0 || days < 0 || micros < 0 || step == Interval::default() {
+        Some("must be positive")
+    } else if months != 0 && T::HAS_ZONE {
+        Some("with non-zero MONTH part is not allowed")
+    } else if micros != 0 && !T::HAS.include(Components::TIME) {
+        Some("with non-zero time part is not allowed")
+    } else if months != 0 && (days != 0 || micros != 0) {
+        Some("with mixed MONTH and smaller parts is not allowed")
+    } else {
+        None
+    }
+}

@@ -1,0 +1,65 @@
+//! The start and the last day of the period that holds a date or a time.
+
+use arrow::array::ArrayRef;
+use collet_functions::{Call, Context, Shape, builtin, map_unary};
+use collet_types::{Date, Result, TimeZone, ValueError, ValueResult};
+
+use crate::moment::{Moment, Zone, zone_of};
+use crate::part::{Part, check_part_of_first, iso_year, iso_year_start};
+
+#[builtin("DATE_TRUNC(T, PART) -> T", for T in [DATE], fast = truncate_all::<T>, check = check)]
+#[builtin("TIME_TRUNC(T, PART) -> T", for T in [TIME], check = check, infallible)]
+#[builtin("DATE_TRUNC|DATETIME_TRUNC|TIMESTAMP_TRUNC(T, PART) -> T", for T in [DATETIME],
+    fast = truncate_all::<T>, check = check)]
+#[builtin("DATE_TRUNC|DATETIME_TRUNC|TIMESTAMP_TRUNC(T, PART, [STRING]) -> T", for T in [TIMESTAMP],
+    fast = truncate_all::<T>, check = check)]
+fn truncate<T: Moment>(value: T, part: &Part, zone: Zone<'_>, context: &Context) -> ValueResult<T> {
+    start_of(value, *part, zone_of(zone, context)).ok_or_else(|| {
+        let value = value.describe();
+        ValueError::new(format!("Truncating {value} to {part} resulted in an out of range value"))
+    })
+}
+
+fn truncate_all<T: Moment>(call: &Call<'_>) -> Option<ArrayRef> {
+    let part = Part::constant(call, 1).filter(|_| call.args.len() == 2)?;
+    map_unary(call, |value: T| start_of(value, part, &call.context.time_zone))
+}
+
+#[inline]
+fn start_of<T: Moment>(value: T, part: Part, zone: &TimeZone) -> Option<T> {
+    let local = value.local(zone);
+    if part < Part::Day {
+        // Going back, rather than converting, keeps apart the two runs of a repeated hour.
+        T::from_micros(value.micros() - (local.0 - part.start(local).0))
+    } else {
+        T::from_local(part.start(local), zone)
+    }
+}
+
+fn check(shape: &Shape<'_>) -> Result<()> {
+    check_part_of_first(shape, 1, |part, _| part.is_period())
+}
+
+#[builtin("LAST_DAY(T, PART = 'MONTH') -> DATE", for T in [DATE, DATETIME], check = check_last_day)]
+fn last_day<T: Moment>(value: T, part: &Part) -> ValueResult<Date> {
+    let first = part.first_day(value.local_date(&TimeZone::UTC));
+    let last = match (part, part.months()) {
+        (Part::IsoYear, _) => iso_year_start(iso_year(first) + 1).0 - 1,
+        (_, Some(months)) => {
+            let (year, first_month, _) = first.ymd();
+            let month = first_month + months - 1;
+            Date::from_parts(year, month, Date::days_in_month(year, month)).0
+        }
+        (_, None) => first.0 + 6,
+    };
+    Date::new(last.into()).ok_or_else(|| {
+        ValueError::new(format!(
+            "The last day of the {part} of {} is out of range",
+            value.describe()
+        ))
+    })
+}
+
+fn check_last_day(shape: &Shape<'_>) -> Result<()> {
+    check_part_of_first(shape, 1, |part, _| part > Part::Day && part.is_period())
+}
