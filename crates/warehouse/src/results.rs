@@ -1,8 +1,8 @@
 //! The anonymous tables that hold queries' results.
 //!
 //! A result is held in memory until it is written behind, and is then an ordinary table in a
-//! hidden dataset of its principal. It is dropped after a day, or sooner if the small results,
-//! which the catalog keeps in memory, outgrow their share.
+//! hidden dataset of its principal. It is dropped after a day, or sooner if the results that stay
+//! in memory, which are the small ones unless there is no data folder, outgrow their share.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -85,7 +85,7 @@ impl QueryResult {
                 writer.write(batch).await?;
             }
             let segments = writer.finish().await?;
-            bytes = inline_bytes(&segments);
+            bytes = run.shared.results.memory_of(&segments);
             ResultRows::Segments(segments)
         };
         let dataset = DatasetName::new(&run.job.name.project, results_dataset(&run.principal));
@@ -121,7 +121,12 @@ impl QueryResult {
     }
 
     /// Makes it a table, of the rows that [`Self::segments`] gave.
-    pub fn store(&self, segments: NewSegments, transaction: &mut Transaction) -> Result<Kept> {
+    pub fn store(
+        &self,
+        segments: NewSegments,
+        results: &Results,
+        transaction: &mut Transaction,
+    ) -> Result<Kept> {
         let dataset = self.name.dataset_name();
         if transaction.find_dataset(&dataset).is_none() {
             transaction.create_dataset(&dataset, Stored::default().write()?)?;
@@ -130,7 +135,7 @@ impl QueryResult {
         let stored = Stored { expires_ms: Some(self.expires_ms()), ..Stored::default() };
         definition.properties = stored.write()?;
         let table = transaction.create_table(&self.name, definition, IfExists::Fail)?;
-        let kept = Kept::of(&table, inline_bytes(&segments));
+        let kept = Kept::of(&table, results.memory_of(&segments));
         transaction.append(&self.name, segments)?;
         Ok(kept)
     }
@@ -148,10 +153,6 @@ async fn start_segments(
     Ok(writer)
 }
 
-fn inline_bytes(segments: &NewSegments) -> usize {
-    segments.segments.iter().map(|segment| segment.inline.len()).sum()
-}
-
 /// A result that is in the catalog.
 pub(crate) struct Kept {
     name: TableName,
@@ -160,21 +161,23 @@ pub(crate) struct Kept {
 }
 
 impl Kept {
-    fn of(table: &collet_catalog::Table, inline_bytes: usize) -> Self {
-        let bytes = inline_bytes + BYTES_PER_COLUMN * (1 + table.schema().fields.len());
+    fn of(table: &collet_catalog::Table, row_bytes: usize) -> Self {
+        let bytes = row_bytes + BYTES_PER_COLUMN * (1 + table.schema().fields.len());
         Self { name: table.name.clone(), expires_ms: table.created_ms + LIFETIME_MS, bytes }
     }
 }
 
+#[derive(Default)]
 pub(crate) struct Results {
     held: Mutex<HashMap<TableName, Arc<QueryResult>>>,
     /// Oldest first, with the sum of their bytes.
     kept: Mutex<(VecDeque<Kept>, usize)>,
     budget: usize,
+    files_are_in_memory: bool,
 }
 
 impl Results {
-    pub fn new(storage: &Storage, budget: usize) -> Self {
+    pub fn new(storage: &Storage, budget: usize, files_are_in_memory: bool) -> Self {
         let transaction = storage.begin();
         let projects = storage.catalog().projects();
         let datasets = projects.iter().flat_map(|project| transaction.datasets(project));
@@ -184,9 +187,17 @@ impl Results {
             .map(|table| Kept::of(&table, 0))
             .collect();
         kept.sort_by_key(|kept| kept.expires_ms);
-        let results = Self { held: Mutex::default(), kept: Mutex::default(), budget };
+        let results = Self { budget, files_are_in_memory, ..Self::default() };
         results.keep(kept);
         results
+    }
+
+    fn memory_of(&self, new: &NewSegments) -> usize {
+        let bytes = new.segments.iter().map(|segment| match &segment.file {
+            Some(file) if self.files_are_in_memory => file.footer.end as usize,
+            _ => segment.inline.len(),
+        });
+        bytes.sum()
     }
 
     pub fn held(&self, name: &TableName) -> Option<Arc<QueryResult>> {
@@ -207,12 +218,14 @@ impl Results {
         kept.extend(stored);
     }
 
-    /// Forgets, and returns, the tables that should be dropped by `now_ms`.
+    /// Forgets, and returns, the tables that should be dropped by `now_ms`. The newest is never
+    /// dropped for its size, as someone may be reading it.
     pub fn take_expired(&self, now_ms: i64) -> Vec<TableName> {
         let (kept, bytes) = &mut *self.kept.lock();
         let mut expired = Vec::new();
-        while let Some(old) =
-            kept.pop_front_if(|old| old.expires_ms <= now_ms || *bytes > self.budget)
+        while let is_crowded = *bytes > self.budget
+            && kept.len() > 1
+            && let Some(old) = kept.pop_front_if(|old| is_crowded || old.expires_ms <= now_ms)
         {
             *bytes -= old.bytes;
             expired.push(old.name);
@@ -227,7 +240,7 @@ mod tests {
 
     #[test]
     fn the_oldest_go_at_their_time_or_when_the_budget_is_exceeded() {
-        let results = Results { held: Mutex::default(), kept: Mutex::default(), budget: 100 };
+        let results = Results { budget: 100, ..Results::default() };
         let name = |table: &str| DatasetName::new("p", "d").table(table);
         let kept = |table, expires_ms| Kept { name: name(table), expires_ms, bytes: 40 };
         results.keep(vec![kept("a", 10), kept("b", 20)]);
@@ -235,5 +248,7 @@ mod tests {
         assert_eq!(results.take_expired(10), [name("a")]);
         results.keep(vec![kept("c", 30), kept("d", 40)]);
         assert_eq!(results.take_expired(10), [name("b")]);
+        results.keep(vec![Kept { bytes: 500, ..kept("e", 50) }]);
+        assert_eq!(results.take_expired(10), [name("c"), name("d")]);
     }
 }

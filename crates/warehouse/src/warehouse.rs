@@ -77,7 +77,7 @@ impl Warehouse {
             spawner: runtime.spawner(),
             optimize: options.optimize,
             jobs: Registry::default(),
-            results: Results::new(&storage, for_results / 2),
+            results: Results::new(&storage, for_results / 2, options.data_dir.is_none()),
             write_behind: WriteBehind::new(for_results / 2),
             definitions: Arc::default(),
             closing: CancellationToken::new(),

@@ -38,7 +38,7 @@ pub fn parse(job: Value, project: String) -> Result<JobOptions> {
     let Configuration { dry_run, job_timeout_ms, labels } =
         required(configuration, "configuration")?;
     let kinds = ["query", "load", "copy", "extract"];
-    if kinds.iter().filter(|kind| job["configuration"].get(kind).is_some()).count() != 1 {
+    if kinds.iter().filter(|kind| job["configuration"][kind].is_object()).count() != 1 {
         return Err(Error::invalid(
             "Job configuration must contain exactly one job-specific configuration object (e.g., query, load, extract, copy)",
         ));

@@ -115,7 +115,9 @@ impl Shared {
                 transaction.drop_table(&name)?;
             }
         }
-        let kept = results.into_iter().map(|(result, rows)| result.store(rows, &mut transaction));
+        let kept = results
+            .into_iter()
+            .map(|(result, rows)| result.store(rows, &self.results, &mut transaction));
         let kept = kept.collect::<Result<_>>()?;
         for finished in batch {
             transaction.record_job(finished.job.to_record()?);
