@@ -62,6 +62,11 @@ def test_nested_json_is_detected(server):
     assert table(server) == [(1, [{"day": date(2024, 1, 31), "tags": ["a"]}]), (2, [])]
 
 
+def test_a_format_orders_day_and_month(server):
+    load(server, b"day\n01/02/2024\n", autodetect=True, date_format="DD/MM/YYYY")
+    assert table(server) == [(date(2024, 2, 1),)]
+
+
 def test_a_late_bad_row_changes_nothing(server):
     schema = [SchemaField("id", "INTEGER"), SchemaField("name", "STRING")]
     bad = b"3,Cy\n" * 20_000 + b"x,Di\n"
@@ -101,7 +106,8 @@ def test_dispositions(server):
 
 
 @pytest.mark.parametrize(
-    "options", [{"source_format": "AVRO"}, {"date_format": "DD/MM/YYYY"}, {"encoding": "UTF-32LE"}]
+    "options",
+    [{"source_format": "AVRO"}, {"column_name_character_map": "V1"}, {"encoding": "UTF-32LE"}],
 )
 def test_what_is_not_built_is_refused(server, options):
     with pytest.raises(BadRequest, match="Not implemented"):

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use collet_formats::{
-    ColumnMatch, CsvOptions, DecimalTarget, Encoding, Format, ParquetOptions, ReadOptions,
+    ColumnMatch, CsvOptions, DecimalTarget, Encoding, Format, ParquetOptions, ReadOptions, Spelling,
 };
 use collet_types::{DatasetName, Error, Result, TableName, TimeZone};
 use collet_warehouse::{
@@ -15,7 +15,12 @@ use crate::output::printable;
 use crate::store::{DEFAULT_PROJECT, Store};
 
 /// Messages name options as the API does.
-const FLAGS: [(&str, &str); 11] = [
+const FLAGS: [(&str, &str); 16] = [
+    ("dateFormat", "--date-format"),
+    ("datetimeFormat", "--datetime-format"),
+    ("timeFormat", "--time-format"),
+    ("timestampFormat", "--timestamp-format"),
+    ("nullMarker", "--null-marker"),
     ("allowJaggedRows", "--allow-jagged-rows"),
     ("fieldDelimiter", "--field-delimiter"),
     ("ignoreUnknownValues", "--ignore-unknown-values"),
@@ -59,6 +64,18 @@ pub struct Arguments {
     /// The zone of timestamps in text that name none
     #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = TimeZone::parse, allow_hyphen_values = true)]
     time_zone: TimeZone,
+    /// How text writes a DATE, as in DD/MM/YYYY
+    #[arg(long, value_name = "FORMAT")]
+    date_format: Option<String>,
+    /// How text writes a TIME, as in "HH12:MI AM"
+    #[arg(long, value_name = "FORMAT")]
+    time_format: Option<String>,
+    /// How text writes a DATETIME, as in "DD/MM/YYYY HH24:MI"
+    #[arg(long, value_name = "FORMAT")]
+    datetime_format: Option<String>,
+    /// How text writes a TIMESTAMP
+    #[arg(long, value_name = "FORMAT")]
+    timestamp_format: Option<String>,
     #[command(flatten)]
     csv: CsvArguments,
 }
@@ -154,13 +171,15 @@ impl Arguments {
                 decimal_targets: vec![DecimalTarget::Numeric, DecimalTarget::BigNumeric],
             }),
         };
+        let formats =
+            [&self.date_format, &self.time_format, &self.datetime_format, &self.timestamp_format];
         Ok(ReadOptions {
             format,
             autodetect: true,
             ignore_unknown_values: self.ignore_unknown_values,
             max_bad_records: self.max_bad_records,
             encoding: self.encoding,
-            time_zone: self.time_zone.clone(),
+            spelling: Spelling::new(self.time_zone.clone(), formats.map(Option::as_deref))?,
         })
     }
 }

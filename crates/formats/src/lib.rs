@@ -19,6 +19,7 @@ use collet_types::{Error, Field, Result, TableSchema};
 pub use options::{
     ColumnMatch, CsvOptions, DecimalTarget, Encoding, Format, ParquetOptions, ReadOptions,
 };
+pub use text::spelling::Spelling;
 
 /// A file, and how to read it.
 #[derive(Clone, Debug)]

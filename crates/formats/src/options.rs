@@ -2,7 +2,9 @@
 
 use std::str::FromStr;
 
-use collet_types::{Error, Result, TimeZone};
+use collet_types::{Error, Result};
+
+use crate::Spelling;
 
 #[derive(Clone, Debug)]
 pub struct ReadOptions {
@@ -12,8 +14,7 @@ pub struct ReadOptions {
     pub ignore_unknown_values: bool,
     pub max_bad_records: u64,
     pub encoding: Encoding,
-    /// The zone of a timestamp in text that names none.
-    pub time_zone: TimeZone,
+    pub spelling: Spelling,
 }
 
 impl ReadOptions {
@@ -24,7 +25,7 @@ impl ReadOptions {
             ignore_unknown_values: false,
             max_bad_records: 0,
             encoding: Encoding::Utf8,
-            time_zone: TimeZone::UTC,
+            spelling: Spelling::STANDARD,
         }
     }
 }

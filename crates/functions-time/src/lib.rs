@@ -13,3 +13,5 @@ mod pattern;
 mod range;
 mod series;
 mod truncate;
+
+pub use model::InputFormat;

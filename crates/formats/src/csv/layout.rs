@@ -7,7 +7,7 @@ use collet_types::{Error, Field, Result, Type};
 use super::column_name;
 use super::records::{Record, Records};
 use crate::text::guess::Guess;
-use crate::{ColumnMatch, CsvOptions, Source, data_error, position_of};
+use crate::{ColumnMatch, CsvOptions, Source, Spelling, data_error, position_of};
 
 pub const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
 const SAMPLE_ROWS: usize = 500;
@@ -35,6 +35,14 @@ enum Role {
     Data,
 }
 
+/// What tells a header from data, apart from the rows.
+#[derive(Clone, Copy)]
+struct Evidence<'a> {
+    options: &'a CsvOptions,
+    spelling: &'a Spelling,
+    fields: Option<&'a [Field]>,
+}
+
 impl Layout {
     /// `fields` are those of the table, if it has a schema already.
     pub fn find(source: &Source, options: &CsvOptions, fields: Option<&[Field]>) -> Result<Self> {
@@ -50,13 +58,13 @@ impl Layout {
             sample(source, options, delimiter, &mut rows)?;
             layout.width = rows.iter().find(|row| row.fault.is_none()).map_or(0, Record::len);
         }
+        let evidence = Evidence { options, spelling: &source.options.spelling, fields };
         let by_name = options.column_match == Some(ColumnMatch::Name);
         let header = match options.skip_leading_rows {
-            None if source.options.autodetect => layout.pass_top(&rows, options, fields)?,
+            None if source.options.autodetect => layout.pass_top(&rows, evidence)?,
             skip => layout.records.skip(skip.unwrap_or(0))?.cloned().filter(|last| {
                 let spans_table = rows.is_empty() || last.len() >= usual_width(&rows).0;
-                let names_columns =
-                    || spans_table && role(last, &rows, options, fields) != Role::Data;
+                let names_columns = || spans_table && role(last, &rows, evidence) != Role::Data;
                 by_name || (source.options.autodetect && last.fault.is_none() && names_columns())
             }),
         };
@@ -71,18 +79,13 @@ impl Layout {
     }
 
     /// Passes over the titles and the header among `rows`, and returns the header.
-    fn pass_top(
-        &mut self,
-        rows: &[Record],
-        options: &CsvOptions,
-        fields: Option<&[Field]>,
-    ) -> Result<Option<Record>> {
+    fn pass_top(&mut self, rows: &[Record], evidence: Evidence) -> Result<Option<Record>> {
+        let options = evidence.options;
         let width = usual_width(rows).0;
         let is_title = |row: &&Record| {
             width > 1 && (row.len() * 2 <= width || row.cells().skip(1).all(|cell| cell.is_blank()))
         };
-        let role_of =
-            |index: usize| Some(role(rows.get(index)?, &rows[index + 1..], options, fields));
+        let role_of = |index: usize| Some(role(rows.get(index)?, &rows[index + 1..], evidence));
         let titles = rows.iter().take_while(is_title).count();
         let unsure = |row: &Record, what: &str| {
             Err(data_error(format!(
@@ -92,6 +95,11 @@ impl Layout {
             )))
         };
         let has_title = titles > 0 && titles < rows.len();
+        let has_gaps = |index: usize| rows[index].cells().any(|cell| cell.is_blank());
+        // Group names with gaps between them, above a full header.
+        if role_of(titles + 1) == Some(Role::Header) && has_gaps(titles) && !has_gaps(titles + 1) {
+            return unsure(&rows[titles], "the header, or stand above it");
+        }
         let header = match (role_of(titles), role_of(0)) {
             (Some(Role::Header), _) => titles,
             (Some(Role::Mixed), _) => return unsure(&rows[titles], "a header or data"),
@@ -173,7 +181,8 @@ fn detect_delimiter(source: &Source, options: &CsvOptions) -> Result<char> {
     }
 }
 
-fn role(row: &Record, below: &[Record], options: &CsvOptions, fields: Option<&[Field]>) -> Role {
+fn role(row: &Record, below: &[Record], evidence: Evidence) -> Role {
+    let Evidence { options, spelling, fields } = evidence;
     if row.fault.is_some() {
         return Role::Data;
     }
@@ -185,7 +194,7 @@ fn role(row: &Record, below: &[Record], options: &CsvOptions, fields: Option<&[F
     }
     let types = |rows: &mut dyn Iterator<Item = &Record>| -> Vec<Type> {
         let mut guesses = vec![Guess::default(); row.len()];
-        rows.for_each(|row| row.observe(&mut guesses, options));
+        rows.for_each(|row| row.observe(&mut guesses, options, spelling));
         guesses.iter().map(Guess::ty).collect()
     };
     let body = || below.iter().filter(|other| other.fault.is_none() && other.len() <= row.len());

@@ -22,7 +22,7 @@ pub fn detect(source: &Source, options: &CsvOptions) -> Result<Detected> {
             std::cmp::Ordering::Greater => source.options.ignore_unknown_values,
         };
         if fits && record.fault.is_none() {
-            record.observe(&mut guesses, options);
+            record.observe(&mut guesses, options, &source.options.spelling);
         }
     }
     let mut fields = Vec::new();
@@ -35,6 +35,10 @@ pub fn detect(source: &Source, options: &CsvOptions) -> Result<Detected> {
             Some(name) => column_name(name),
         };
         notes.extend(guess.note(&name));
+        // Semicolons are for those who write decimal commas, and so thousands points.
+        if records.delimiter() == ';' && guess.may_have_thousands_points() {
+            notes.push(format!("In column {name}, a point is read as a decimal point, not as a thousands separator."));
+        }
         fields.push(Field::new(name, &ty));
     }
     if records.empty_rows > 0 {

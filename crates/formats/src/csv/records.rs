@@ -7,7 +7,7 @@ use collet_types::Result;
 
 use crate::text::guess::Guess;
 use crate::text::lines::{Lines, MAX_ROW_BYTES, row_too_large};
-use crate::{CsvOptions, Source};
+use crate::{CsvOptions, Source, Spelling, data_error};
 
 #[derive(Clone, Debug, Default)]
 pub struct Record {
@@ -55,7 +55,7 @@ impl Record {
     }
 
     /// Shows each cell that has a value to its column's guess.
-    pub fn observe(&self, guesses: &mut [Guess], options: &CsvOptions) {
+    pub fn observe(&self, guesses: &mut [Guess], options: &CsvOptions, spelling: &Spelling) {
         for (cell, guess) in self.cells().zip(guesses) {
             let is_null = if options.null_markers.is_empty() {
                 cell.is_blank()
@@ -63,7 +63,7 @@ impl Record {
                 cell.is_null_marker(options)
             };
             if !is_null {
-                guess.observe(cell.text);
+                guess.observe(cell.text, spelling);
             }
         }
     }
@@ -148,6 +148,10 @@ impl Records {
         Ok(Self { lines: Lines::open(source)?, dialect, record: Record::default(), empty_rows: 0 })
     }
 
+    pub fn delimiter(&self) -> char {
+        self.dialect.delimiter
+    }
+
     /// Passes over rows, blank ones included, and returns the last.
     pub fn skip(&mut self, rows: u64) -> Result<Option<&Record>> {
         for _ in 0..rows {
@@ -208,7 +212,7 @@ impl Records {
         }
         if in_quotes {
             // All that follows the quote is inside it, so this is never one bad row to leave out.
-            return Err(crate::data_error(format!(
+            return Err(data_error(format!(
                 "Line {}: Missing close quote character. The file may be cut off.",
                 record.line
             )));

@@ -20,7 +20,7 @@ pub fn read(source: &Source, options: &CsvOptions, schema: &TableSchema) -> Resu
             );
             return Err(Error::invalid(message));
         }
-        let reader = ScalarReader::new(field.name.clone(), field, &source.options.time_zone)?;
+        let reader = ScalarReader::new(field.name.clone(), field, &source.options.spelling)?;
         Ok((reader, field.mode == Mode::Required))
     };
     let columns = fields.iter().map(column).collect::<Result<_>>()?;

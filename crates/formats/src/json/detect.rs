@@ -8,7 +8,7 @@ use super::node::{Members, Node, next_object};
 use crate::text::batches::{RowResult, Tolerance};
 use crate::text::guess::Guess;
 use crate::text::lines::Lines;
-use crate::{Detected, Source, path_to};
+use crate::{Detected, Source, Spelling, path_to};
 
 /// BigQuery's limits, checked early here so that a file cannot exhaust the stack or memory.
 const MAX_LEVELS: usize = 15;
@@ -17,15 +17,22 @@ const MAX_FIELDS: usize = 10_000;
 pub fn detect(source: &Source) -> Result<Detected> {
     let mut lines = Lines::open(source)?;
     let mut tolerance = Tolerance::new(source.options.max_bad_records);
-    let (mut top, mut fields) = (Record::default(), 0);
+    let mut top = Record::default();
+    let mut scan = Scan { fields: 0, spelling: &source.options.spelling };
     while let Some(outcome) = next_object(&mut lines, |line, _, members| {
-        let seen = members.and_then(|members| top.observe(members, "", 0, &mut fields));
+        let seen = members.and_then(|members| top.observe(members, "", 0, &mut scan));
         seen.or_else(|why| tolerance.excuse(line, &why))
     })? {
         outcome?;
     }
     let mut notes = Vec::new();
     Ok(Detected { schema: TableSchema::new(top.fields(&mut notes)), notes })
+}
+
+struct Scan<'a> {
+    /// How many have been found, at all levels.
+    fields: usize,
+    spelling: &'a Spelling,
 }
 
 #[derive(Default)]
@@ -51,7 +58,7 @@ impl Record {
         object: Members,
         path: &str,
         level: usize,
-        fields: &mut usize,
+        scan: &mut Scan,
     ) -> RowResult<()> {
         if level > MAX_LEVELS {
             return Err(format!(
@@ -61,21 +68,21 @@ impl Record {
         for (place, (name, raw)) in object.0.into_iter().enumerate() {
             let index = match self.members.get(place) {
                 Some(member) if member.name == name => place,
-                _ => self.index_of(&name, path, fields)?,
+                _ => self.index_of(&name, path, scan)?,
             };
-            self.members[index].observe(Node::of(raw)?, level, fields)?;
+            self.members[index].observe(Node::of(raw)?, level, scan)?;
         }
         Ok(())
     }
 
-    fn index_of(&mut self, name: &str, parent: &str, fields: &mut usize) -> RowResult<usize> {
+    fn index_of(&mut self, name: &str, parent: &str, scan: &mut Scan) -> RowResult<usize> {
         let folded = name.to_lowercase();
         if let Some(&index) = self.by_folded_name.get(&folded) {
             return Ok(index);
         }
         let path = path_to(parent, name);
-        *fields += 1;
-        if *fields > MAX_FIELDS {
+        scan.fields += 1;
+        if scan.fields > MAX_FIELDS {
             return Err(format!("With {path} there are more than {MAX_FIELDS} fields."));
         }
         self.by_folded_name.insert(folded, self.members.len());
@@ -89,7 +96,7 @@ impl Record {
 }
 
 impl Member {
-    fn observe(&mut self, node: Node, level: usize, fields: &mut usize) -> RowResult<()> {
+    fn observe(&mut self, node: Node, level: usize, scan: &mut Scan) -> RowResult<()> {
         if matches!(node, Node::Null) {
             return Ok(());
         }
@@ -100,23 +107,25 @@ impl Member {
         match node {
             Node::Array(elements) => elements
                 .into_iter()
-                .try_for_each(|element| self.observe_element(Node::of(element)?, level, fields)),
-            node => self.observe_element(node, level, fields),
+                .try_for_each(|element| self.observe_element(Node::of(element)?, level, scan)),
+            node => self.observe_element(node, level, scan),
         }
     }
 
-    fn observe_element(&mut self, node: Node, level: usize, fields: &mut usize) -> RowResult<()> {
+    fn observe_element(&mut self, node: Node, level: usize, scan: &mut Scan) -> RowResult<()> {
         match node {
             Node::Null => {}
             Node::Array(_) => return Err(self.conflict("an array of arrays")),
-            Node::Bare(text) if self.record.is_none() => self.scalars.observe(text),
-            Node::String(text) if self.record.is_none() => self.scalars.observe(&text),
+            Node::Bare(text) if self.record.is_none() => self.scalars.observe(text, scan.spelling),
+            Node::String(text) if self.record.is_none() => {
+                self.scalars.observe(&text, scan.spelling)
+            }
             Node::Object(members) if self.scalars.is_empty() => {
                 self.record.get_or_insert_default().observe(
                     members,
                     &self.path,
                     level + 1,
-                    fields,
+                    scan,
                 )?;
             }
             _ => return Err(self.conflict("an object in some rows and not in others")),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use collet_types::{Field, FieldKind, Mode, Result, TableSchema, TimeZone, Type, Value};
+use collet_types::{Field, FieldKind, Mode, Result, TableSchema, Type, Value};
 use serde_json::value::RawValue;
 
 use super::node::{Members, Node, next_object};
@@ -10,7 +10,7 @@ use crate::text::batches::{Batches, Row, RowResult, Rows};
 use crate::text::excerpt;
 use crate::text::lines::Lines;
 use crate::text::scalar::{self, ScalarReader};
-use crate::{Part, ReadOptions, Source, path_to};
+use crate::{Part, ReadOptions, Source, Spelling, path_to};
 
 pub fn read(source: &Source, schema: &TableSchema) -> Result<Box<dyn Part>> {
     let record = RecordReader::new("", &schema.fields, &source.options)?;
@@ -59,7 +59,7 @@ impl RecordReader {
             let element = match &field.kind {
                 FieldKind::Record(fields) => Element::Record(Self::new(&path, fields, options)?),
                 FieldKind::Scalar(_) => {
-                    Element::Scalar(ScalarReader::new(path.clone(), field, &options.time_zone)?)
+                    Element::Scalar(ScalarReader::new(path.clone(), field, &options.spelling)?)
                 }
             };
             Ok(FieldReader { name: field.name.clone(), path, mode: field.mode, element })
@@ -152,7 +152,7 @@ impl FieldReader {
             (Element::Scalar(reader), Node::Bare(text)) => reader.read(text),
             (Element::Scalar(reader), Node::Object(members)) => match &reader.ty {
                 Type::Range(bound) => {
-                    range(members, bound, &reader.zone).ok_or_else(|| reader.refusal(raw.get()))
+                    range(members, bound, &reader.spelling).ok_or_else(|| reader.refusal(raw.get()))
                 }
                 _ => Err(self.mismatch("JSON object specified for non-record field", raw)),
             },
@@ -165,14 +165,14 @@ impl FieldReader {
 }
 
 /// `{"start": ..., "end": ...}`
-fn range(object: Members, bound: &Type, zone: &TimeZone) -> Option<Value> {
+fn range(object: Members, bound: &Type, spelling: &Spelling) -> Option<Value> {
     let mut bounds = [Value::Null, Value::Null];
     for (name, raw) in object.0 {
         let index = ["start", "end"].iter().position(|side| name.eq_ignore_ascii_case(side))?;
         if let Some(text) = serde_json::from_str::<Option<String>>(raw.get()).ok()?
             && !text.eq_ignore_ascii_case("unbounded")
         {
-            bounds[index] = scalar::parse(&text, bound, zone)?;
+            bounds[index] = scalar::parse(&text, bound, spelling)?;
         }
     }
     let [start, end] = bounds;

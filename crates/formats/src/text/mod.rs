@@ -4,6 +4,7 @@ pub mod batches;
 pub mod guess;
 pub mod lines;
 pub mod scalar;
+pub mod spelling;
 
 /// A value as a message shows it.
 pub fn excerpt(text: &str) -> String {

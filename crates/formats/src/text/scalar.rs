@@ -10,27 +10,28 @@ use collet_types::{
 
 use super::batches::RowResult;
 use super::excerpt;
+use crate::Spelling;
 
 /// Reads the values of one field that is not a record.
 pub struct ScalarReader {
     /// The field's name, after those of the records around it.
     pub path: String,
     pub ty: Type,
-    pub zone: TimeZone,
+    pub spelling: Spelling,
     limits: Option<TypeParameters>,
 }
 
 impl ScalarReader {
-    pub fn new(path: String, field: &Field, zone: &TimeZone) -> Result<Self> {
+    pub fn new(path: String, field: &Field, spelling: &Spelling) -> Result<Self> {
         let ty = field.element_type();
         if ty == Type::Geography {
             return Err(Error::not_implemented(format!("loading the GEOGRAPHY column {path}")));
         }
-        Ok(Self { path, ty, zone: zone.clone(), limits: field.parameters })
+        Ok(Self { path, ty, spelling: spelling.clone(), limits: field.parameters })
     }
 
     pub fn read(&self, text: &str) -> RowResult<Value> {
-        let value = parse(text, &self.ty, &self.zone).ok_or_else(|| self.refusal(text))?;
+        let value = parse(text, &self.ty, &self.spelling).ok_or_else(|| self.refusal(text))?;
         // Storage checks limits too, but by then the line is unknown.
         if let Some(Err(why)) =
             self.limits.map(|limits| limits.enforce(&self.ty, &value.to_array(&self.ty)))
@@ -41,10 +42,15 @@ impl ScalarReader {
     }
 
     pub fn refusal(&self, text: &str) -> String {
-        let advice = match self.ty {
-            Type::Date => " Write dates as YYYY-MM-DD.",
-            Type::DateTime | Type::Timestamp => " Write it as YYYY-MM-DD HH:MM:SS.",
-            Type::Time => " Write times as HH:MM:SS.",
+        let option = Spelling::option(&self.ty).unwrap_or_default();
+        let write_as = |form: &str| format!(" Write it as {form}, or set {option}.");
+        let advice: &str = match self.ty {
+            _ if self.spelling.format(&self.ty).is_some() => {
+                &format!(" It does not match {option}.")
+            }
+            Type::Date => &write_as("YYYY-MM-DD"),
+            Type::DateTime | Type::Timestamp => &write_as("YYYY-MM-DD HH:MM:SS"),
+            Type::Time => &write_as("HH:MM:SS"),
             Type::Bytes => " Write bytes in Base64.",
             _ if self.ty.is_numeric() && text.contains(',') => {
                 " Write numbers with a decimal point and no thousands separator."
@@ -56,8 +62,11 @@ impl ScalarReader {
 }
 
 /// `None` if the text is no value of the type.
-pub fn parse(raw: &str, ty: &Type, zone: &TimeZone) -> Option<Value> {
-    let text = raw.trim();
+pub fn parse(raw: &str, ty: &Type, spelling: &Spelling) -> Option<Value> {
+    let (text, zone) = (raw.trim(), &spelling.zone);
+    if let Some(format) = spelling.format(ty) {
+        return format.parse(text).ok();
+    }
     let as_cast = |text: &str| Value::parse(text, ty, zone).ok();
     match ty {
         Type::String(_) => as_cast(raw),
@@ -66,6 +75,7 @@ pub fn parse(raw: &str, ty: &Type, zone: &TimeZone) -> Option<Value> {
         Type::Date => as_cast(&with_dashes(text)),
         Type::Time | Type::DateTime => as_cast(&with_seconds(&with_dashes(text))),
         Type::Timestamp => timestamp(text, zone).map(Value::Timestamp),
+        Type::Range(bound) if **bound == Type::Timestamp => as_cast(&with_offset_joined(text)),
         _ => as_cast(text),
     }
 }
@@ -82,11 +92,13 @@ fn boolean(text: &str) -> Option<bool> {
 }
 
 fn timestamp(text: &str, zone: &TimeZone) -> Option<Timestamp> {
-    Timestamp::parse(&with_seconds(&with_dashes(text)), zone).ok().or_else(|| {
-        let nanos_since_epoch = Numeric::parse(text).ok()?.0;
-        let time = Timestamp(nanos_since_epoch.div_euclid(1000).try_into().ok()?);
-        (Timestamp::MIN..=Timestamp::MAX).contains(&time).then_some(time)
-    })
+    Timestamp::parse(&with_offset_joined(&with_seconds(&with_dashes(text))), zone).ok().or_else(
+        || {
+            let nanos_since_epoch = Numeric::parse(text).ok()?.0;
+            let time = Timestamp(nanos_since_epoch.div_euclid(1000).try_into().ok()?);
+            (Timestamp::MIN..=Timestamp::MAX).contains(&time).then_some(time)
+        },
+    )
 }
 
 /// `2020/01/31` as `2020-01-31`. A year that comes first leaves no doubt about the order.
@@ -96,6 +108,11 @@ fn with_dashes(text: &str) -> Cow<'_, str> {
     } else {
         text.into()
     }
+}
+
+/// `12:30:00 +01` as `12:30:00+01`.
+fn with_offset_joined(text: &str) -> String {
+    text.replace(" +", "+").replace(" -", "-")
 }
 
 /// `12:30` as `12:30:00`, wherever the time of day is in the text.

@@ -1,6 +1,6 @@
 //! CSV files, with a schema and without.
 
-use collet_formats::{ColumnMatch, CsvOptions, Encoding, Format, ReadOptions};
+use collet_formats::{ColumnMatch, CsvOptions, Encoding, Format, ReadOptions, Source, Spelling};
 use collet_types::{Mode, TimeZone, Type, TypeParameters};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
@@ -89,6 +89,7 @@ fn what_is_unclear_or_broken_names_its_cause() {
     assert_fails(detect(b"a,b\n1,2\n3,\"x\"y\n"), &["Line 3", "between close quote"]);
     assert_fails(detect(b"a,b\n1,x\n2,\xe9\n"), &["Line 3", "encoding"]);
     assert_fails(detect(b"a,A\n1,2\n"), &["already exists"]);
+    assert_fails(detect(b"Who,,What,\na,b,c,d\nx,1,y,2\n"), &["Line 1", "skipLeadingRows"]);
     assert_fails(detect(b""), &["no data"]);
     let zipped = gzip(CLEAN);
     assert_fails(detect(&zipped[..zipped.len() - 4]), &["cut off"]);
@@ -143,7 +144,7 @@ fn options_change_how_rows_are_read() {
 #[test]
 fn values_are_read_in_the_spellings_of_loads() {
     let options = ReadOptions {
-        time_zone: TimeZone::parse("+02:00").unwrap(),
+        spelling: Spelling::new(TimeZone::parse("+02:00").unwrap(), [None; 4]).unwrap(),
         ..plain(|o| o.delimiter = Some('\t'))
     };
     let read = |text: &str, ty: Type| load(text, &options, Some(&schema(&[("v", ty)])));
@@ -162,6 +163,46 @@ fn values_are_read_in_the_spellings_of_loads() {
     assert_fails(read("01/02/24", Type::Date), &["YYYY-MM-DD"]);
     assert_fails(read("01-02-24", Type::Date), &["YYYY-MM-DD"]);
     assert_fails(read("1,5", Type::Float64), &["decimal point"]);
+}
+
+#[test]
+fn formats_say_how_dates_are_written() {
+    let formats = [Some("DD/MM/YYYY"), None, None, Some("YYYYMMDDHH24")];
+    let options = ReadOptions {
+        spelling: Spelling::new(TimeZone::UTC, formats).unwrap(),
+        ..detecting(|_| ())
+    };
+    assert_eq!(
+        load("a,b\n01/02/2024,2024013123\n", &options, None).unwrap(),
+        "a DATE, b TIMESTAMP\n2024-02-01|2024-01-31 23:00:00+00"
+    );
+    let dates = schema(&[("a", Type::Date)]);
+    assert_fails(load("a\n2024-02-01\n", &options, Some(&dates)), &["Line 2", "dateFormat"]);
+    let hours_in_a_date = Spelling::new(TimeZone::UTC, [Some("HH24"), None, None, None]);
+    assert!(hours_in_a_date.unwrap_err().message.contains("dateFormat"));
+}
+
+#[test]
+fn notes_say_why_figures_stay_text() {
+    let notes = |values: &str| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, format!("id;v\n1;{}", values.replace('|', "\n1;"))).unwrap();
+        Source { path: file.path().into(), options: detecting(|_| ()) }
+            .detect()
+            .unwrap()
+            .notes
+            .join(" ")
+    };
+    for (values, part) in [
+        ("01/02/2024", "dateFormat"),
+        ("31 Jan 2024", "dateFormat"),
+        ("1|2,5", "decimal point"),
+        ("1|n/a|3", "nullMarker"),
+        ("20|1.234", "thousands"),
+    ] {
+        assert!(notes(values).contains(part), "{values}");
+    }
+    assert_eq!(notes("Ann|Mary 2|3") + &notes("1.5|1.234"), "");
 }
 
 #[test]

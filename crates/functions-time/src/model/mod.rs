@@ -3,6 +3,7 @@
 mod parse;
 mod print;
 
+pub use self::parse::InputFormat;
 use collet_functions::Prepare;
 use collet_types::{Scanner, ValueError, ValueResult};
 

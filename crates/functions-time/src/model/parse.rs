@@ -2,9 +2,10 @@
 
 use std::mem::discriminant;
 
-use collet_functions::{Context, Prepare, builtin};
+use collet_functions::{Context, Optional, Prepare, builtin};
 use collet_types::{
-    Date, DateTime, MICROS_PER_SECOND, Scanner, Time, TimeZone, ValueError, ValueResult,
+    Date, DateTime, MICROS_PER_SECOND, Scanner, Time, TimeZone, Timestamp, Type, Value, ValueError,
+    ValueResult,
 };
 
 use super::{Element, Model, Token};
@@ -36,6 +37,41 @@ fn parse<T: Moment>(
         fields.local().and_then(|local| T::from_local(local, offset.as_ref().unwrap_or(zone)));
     value
         .ok_or_else(|| ValueError::new(format!("The parsed {} is out of range: '{text}'", T::TYPE)))
+}
+
+/// A model for reading values of one type outside a query, as a load job does.
+pub struct InputFormat {
+    model: InputModel,
+    context: Context,
+    read: fn(&str, &InputModel, &Context) -> ValueResult<Value>,
+}
+
+impl InputFormat {
+    pub fn new(format: &str, ty: &Type, time_zone: TimeZone) -> ValueResult<Self> {
+        fn read<T: Moment>(
+            text: &str,
+            model: &InputModel,
+            context: &Context,
+        ) -> ValueResult<Value> {
+            parse::<T>(text, model, Optional(None), context).map(T::into_value)
+        }
+        let (has, read): (_, fn(&str, &InputModel, &Context) -> _) = match ty {
+            Type::Date => (Date::HAS, read::<Date>),
+            Type::Time => (Time::HAS, read::<Time>),
+            Type::DateTime => (DateTime::HAS, read::<DateTime>),
+            _ => (Timestamp::HAS, read::<Timestamp>),
+        };
+        let model = InputModel::prepare(format)?;
+        if let Some(Element { text, .. }) = model.0.element_beyond(has) {
+            return Err(ValueError::new(format!("A {ty} has no '{text}'")));
+        }
+        let context = Context { time_zone, now: Timestamp::now(), user: String::new() };
+        Ok(Self { model, context, read })
+    }
+
+    pub fn parse(&self, text: &str) -> ValueResult<Value> {
+        (self.read)(text, &self.model, &self.context)
+    }
 }
 
 /// A model that says each thing once, and so can be parsed by.

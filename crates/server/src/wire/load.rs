@@ -1,7 +1,7 @@
 //! The configuration of a load job.
 
 use collet_formats::{
-    ColumnMatch, CsvOptions, DecimalTarget, Encoding, Format, ParquetOptions, ReadOptions,
+    ColumnMatch, CsvOptions, DecimalTarget, Encoding, Format, ParquetOptions, ReadOptions, Spelling,
 };
 use collet_types::{Error, Result, TimeZone};
 use collet_warehouse::{JobOptions, Labels, LoadRequest, WriteDisposition};
@@ -12,19 +12,15 @@ use super::schema::Schema;
 use super::{Count, choose, read, refuse_unbuilt, required};
 use crate::request::invalid_value;
 
-const UNBUILT: [&str; 13] = [
+const UNBUILT: [&str; 9] = [
     "connectionProperties",
     "copyFilesOnly",
     "createSession",
-    "dateFormat",
-    "datetimeFormat",
     "hivePartitioningOptions",
     "jsonExtension",
     "referenceFileSchemaUri",
     "schemaInline",
     "sourceUris",
-    "timeFormat",
-    "timestampFormat",
     "timestampTargetPrecision",
 ];
 
@@ -39,6 +35,10 @@ struct Message {
     max_bad_records: Option<Count>,
     encoding: Option<String>,
     time_zone: Option<String>,
+    date_format: Option<String>,
+    time_format: Option<String>,
+    datetime_format: Option<String>,
+    timestamp_format: Option<String>,
     column_name_character_map: Option<String>,
     field_delimiter: Option<String>,
     quote: Option<String>,
@@ -113,6 +113,8 @@ impl Message {
         fn given(text: &Option<String>) -> Option<&str> {
             text.as_deref().filter(|text| !text.is_empty())
         }
+        let formats =
+            [&self.date_format, &self.time_format, &self.datetime_format, &self.timestamp_format];
         let zone = |name| TimeZone::parse(name).map_err(|_| invalid_value("timeZone", name));
         Ok(ReadOptions {
             format,
@@ -120,7 +122,10 @@ impl Message {
             ignore_unknown_values: self.ignore_unknown_values,
             max_bad_records: self.max_bad_records.map_or(0, |count| count.0),
             encoding: given(&self.encoding).map_or(Ok(Encoding::Utf8), str::parse)?,
-            time_zone: given(&self.time_zone).map_or(Ok(TimeZone::UTC), zone)?,
+            spelling: Spelling::new(
+                given(&self.time_zone).map_or(Ok(TimeZone::UTC), zone)?,
+                formats.map(given),
+            )?,
         })
     }
 
