@@ -1,12 +1,13 @@
 //! Job records, whose bodies mean nothing to the catalog.
 
 use collet_types::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::database::Cell::{self, Blob, Int};
 use crate::database::{Database, Statement, sql};
 use crate::seal::{damaged, open, seal};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum JobState {
     Pending = 1,
     Running = 2,

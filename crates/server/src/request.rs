@@ -16,6 +16,7 @@ use futures::StreamExt;
 use serde_json::Value;
 
 use crate::error::{ApiError, ApiResult};
+use crate::wire::{merge, without_nulls};
 
 pub const MAX_REQUEST_BYTES: usize = 10 << 20;
 
@@ -162,13 +163,37 @@ async fn read_body(headers: &HeaderMap, body: Body) -> ApiResult<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Fails unless the request's `If-Match`, if it has one, names `etag`.
-pub fn check_etag(headers: &HeaderMap, etag: &str) -> Result<()> {
-    match headers.get(IF_MATCH).map(|value| value.to_str().unwrap_or_default()) {
-        Some(expected) if expected != "*" && expected.trim_matches('"') != etag => {
-            Err(Error::new(Reason::ConditionNotMet, "Precondition check failed."))
+/// A PATCH, which is merged into a resource, or a PUT, which replaces it.
+pub struct Change {
+    pub body: Value,
+    is_patch: bool,
+    if_match: Option<String>,
+}
+
+impl<S: Sync> FromRequest<S> for Change {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, state: &S) -> ApiResult<Self> {
+        let is_patch = request.method() == Method::PATCH;
+        let if_match = request.headers().get(IF_MATCH).filter(|etag| *etag != "*");
+        let if_match =
+            if_match.map(|etag| etag.to_str().unwrap_or_default().trim_matches('"').into());
+        let JsonBody(body) = JsonBody::from_request(request, state).await?;
+        Ok(Self { body, is_patch, if_match })
+    }
+}
+
+impl Change {
+    /// The resource as the request wants it, unless its `If-Match` names another version.
+    pub fn apply(self, mut resource: Value) -> Result<Value> {
+        if self.if_match.is_some_and(|etag| resource["etag"] != etag) {
+            return Err(Error::new(Reason::ConditionNotMet, "Precondition check failed."));
         }
-        _ => Ok(()),
+        if !self.is_patch {
+            resource = Value::Null;
+        }
+        merge(&mut resource, self.body);
+        Ok(without_nulls(resource))
     }
 }
 

@@ -27,11 +27,12 @@ use collet_functions_time as _;
 
 pub use access::Principal;
 pub use collet_analyzer::Parameter;
+pub use collet_catalog::{JobFilter, JobState};
 pub use datasets::Dataset;
 pub use destination::{CreateDisposition, Destination, SchemaUpdates, WriteDisposition};
 pub use jobs::{
-    Ddl, DdlOperation, DdlTarget, Dml, Job, JobFilter, JobHandle, JobName, JobOptions, JobState,
-    LoadStatistics, QueryStatistics, StatementType, Statistics,
+    Ddl, DdlOperation, DdlTarget, Dml, Job, JobHandle, JobName, JobOptions, LoadStatistics,
+    QueryStatistics, StatementType, Statistics,
 };
 pub use load::{LoadFile, LoadRequest};
 pub use properties::{Labels, Properties};

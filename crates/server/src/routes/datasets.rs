@@ -1,14 +1,13 @@
 //! The `datasets` methods.
 
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::StatusCode;
 use collet_types::{Error, Result};
 use collet_warehouse::{Dataset, Labels};
-use serde_json::Value;
 
 use super::paging::page_by_id;
 use crate::error::ApiResult;
-use crate::request::{Call, JsonBody, check_etag, invalid_value};
-use crate::wire::{choose, dataset, merge, without_nulls};
+use crate::request::{Call, Change, JsonBody, invalid_value};
+use crate::wire::{choose, dataset, without_nulls};
 
 pub async fn insert(call: Call, JsonBody(body): JsonBody) -> ApiResult {
     let (identity, properties) = dataset::parse(&without_nulls(body))?;
@@ -53,20 +52,7 @@ fn has_labels(labels: &Labels, wanted: &[(&str, &str)]) -> bool {
     })
 }
 
-pub async fn patch(call: Call, headers: HeaderMap, JsonBody(body): JsonBody) -> ApiResult {
-    change(call, headers, body, merge).await
-}
-
-pub async fn update(call: Call, headers: HeaderMap, JsonBody(body): JsonBody) -> ApiResult {
-    change(call, headers, body, |resource, body| *resource = body).await
-}
-
-async fn change(
-    call: Call,
-    headers: HeaderMap,
-    body: Value,
-    apply: fn(&mut Value, Value),
-) -> ApiResult {
+pub async fn update(call: Call, change: Change) -> ApiResult {
     let modes = [
         ("UPDATE_FULL", (true, true)),
         ("UPDATE_METADATA", (true, false)),
@@ -75,10 +61,8 @@ async fn change(
     let mode = choose("updateMode", call.parameters.text("updateMode"), &modes)?;
     let (sets_metadata, sets_access) = mode.unwrap_or((true, true));
     let edit = move |current: &Dataset| {
-        check_etag(&headers, &current.etag)?;
         let old = dataset::render(current);
-        let mut new = old.clone();
-        apply(&mut new, body);
+        let new = change.apply(old.clone())?;
         let access = if sets_access { &new } else { &old }["access"].clone();
         let mut resource = if sets_metadata { new } else { old };
         resource["access"] = access;

@@ -30,8 +30,8 @@ pub fn all() -> Router<Warehouse> {
 
 fn api() -> Router<Warehouse> {
     let dataset =
-        get(datasets::get).patch(datasets::patch).put(datasets::update).delete(datasets::delete);
-    let table = get(tables::get).patch(tables::patch).put(tables::update).delete(tables::delete);
+        get(datasets::get).patch(datasets::update).put(datasets::update).delete(datasets::delete);
+    let table = get(tables::get).patch(tables::update).put(tables::update).delete(tables::delete);
     let unbuilt = |what: &'static str| {
         any(move || async move { ApiError::from(Error::not_implemented(what)) })
     };

@@ -1,14 +1,14 @@
 //! The `tables` and `tabledata` methods.
 
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::StatusCode;
 use collet_warehouse::{Table, select_fields};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::paging::page_by_id;
 use crate::error::ApiResult;
-use crate::request::{Call, JsonBody, check_etag};
+use crate::request::{Call, Change, JsonBody};
 use crate::wire::rows::PageRequest;
-use crate::wire::{merge, required, table, without_nulls};
+use crate::wire::{required, table, without_nulls};
 
 pub async fn insert(call: Call, JsonBody(body): JsonBody) -> ApiResult {
     let (reference, definition) = table::parse(&without_nulls(body))?;
@@ -33,26 +33,11 @@ pub async fn list(call: Call) -> ApiResult {
     Ok(page_by_id(&call.parameters, names, &tables, id, table::render_listed)?.into())
 }
 
-pub async fn patch(call: Call, headers: HeaderMap, JsonBody(body): JsonBody) -> ApiResult {
-    change(call, headers, body, merge).await
-}
-
-pub async fn update(call: Call, headers: HeaderMap, JsonBody(body): JsonBody) -> ApiResult {
-    change(call, headers, body, |resource, body| *resource = body).await
-}
-
-async fn change(
-    call: Call,
-    headers: HeaderMap,
-    body: Value,
-    apply: fn(&mut Value, Value),
-) -> ApiResult {
+pub async fn update(call: Call, change: Change) -> ApiResult {
     let edit = move |current: &Table| {
-        check_etag(&headers, &current.etag)?;
-        let mut resource = table::render(current);
-        apply(&mut resource, body.clone());
-        let (_, mut definition) = table::parse(&without_nulls(resource))?;
-        if body["schema"].is_null() {
+        let keeps_schema = change.body["schema"].is_null();
+        let (_, mut definition) = table::parse(&change.apply(table::render(current))?)?;
+        if keeps_schema {
             definition.schema = current.definition.schema.clone();
         }
         Ok(definition)

@@ -9,9 +9,9 @@ mod run;
 mod statistics;
 mod write_behind;
 
-pub use record::{Job, JobName, JobOptions, JobState};
+pub use record::{Job, JobName, JobOptions};
+pub use registry::JobHandle;
 pub(crate) use registry::Registry;
-pub use registry::{JobFilter, JobHandle};
 pub(crate) use run::{Run, Work};
 pub use statistics::{
     Ddl, DdlOperation, DdlTarget, Dml, LoadStatistics, QueryStatistics, StatementType, Statistics,

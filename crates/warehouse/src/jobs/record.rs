@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use collet_catalog::JobRecord;
+use collet_catalog::{JobRecord, JobState};
 use collet_types::{Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -31,13 +31,6 @@ pub struct JobOptions {
     pub labels: Labels,
     /// The request as its interface saw it, kept for that interface.
     pub configuration: Value,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum JobState {
-    Pending,
-    Running,
-    Done,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -83,13 +76,12 @@ impl Job {
         }
     }
 
-    /// Only jobs that are done are recorded.
     pub(crate) fn to_record(&self) -> Result<JobRecord> {
         Ok(JobRecord {
             project: self.name.project.clone(),
             id: self.name.job.clone(),
             created_ms: self.created_ms,
-            state: collet_catalog::JobState::Done,
+            state: self.state,
             body: serde_json::to_string(self).map_err(Error::internal)?,
         })
     }

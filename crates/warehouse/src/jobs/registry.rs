@@ -15,7 +15,7 @@ use crate::access::{Action, Resource, authorize};
 use crate::results::digest;
 use crate::runtime::blocking;
 use crate::warehouse::Shared;
-use crate::{Job, JobName, JobOptions, JobState, Principal, Warehouse};
+use crate::{Job, JobFilter, JobName, JobOptions, JobState, Principal, Warehouse};
 
 /// Further jobs are PENDING until one ends.
 const MAX_RUNNING_JOBS: usize = 100;
@@ -76,28 +76,12 @@ impl JobHandle {
     }
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct JobFilter {
-    /// Empty for any state.
-    pub states: Vec<JobState>,
-    pub min_created_ms: Option<i64>,
-    pub max_created_ms: Option<i64>,
-    /// The creation time and id of the last job on the page before.
-    pub after: Option<(i64, String)>,
-}
-
-impl JobFilter {
-    fn admits_state(&self, state: JobState) -> bool {
-        self.states.is_empty() || self.states.contains(&state)
-    }
-
-    fn admits(&self, job: &Job) -> bool {
-        let place = (job.created_ms, &job.name.job);
-        self.admits_state(job.state)
-            && self.min_created_ms.is_none_or(|min| job.created_ms >= min)
-            && self.max_created_ms.is_none_or(|max| job.created_ms <= max)
-            && self.after.as_ref().is_none_or(|(created, id)| place < (*created, id))
-    }
+fn passes(job: &Job, filter: &JobFilter) -> bool {
+    let place = (job.created_ms, &job.name.job);
+    (filter.states.is_empty() || filter.states.contains(&job.state))
+        && filter.min_created_ms.is_none_or(|min| job.created_ms >= min)
+        && filter.max_created_ms.is_none_or(|max| job.created_ms <= max)
+        && filter.after.as_ref().is_none_or(|(created, id)| place < (*created, id))
 }
 
 pub(super) enum Admission {
@@ -215,19 +199,13 @@ impl Warehouse {
         authorize(principal, Action::Read, Resource::Project(project))?;
         let is_listed = |job: &Arc<Job>| {
             job.name.project == project
-                && filter.admits(job)
+                && passes(job, filter)
                 && authorize(principal, Action::Read, Resource::Job(job)).is_ok()
         };
         let mut jobs: Vec<_> = self.shared.jobs.jobs.lock().values().map(JobHandle::now).collect();
         jobs.retain(is_listed);
         let wanted = jobs.len() + limit;
-        let mut page = collet_catalog::JobFilter {
-            states: Vec::new(),
-            min_created_ms: filter.min_created_ms,
-            max_created_ms: filter.max_created_ms,
-            after: filter.after.clone(),
-        };
-        let mut has_more = filter.admits_state(JobState::Done);
+        let (mut page, mut has_more) = (filter.clone(), true);
         while has_more && jobs.len() < wanted {
             let (catalog, project) = (self.shared.storage.catalog().clone(), project.to_owned());
             let asked = page.clone();
