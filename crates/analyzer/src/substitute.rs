@@ -25,6 +25,18 @@ impl Substitution {
         }
     }
 
+    /// Forgets the patterns that can be computed from the columns and field paths among the others.
+    pub fn drop_derived_patterns(&mut self) {
+        let is_path = |(pattern, _): &(Expr, Expr)| path_length(pattern).is_some();
+        let mut others: Vec<_> = self.patterns.extract_if(.., |entry| !is_path(entry)).collect();
+        others.retain(|(pattern, _)| {
+            let mut replaced = pattern.clone();
+            self.apply(&mut replaced);
+            !replaced.free_columns().is_disjoint(&pattern.free_columns())
+        });
+        self.patterns.extend(others);
+    }
+
     pub fn find(&self, expr: &Expr) -> Option<&Expr> {
         match expr.as_column() {
             Some(column) => self.columns.get(&column),

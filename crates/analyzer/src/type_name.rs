@@ -42,11 +42,9 @@ pub fn array_type(element: Type, span: Span) -> Result<Type> {
 }
 
 pub fn collation(name: &str, span: Span) -> Result<Collation> {
-    match name {
-        "" => Ok(Collation::Binary),
-        "und:ci" => Ok(Collation::CaseInsensitive),
-        _ => bail!(span, "Collation '{name}' in collate function is not supported."),
-    }
+    Collation::from_name(name).ok_or_else(|| {
+        invalid(span, format!("Collation '{name}' in collate function is not supported."))
+    })
 }
 
 fn field_name(field: &FieldDefinition) -> &str {
@@ -115,26 +113,16 @@ fn scalar_column_type(name: &TypeName, default: Collation) -> Result<Type> {
 }
 
 fn type_parameters(ty: &Type, stated: &[u64], span: Span) -> Result<Option<TypeParameters>> {
-    let (max_digits, max_scale) = match (ty, stated) {
+    let digits = |count: &u64| u8::try_from(*count).unwrap_or(u8::MAX);
+    let parameters = match (ty, stated) {
         (_, []) => return Ok(None),
-        (Type::String(_) | Type::Bytes, [0]) => bail!(span, "{ty} length must be more than 0"),
-        (Type::String(_) | Type::Bytes, [length]) => {
-            return Ok(Some(TypeParameters::MaxLength(*length)));
+        (Type::String(_) | Type::Bytes, [length]) => TypeParameters::MaxLength(*length),
+        (Type::Numeric | Type::BigNumeric, [precision, scale @ ..]) if scale.len() <= 1 => {
+            let scale = scale.first().map_or(0, digits);
+            TypeParameters::Decimal { precision: digits(precision), scale }
         }
-        (Type::Numeric, [_] | [_, _]) => (29, 9),
-        (Type::BigNumeric, [_] | [_, _]) => (38, 38),
         _ => bail!(span, "{ty} cannot have {} type parameters", stated.len()),
     };
-    let (precision, scale) = (stated[0], stated.get(1).copied().unwrap_or(0));
-    if scale > max_scale {
-        bail!(span, "In {ty}(P, S), S must be between 0 and {max_scale}, actual scale: {scale}");
-    }
-    let (least, most) = (scale.max(1), scale + max_digits);
-    if !(least..=most).contains(&precision) {
-        bail!(
-            span,
-            "In {ty}(P, {scale}), P must be between {least} and {most}, actual precision: {precision}"
-        );
-    }
-    Ok(Some(TypeParameters::Decimal { precision: precision as u8, scale: scale as u8 }))
+    parameters.validate(ty).map_err(|error| invalid(span, error.message))?;
+    Ok(Some(parameters))
 }

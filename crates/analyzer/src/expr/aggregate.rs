@@ -86,6 +86,12 @@ impl Analyzer<'_> {
             aggregate.having = Some(Having { key, max: *max });
         }
         for item in &call.order_by {
+            if matches!(item.expr.kind, ast::ExprKind::Literal(ast::Literal::Int(_))) {
+                bail!(
+                    item.expr.span,
+                    "Aggregate functions do not allow ORDER BY by index in arguments"
+                );
+            }
             let key = self.operand(&item.expr, place)?;
             aggregate.order.push(self.sort_key(key, item)?);
         }

@@ -7,7 +7,7 @@ use collet_types::{CompareOp, Result, Type, Value};
 use super::predicate::comparison_type;
 use super::{Place, no_signature};
 use crate::analyzer::Analyzer;
-use crate::coerce::{Operand, common_type};
+use crate::coerce::{Operand, Origin, common_type};
 use crate::error::bail;
 use crate::type_name::collation;
 
@@ -76,7 +76,7 @@ impl Analyzer<'_> {
         let mismatch = |args: &[Operand]| no_signature(&format!("function {name}"), args, span);
         let is_string = |arg: &Operand| arg.coerces_to(&Type::STRING);
         let common = match (name, args.as_slice()) {
-            ("TYPEOF", [value]) => return Ok(Expr::string(value.type_name())),
+            ("TYPEOF", [value]) => return Ok(Expr::string(value.ty().to_string())),
             ("COLLATE", [text, specification]) if is_string(text) && is_string(specification) => {
                 return self.collate(text.clone(), specification);
             }
@@ -112,7 +112,9 @@ impl Analyzer<'_> {
     }
 
     pub fn collate(&self, text: Operand, specification: &Operand) -> Result<Expr> {
-        let Some(Value::String(name)) = specification.expr.as_literal() else {
+        let (Origin::Literal, Some(Value::String(name))) =
+            (&specification.origin, specification.expr.as_literal())
+        else {
             bail!(specification.span, "The second argument of COLLATE() must be a string literal");
         };
         self.coerce(text, &Type::String(collation(name, specification.span)?))

@@ -1,5 +1,7 @@
 //! Array and struct constructors.
 
+use std::cell::Cell;
+
 use collet_plan::Expr;
 use collet_syntax::{Span, ast};
 use collet_types::{Result, StructField, Type};
@@ -11,6 +13,17 @@ use crate::coerce::{Operand, Origin, assemble, common_type};
 use crate::error::bail;
 use crate::scope::Named;
 use crate::type_name::{array_type, expression_type};
+
+/// Structs of structs can double in size at each level of a query.
+const MAX_TYPE_SIZE: usize = 100_000;
+
+pub fn check_size(ty: &Type, span: Span) -> Result<()> {
+    let size = Cell::new(0);
+    if ty.contains(&|_| size.replace(size.get() + 1) > MAX_TYPE_SIZE) {
+        bail!(span, "A STRUCT can have at most {MAX_TYPE_SIZE} fields, nested ones included");
+    }
+    Ok(())
+}
 
 pub fn make_struct(fields: Vec<Named>) -> Expr {
     let ty = Type::structure(fields.iter().map(|field| {

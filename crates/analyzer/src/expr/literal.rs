@@ -3,7 +3,7 @@
 use collet_plan::Expr;
 use collet_syntax::Span;
 use collet_syntax::ast::{Ident, Literal, TypeName};
-use collet_types::{Result, Type, Value, cast_value, json};
+use collet_types::{Result, Type, Value};
 
 use crate::Parameter;
 use crate::analyzer::Analyzer;
@@ -31,12 +31,7 @@ pub fn literal(literal: &Literal, span: Span) -> Operand {
 impl Analyzer<'_> {
     pub(super) fn typed_literal(&self, ty: &TypeName, text: &str, span: Span) -> Result<Expr> {
         let ty = expression_type(ty)?;
-        let zone = &self.options.context.time_zone;
-        let value = match ty {
-            Type::Json => json::canonicalize(text).map(Value::Json),
-            _ => cast_value(&Value::String(text.to_owned()), &Type::STRING, &ty, zone),
-        };
-        match value {
+        match Value::parse(text, &ty, &self.options.context.time_zone) {
             Ok(value) => Ok(Expr::literal(value, ty)),
             Err(_) if matches!(ty, Type::Date | Type::Time | Type::DateTime | Type::Timestamp) => {
                 bail!(span, "Invalid {ty} literal")

@@ -51,7 +51,7 @@ impl Analyzer<'_> {
     pub fn operand(&mut self, expr: &ast::Expr, place: Place) -> Result<Operand> {
         use ast::ExprKind as Kind;
         let span = expr.span;
-        match &expr.kind {
+        let operand = match &expr.kind {
             Kind::Literal(literal) => Ok(literal::literal(literal, span)),
             Kind::NamedParameter(name) => self.named_parameter(name, span),
             Kind::PositionalParameter(index) => self.positional_parameter(*index, span),
@@ -62,7 +62,9 @@ impl Analyzer<'_> {
             Kind::Struct { ty: None, fields } => self.untyped_struct(fields, span, place),
             Kind::Tuple(fields) => self.tuple(fields, span, place),
             _ => self.computed(expr, place).map(|expr| Operand::computed(expr, span)),
-        }
+        }?;
+        construct::check_size(operand.ty(), span)?;
+        Ok(operand)
     }
 
     /// The kinds whose coercion depends on their type alone.
@@ -88,7 +90,7 @@ impl Analyzer<'_> {
                 negate_if(*negated, self.is_in(expr, set, span, place))
             }
             Kind::Like { expr, negated, pattern } => {
-                negate_if(*negated, self.operator("$LIKE", &[expr, pattern], span, place))
+                negate_if(*negated, self.like([expr, pattern], span, place))
             }
             Kind::QuantifiedLike { expr, negated, all, patterns } => {
                 self.quantified_like(expr, *negated, *all, patterns, place)

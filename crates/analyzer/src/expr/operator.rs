@@ -8,19 +8,9 @@ use collet_types::{CompareOp, Result, Type};
 use super::call::{Given, date_part};
 use super::{Place, no_signature};
 use crate::analyzer::Analyzer;
+use crate::error::bail;
 
 impl Analyzer<'_> {
-    pub(super) fn operator(
-        &mut self,
-        function: &str,
-        operands: &[&ast::Expr],
-        span: Span,
-        place: Place,
-    ) -> Result<Expr> {
-        let operands = self.operands(operands.iter().copied(), place)?;
-        self.apply(function, operands, span)
-    }
-
     pub(super) fn unary(
         &mut self,
         op: UnaryOp,
@@ -28,14 +18,20 @@ impl Analyzer<'_> {
         span: Span,
         place: Place,
     ) -> Result<Expr> {
-        match op {
-            UnaryOp::Minus => self.operator("$NEGATE", &[operand], span, place),
-            UnaryOp::BitNot => self.operator("$BIT_NOT", &[operand], span, place),
-            UnaryOp::Not => Ok(self.boolean("NOT", operand, span, place)?.negated()),
-            UnaryOp::Plus => match self.operand(operand, place)? {
-                number if number.ty().is_numeric() => Ok(number.expr),
-                other => Err(no_signature("operator +", [&other], span)),
-            },
+        let (symbol, function) = match op {
+            UnaryOp::Minus => ("-", Some("$NEGATE")),
+            UnaryOp::BitNot => ("~", Some("$BIT_NOT")),
+            UnaryOp::Not => ("NOT", None),
+            UnaryOp::Plus => ("+", None),
+        };
+        refuse_null(symbol, [operand])?;
+        if op == UnaryOp::Not {
+            return Ok(self.boolean(symbol, operand, span, place)?.negated());
+        }
+        match (function, self.operand(operand, place)?) {
+            (Some(function), operand) => self.apply(function, vec![operand], span),
+            (None, number) if number.ty().is_numeric() => Ok(number.expr),
+            (None, other) => Err(no_signature("operator +", [&other], span)),
         }
     }
 
@@ -47,21 +43,31 @@ impl Analyzer<'_> {
         span: Span,
         place: Place,
     ) -> Result<Expr> {
+        use BinaryOp::{IsDistinctFrom, IsNotDistinctFrom, ShiftLeft, ShiftRight};
+        let meaning = meaning(op);
+        if !matches!(op, IsDistinctFrom | IsNotDistinctFrom | ShiftLeft | ShiftRight) {
+            let symbol = match meaning {
+                Meaning::Call { symbol, .. } => symbol,
+                Meaning::Comparison(op) => op.symbol(),
+            };
+            refuse_null(symbol, [left, right])?;
+        }
         let (left, right) = (self.operand(left, place)?, self.operand(right, place)?);
-        let function = match op {
-            BinaryOp::Add => "$ADD",
-            BinaryOp::Subtract => "$SUBTRACT",
-            BinaryOp::Multiply => "$MULTIPLY",
-            BinaryOp::Divide => "$DIVIDE",
-            BinaryOp::Concat => "$CONCAT",
-            BinaryOp::BitAnd => "$BIT_AND",
-            BinaryOp::BitOr => "$BIT_OR",
-            BinaryOp::BitXor => "$BIT_XOR",
-            BinaryOp::ShiftLeft => "$SHIFT_LEFT",
-            BinaryOp::ShiftRight => "$SHIFT_RIGHT",
-            _ => return self.compare(comparison(op), left, right, span),
-        };
-        self.apply(function, vec![left, right], span)
+        match meaning {
+            Meaning::Call { function, .. } => self.apply(function, vec![left, right], span),
+            Meaning::Comparison(op) => self.compare(op, left, right, span),
+        }
+    }
+
+    pub(super) fn like(
+        &mut self,
+        operands: [&ast::Expr; 2],
+        span: Span,
+        place: Place,
+    ) -> Result<Expr> {
+        refuse_null("LIKE", operands)?;
+        let operands = self.operands(operands, place)?;
+        self.apply("$LIKE", operands, span)
     }
 
     pub(super) fn extract(
@@ -103,15 +109,41 @@ impl Analyzer<'_> {
     }
 }
 
-fn comparison(op: BinaryOp) -> CompareOp {
+#[derive(Clone, Copy)]
+enum Meaning {
+    Call { symbol: &'static str, function: &'static str },
+    Comparison(CompareOp),
+}
+
+fn meaning(op: BinaryOp) -> Meaning {
+    let call = |symbol, function| Meaning::Call { symbol, function };
     match op {
-        BinaryOp::NotEq => CompareOp::NotEq,
-        BinaryOp::Lt => CompareOp::Lt,
-        BinaryOp::LtEq => CompareOp::LtEq,
-        BinaryOp::Gt => CompareOp::Gt,
-        BinaryOp::GtEq => CompareOp::GtEq,
-        BinaryOp::IsDistinctFrom => CompareOp::Distinct,
-        BinaryOp::IsNotDistinctFrom => CompareOp::NotDistinct,
-        _ => CompareOp::Eq,
+        BinaryOp::Add => call("+", "$ADD"),
+        BinaryOp::Subtract => call("-", "$SUBTRACT"),
+        BinaryOp::Multiply => call("*", "$MULTIPLY"),
+        BinaryOp::Divide => call("/", "$DIVIDE"),
+        BinaryOp::Concat => call("||", "$CONCAT"),
+        BinaryOp::BitAnd => call("&", "$BIT_AND"),
+        BinaryOp::BitOr => call("|", "$BIT_OR"),
+        BinaryOp::BitXor => call("^", "$BIT_XOR"),
+        BinaryOp::ShiftLeft => call("<<", "$SHIFT_LEFT"),
+        BinaryOp::ShiftRight => call(">>", "$SHIFT_RIGHT"),
+        BinaryOp::Eq => Meaning::Comparison(CompareOp::Eq),
+        BinaryOp::NotEq => Meaning::Comparison(CompareOp::NotEq),
+        BinaryOp::Lt => Meaning::Comparison(CompareOp::Lt),
+        BinaryOp::LtEq => Meaning::Comparison(CompareOp::LtEq),
+        BinaryOp::Gt => Meaning::Comparison(CompareOp::Gt),
+        BinaryOp::GtEq => Meaning::Comparison(CompareOp::GtEq),
+        BinaryOp::IsDistinctFrom => Meaning::Comparison(CompareOp::Distinct),
+        BinaryOp::IsNotDistinctFrom => Meaning::Comparison(CompareOp::NotDistinct),
+    }
+}
+
+/// `x = NULL` is always NULL, so BigQuery takes it for a mistake.
+fn refuse_null<const N: usize>(symbol: &str, operands: [&ast::Expr; N]) -> Result<()> {
+    let is_null = |operand: &&ast::Expr| operand.kind == ast::ExprKind::Literal(ast::Literal::Null);
+    match operands.into_iter().find(is_null) {
+        Some(null) => bail!(null.span, "Operands of {symbol} cannot be literal NULL"),
+        None => Ok(()),
     }
 }

@@ -6,6 +6,7 @@ use collet_syntax::ast::{self, GroupItem};
 use collet_types::Result;
 use itertools::Itertools;
 
+use super::grouping_sets::expand;
 use super::select_list::{Item, ordinal};
 use crate::analyzer::Analyzer;
 use crate::error::bail;
@@ -74,20 +75,34 @@ impl Analyzer<'_> {
         }
         let is_plain = |item: &GroupItem| matches!(item, GroupItem::Expr(_) | GroupItem::Empty);
         let has_sets = !group_by.items.iter().all(is_plain);
-        let sets = super::grouping_sets::expand(group_by, &mut |expr| {
+        let mut key = |expr: &ast::Expr| {
             let key = match selected_item(expr, items)? {
                 Some(index) => self.item_as_key(&mut items[index], index, has_sets, expr.span)?,
                 None => self.written_key(expr, scope)?,
             };
             self.add_key(&mut grouping, key, expr.span)
-        })?;
-        grouping.sets = has_sets.then_some(sets);
+        };
+        match group_by.items.as_slice() {
+            [item] if has_sets => grouping.sets = Some(expand(item, &mut key, group_by.span)?),
+            _ if has_sets => bail!(
+                group_by.span,
+                "The GROUP BY clause only supports ROLLUP, CUBE and GROUPING SETS when there are \
+                 no other grouping elements"
+            ),
+            plain => {
+                for item in plain {
+                    if let GroupItem::Expr(item) = item {
+                        key(&item.expr)?;
+                    }
+                }
+            }
+        }
         Ok(grouping)
     }
 
     fn written_key(&mut self, expr: &ast::Expr, scope: &Scope) -> Result<Expr> {
         if matches!(expr.kind, ast::ExprKind::Literal(_)) {
-            bail!(expr.span, "GROUP BY literal values is not allowed");
+            bail!(expr.span, "Cannot GROUP BY literal values");
         }
         self.expr(expr, Place::scalar(scope, "GROUP BY"))
     }
@@ -107,8 +122,8 @@ impl Analyzer<'_> {
             let name = item.name.clone().unwrap_or_else(|| (index + 1).to_string());
             bail!(span, "Column {name} contains {obstacle}, which is not allowed in GROUP BY");
         }
-        // A constant is NULL in the sets that leave it out, so the item must read the key.
-        if has_sets && item.value.expr.free_columns().is_empty() {
+        // The item must read the key, even if it is a constant or other keys could compute it.
+        if has_sets && path_length(&item.value.expr).is_none() {
             self.defer_item(item);
         }
         Ok(item.value.expr.clone())
@@ -181,7 +196,11 @@ impl Analyzer<'_> {
             };
             grouping_calls.push((column, index));
         }
-        let Grouping { keys, by_key, sets } = grouping;
+        let Grouping { keys, mut by_key, sets } = grouping;
+        if sets.is_some() {
+            // Under `ROLLUP(a, a + 1)`, a selected `a + 1` has a value wherever `a` has one.
+            by_key.drop_derived_patterns();
+        }
         let arguments = aggregates.iter().flat_map(|(_, call)| call.exprs());
         let input = self.block.provide(input, keys.iter().map(|(_, key)| key).chain(arguments));
         let regrouping = Regrouping::new(by_key, &input, "neither grouped nor aggregated");

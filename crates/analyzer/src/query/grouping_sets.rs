@@ -22,22 +22,8 @@ type Set = Vec<usize>;
 /// Gives the index of a key.
 type KeyResolver<'a> = dyn FnMut(&ast::Expr) -> Result<usize> + 'a;
 
-/// The sets that a `GROUP BY` stands for: every combination of one set from each of its items.
-pub fn expand(group_by: &ast::GroupBy, key: &mut KeyResolver) -> Result<Vec<Set>> {
-    let mut sets = vec![Set::new()];
-    for item in &group_by.items {
-        let choices = match item {
-            GroupItem::Expr(item) => vec![vec![key(&item.expr)?]],
-            _ => item_sets(item, key, group_by.span)?,
-        };
-        check_count(sets.len() * choices.len(), group_by.span)?;
-        let combined = sets.iter().cartesian_product(&choices);
-        sets = combined.map(|(set, choice)| [set.as_slice(), choice].concat()).collect();
-    }
-    Ok(sets)
-}
-
-fn item_sets(item: &GroupItem, key: &mut KeyResolver, span: Span) -> Result<Vec<Set>> {
+/// The sets that an item of `GROUP BY` stands for.
+pub fn expand(item: &GroupItem, key: &mut KeyResolver, span: Span) -> Result<Vec<Set>> {
     let mut units = |exprs: &[ast::Expr]| {
         exprs.iter().map(|expr| unit(expr, key)).collect::<Result<Vec<Set>>>()
     };
@@ -56,7 +42,7 @@ fn item_sets(item: &GroupItem, key: &mut KeyResolver, span: Span) -> Result<Vec<
         GroupItem::GroupingSets(items) => {
             let mut sets = Vec::new();
             for item in items {
-                sets.extend(item_sets(item, key, span)?);
+                sets.extend(expand(item, key, span)?);
                 check_count(sets.len(), span)?;
             }
             sets

@@ -52,6 +52,9 @@ impl Analyzer<'_> {
     ) -> Result<SortKey> {
         let key = match ordinal(&item.expr, columns.len(), "ORDER BY")? {
             Some(index) => Operand::computed(columns[index].expr.clone(), item.expr.span),
+            None if matches!(item.expr.kind, ast::ExprKind::Literal(_)) => {
+                bail!(item.expr.span, "Cannot ORDER BY literal values")
+            }
             None => self.operand(&item.expr, place)?,
         };
         self.sort_key(key, item)

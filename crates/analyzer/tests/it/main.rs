@@ -1,0 +1,10 @@
+//! Tests of the analyzer through its public interface.
+
+mod limits;
+mod snapshots;
+mod tables;
+
+use collet_functions_aggregate as _;
+use collet_functions_json as _;
+use collet_functions_scalar as _;
+use collet_functions_time as _;
