@@ -90,6 +90,16 @@ pub fn inner_sides<'e>(
     Some(sides)
 }
 
+/// What a comparison with a literal, or with a list of them, tests.
+pub fn compared_with_constants(condition: &Expr) -> Option<&Expr> {
+    let (tested, constants) = match &condition.kind {
+        ExprKind::Compare { left, right, .. } => (left, std::slice::from_ref(&**right)),
+        ExprKind::InList { needle, list } => (needle, list.as_slice()),
+        _ => return None,
+    };
+    constants.iter().all(|constant| constant.as_literal().is_some()).then_some(tested)
+}
+
 pub fn attempt(attempt: Expr, fallback: Expr) -> Expr {
     let ty = attempt.ty.clone();
     Expr::new(ExprKind::Try { attempt: Box::new(attempt), fallback: Box::new(fallback) }, ty)
@@ -147,9 +157,14 @@ pub fn mentions(expr: &Expr, columns: &ColumnSet) -> bool {
 }
 
 pub fn size(expr: &Expr) -> usize {
+    occurrences(expr, &|_| true)
+}
+
+/// How many parts of `expr` pass `test`.
+pub fn occurrences(expr: &Expr, test: &dyn Fn(&Expr) -> bool) -> usize {
     let nodes = Cell::new(0);
-    expr.any(&|_| {
-        nodes.set(nodes.get() + 1);
+    expr.any(&|part| {
+        nodes.set(nodes.get() + usize::from(test(part)));
         false
     });
     nodes.get()

@@ -55,6 +55,7 @@ const RULES: &[(&str, Rule)] = &[
     ("aggregate before joins", Optional(rules::early_aggregation::aggregate_early)),
     ("order conditions", Optional(rules::condition_order::order)),
     ("drop unseen sorts", Optional(rules::sorts::drop_unseen)),
+    ("compute common parts once", Optional(rules::common_parts::compute_once)),
     ("extract join keys", Required(rules::join_keys::extract)),
 ];
 

@@ -16,6 +16,8 @@ pub use joins::{key_selectivity, rows_per_left_row};
 /// For an input that nothing is known about.
 const UNKNOWN_ROWS: f64 = 100_000.0;
 const ELEMENTS_PER_ARRAY: f64 = 4.0;
+/// So a HAVING that looks for outliers among counts or sums keeps one group in this many.
+const DISTINCT_TOTALS: f64 = 100.0;
 const RECURSION_ROUNDS: f64 = 10.0;
 /// Keeps products of many estimates finite.
 const MAX_ROWS: f64 = 1e30;
@@ -240,9 +242,18 @@ fn aggregated(aggregate: &Aggregate, input: &Estimate) -> Estimate {
     let groups = input.groups(aggregate.keys.iter().map(|(_, key)| key));
     let mut estimate = input.computed(groups, &aggregate.keys);
     for (column, call) in &aggregate.aggregates {
-        if let ("MIN" | "MAX" | "ANY_VALUE", [arg]) = (call.function.name, call.args.as_slice()) {
-            estimate.columns.insert(column.id, input.values(arg));
-        }
+        let arg = call.args.first().map(|arg| input.values(arg));
+        let total = |range| Values { range, ..Values::with_distinct(groups.min(DISTINCT_TOTALS)) };
+        let group_size = input.rows / groups;
+        let values = match (call.function.name, arg) {
+            ("MIN" | "MAX" | "ANY_VALUE", Some(arg)) => arg,
+            ("COUNT" | "COUNTIF" | "$COUNT_STAR", _) => total(Some((0.0, 2.0 * group_size))),
+            ("SUM", Some(Values { range: Some((low, high)), .. })) => {
+                total(Some((low.min(low * group_size), high.max(high * group_size))))
+            }
+            _ => continue,
+        };
+        estimate.columns.insert(column.id, values);
     }
     estimate
 }
@@ -289,6 +300,6 @@ fn position(value: &Value) -> Option<f64> {
         Value::Timestamp(time) => time.0 as f64,
         _ => return None,
     };
-    // Also keeps the width of a range finite.
-    (position.abs() < 1e300).then_some(position)
+    // Also keeps the range of a sum finite.
+    (position.abs() < 1e200).then_some(position)
 }

@@ -99,8 +99,8 @@ impl Estimate {
     fn narrow_to_count(&mut self, expr: &Expr, count: f64) -> f64 {
         let before = self.values(expr);
         let mut share = count / before.distinct;
-        if narrowed_column(expr).is_none() {
-            // Functions that are compared with constants, such as EXTRACT, have few results.
+        if before.origin.is_none() {
+            // Without statistics: what is compared with a constant tends to have few values.
             share = share.max(count * UNKNOWN_TEST / 2.0);
         }
         self.keep(expr, before, share.min(1.0))

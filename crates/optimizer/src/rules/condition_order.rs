@@ -3,15 +3,15 @@
 use collet_plan::{Expr, ExprKind, Plan, Query};
 use collet_types::Type;
 
-use crate::estimate::Estimator;
-use crate::exprs::is_harmless;
+use crate::estimate::{Estimate, Estimator};
+use crate::exprs::{compared_with_constants, is_harmless};
 
 pub fn order(query: &mut Query) {
     Estimator::default().rewrite(&mut query.plan, &mut |plan, inputs| {
         let (Plan::Filter { conditions, .. }, [input]) = (plan, inputs) else { return };
         let mut ranked: Vec<(f64, Expr)> = Vec::new();
-        for condition in std::mem::take(conditions) {
-            let rank = cost(&condition) / (1.01 - input.selectivity(&condition));
+        let ranks: Vec<_> = conditions.iter().map(|c| rank(c, conditions, input)).collect();
+        for (condition, rank) in conditions.drain(..).zip(ranks) {
             // Only a harmless condition may overtake others.
             let overtaken = match is_harmless(&condition) {
                 true => ranked.iter().rev().take_while(|(other, _)| *other > rank).count(),
@@ -21,6 +21,18 @@ pub fn order(query: &mut Query) {
         }
         conditions.extend(ranked.into_iter().map(|(_, condition)| condition));
     });
+}
+
+/// The two ends of a range are ranked as one, since together they may discard far more.
+fn rank(condition: &Expr, all: &[Expr], input: &Estimate) -> f64 {
+    let together = match compared_with_constants(condition) {
+        None => condition.clone(),
+        tested => {
+            let alike = all.iter().filter(|other| compared_with_constants(other) == tested);
+            Expr::and(alike.take(2).cloned().collect())
+        }
+    };
+    cost(condition) / (1.01 - input.selectivity(&together))
 }
 
 /// Roughly, in comparisons of integers.

@@ -3,7 +3,10 @@
 use collet_plan::{ColumnSet, Expr, ExprKind};
 
 use super::logic;
-use crate::exprs::{Substitution, as_column_equality, as_conjuncts, is_harmless, substituted};
+use crate::exprs::{
+    Substitution, as_column_equality, as_conjuncts, compared_with_constants, is_harmless,
+    substituted,
+};
 use crate::facts::equal_means_same;
 
 /// Conditions over `columns` alone that follow from `known`. None of them can fail.
@@ -46,13 +49,4 @@ fn transitive(columns: &ColumnSet, known: &[Expr]) -> Vec<Expr> {
         }
     }
     derived
-}
-
-fn compared_with_constants(condition: &Expr) -> Option<&Expr> {
-    let (tested, constants) = match &condition.kind {
-        ExprKind::Compare { left, right, .. } => (left, std::slice::from_ref(&**right)),
-        ExprKind::InList { needle, list } => (needle, list.as_slice()),
-        _ => return None,
-    };
-    constants.iter().all(|constant| constant.as_literal().is_some()).then_some(tested)
 }

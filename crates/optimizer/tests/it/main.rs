@@ -1,0 +1,42 @@
+//! Plans SQL over tables that have statistics and no rows.
+
+mod large_inputs;
+mod snapshots;
+mod tables;
+
+use collet_analyzer::{Options, Statement, analyze};
+use collet_functions::Context;
+use collet_functions_aggregate as _;
+use collet_functions_json as _;
+use collet_functions_scalar as _;
+use collet_functions_time as _;
+use collet_plan::Query;
+use collet_types::{DatasetName, TimeZone, Timestamp};
+
+fn context() -> Context {
+    Context { time_zone: TimeZone::UTC, now: Timestamp(0), user: String::new() }
+}
+
+fn analyzed(sql: &str) -> Query {
+    let options = Options {
+        project: "p".into(),
+        default_dataset: Some(DatasetName::new("p", "d")),
+        parameters: Vec::new(),
+        context: context(),
+    };
+    match analyze(sql, &tables::Tables, &options).map(|analysis| analysis.statement) {
+        Ok(Statement::Query(query)) => query,
+        other => panic!("{sql}\ngave {other:?}"),
+    }
+}
+
+fn optimized(sql: &str) -> Query {
+    collet_optimizer::optimize(analyzed(sql), &context())
+        .unwrap_or_else(|error| panic!("{sql}\ngave {error}"))
+}
+
+/// Runs `test` on a stack as large as the warehouse gives to planning.
+fn on_large_stack(test: impl FnOnce() + Send + 'static) {
+    let thread = std::thread::Builder::new().stack_size(256 << 20).spawn(test).unwrap();
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+}
