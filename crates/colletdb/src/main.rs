@@ -29,7 +29,7 @@ enum Command {
     /// Run a statement, with no server
     Query(query::Arguments),
     /// Load a file into a table, with no server
-    Load(load::Arguments),
+    Load(Box<load::Arguments>),
 }
 
 fn main() -> ExitCode {
@@ -49,7 +49,7 @@ fn run(command: Command) -> Result<()> {
     match command {
         Command::Serve(arguments) => runtime.block_on(serve::run(arguments)),
         Command::Query(arguments) => runtime.block_on(query::run(arguments)),
-        Command::Load(arguments) => runtime.block_on(load::run(arguments)),
+        Command::Load(arguments) => runtime.block_on(load::run(*arguments)),
     }
 }
 
