@@ -1,10 +1,10 @@
 //! Moves equalities between a join's conditions, where rules see them, and its hash keys.
 
-use collet_plan::{ColumnSet, Expr, Join, JoinKey, JoinKind, Plan, Query};
+use collet_plan::{ColumnSet, Expr, Join, JoinKey, JoinKind, Plan, Query, Side};
 use collet_types::{CompareOp, Result};
 
 use crate::estimate::{Estimate, Estimator, key_selectivity};
-use crate::exprs::{as_equality, conjuncts, lenient_key, mentions};
+use crate::exprs::{as_equality, conjuncts, is_harmless, lenient_key, mentions};
 use crate::facts::at_most_one_row;
 use crate::visit;
 
@@ -51,6 +51,20 @@ fn extract_keys(join: &mut Join, left: &Estimate, right: &Estimate) {
     {
         match as_key(&condition, &left_ids, &right_ids) {
             Some(key) if index == 0 || !condition.can_fail() => join.keys.push(key),
+            Some(mut key)
+                if join.keys.is_empty()
+                    && !key.right.can_fail()
+                    && join
+                        .conditions
+                        .iter()
+                        .all(|c| is_harmless(c) && !mentions(c, &right_ids)) =>
+            {
+                // What came before it is known from the left row, and so can be part of the key.
+                let (reached, null) =
+                    (Expr::and(join.conditions.clone()), Expr::null(key.left.ty.clone()));
+                key.left = Expr::case(vec![(reached, key.left)], null);
+                join.keys.push(key);
+            }
             key => {
                 guarded.extend(key);
                 join.conditions.push(condition);
@@ -79,7 +93,7 @@ fn extract_keys(join: &mut Join, left: &Estimate, right: &Estimate) {
         if !at_most_one_row(&join.right) {
             join.right = Plan::Limit { input: Box::new(join.right.take()), offset: 0, count: 1 };
         }
-        join.build = collet_plan::Side::Right;
+        join.build = Side::Right;
     }
 }
 

@@ -3,7 +3,7 @@
 use collet_plan::{Expr, ExprKind};
 use collet_types::{CompareOp, Type, Value};
 
-use crate::exprs::{as_conjuncts, conjuncts, is_harmless};
+use crate::exprs::{as_conjuncts, as_equality, conjuncts, is_harmless};
 
 pub fn and(operands: Vec<Expr>) -> Expr {
     Expr::and(without_constants(conjuncts(operands), false))
@@ -39,6 +39,26 @@ pub fn not(negated: Expr) -> Expr {
         (ExprKind::Or(operands), _) => and(operands.into_iter().map(not).collect()),
         (kind, _) => Expr::new(kind, negated.ty).negated(),
     }
+}
+
+/// As a condition, `a = b OR (a IS NULL AND b IS NULL)` is `a IS NOT DISTINCT FROM b`: a join key.
+pub fn as_null_safe_equality(condition: &Expr) -> Option<Expr> {
+    let ExprKind::Or(arms) = &condition.kind else { return None };
+    let [first, second] = arms.as_slice() else { return None };
+    [(first, second), (second, first)].into_iter().find_map(|(equality, both_null)| {
+        let (a, b, false) = as_equality(equality)? else { return None };
+        let tests = as_conjuncts(both_null);
+        // NaN and NULL fields are not distinct from themselves, and yet not equal.
+        let differs = a.ty.contains(&|ty| matches!(ty, Type::Float64 | Type::Struct(_)));
+        let is_tested = |side: &Expr| tests.contains(&side.clone().null_test());
+        (tests.len() == 2
+            && a != b
+            && is_tested(a)
+            && is_tested(b)
+            && !differs
+            && !equality.is_volatile())
+        .then(|| Expr::compare(CompareOp::NotDistinct, a.clone(), b.clone()))
+    })
 }
 
 fn opposite(op: CompareOp, ty: &Type) -> Option<CompareOp> {

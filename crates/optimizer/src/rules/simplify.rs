@@ -19,6 +19,11 @@ pub fn simplify(query: &mut Query, context: &Context) {
         };
         *conditions = conjuncts(std::mem::take(conditions));
         conditions.retain(|condition| condition.as_literal() != Some(&Value::Bool(true)));
+        for condition in conditions {
+            if let Some(equality) = logic::as_null_safe_equality(condition) {
+                *condition = equality;
+            }
+        }
         if let Plan::Filter { input, conditions } = operator {
             *operator = input.take().filter(std::mem::take(conditions));
         }

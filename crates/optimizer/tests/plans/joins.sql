@@ -17,6 +17,11 @@ WHERE c_name = 'x' AND EXISTS (SELECT 1 FROM lineitem WHERE l_orderkey = o_order
 SELECT o_clerk FROM customer LEFT JOIN orders ON o_custkey = c_custkey JOIN nation ON c_nationkey = n_nationkey
 WHERE n_name = 'x';
 SELECT 1 FROM customer FULL JOIN orders ON o_custkey = c_custkey;
+SELECT 1 FROM events a JOIN events b ON a.code = b.code OR (b.code IS NULL AND a.code IS NULL);
 -- A key that can fail.
 SELECT 1 FROM events JOIN customer ON CAST(code AS INT64) = c_custkey;
 SELECT 1 FROM events LEFT JOIN customer ON score > 0 AND CAST(code AS INT64) = c_custkey;
+-- One that follows a condition on both sides gets a copy that cannot fail, if there are many pairs.
+SELECT 1 FROM orders a JOIN orders b ON a.o_clerk = b.o_clerk AND a.o_orderkey + 1 = b.o_orderkey;
+-- The orders are counted before the join.
+SELECT c_name, COUNT(o_orderkey) FROM customer LEFT JOIN orders ON o_custkey = c_custkey GROUP BY 1;

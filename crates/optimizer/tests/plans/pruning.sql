@@ -14,3 +14,6 @@ SELECT COUNT(o_clerk) FROM (SELECT o_clerk FROM orders ORDER BY o_orderdate);
 SELECT ARRAY_AGG(n_name) FROM (SELECT n_name FROM nation ORDER BY n_regionkey);
 SELECT o_clerk, COUNT(DISTINCT o_custkey) FROM orders GROUP BY 1;
 SELECT o_custkey, o_custkey - 1, 'x', COUNT(*) FROM orders GROUP BY 1, 2, 3;
+SELECT SUM(l_tax * l_quantity), MAX(l_tax * l_quantity + 1) FROM lineitem;
+-- Not where it runs only on some rows.
+SELECT IF(l_tax > 0, 1 / l_tax, 0), IF(l_tax < 0, 1 / l_tax, 0) FROM lineitem;
