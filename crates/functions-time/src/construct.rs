@@ -64,9 +64,13 @@ fn timestamp_of<T: Moment>(civil: T, zone: Zone<'_>, context: &Context) -> Value
     DateTime(civil.micros()).to_timestamp(zone_of(zone, context))
 }
 
+/// The text may also be a timestamp's.
 #[builtin("DATE(STRING) -> DATE")]
-fn date_of_text(text: &str) -> ValueResult<Date> {
-    Date::parse(text)
+fn date_of_text(text: &str, context: &Context) -> ValueResult<Date> {
+    Date::parse(text).or_else(|error| {
+        let timestamp = Timestamp::parse(text, &context.time_zone).map_err(|_| error)?;
+        from_timestamp(timestamp, Optional(None), context)
+    })
 }
 
 #[builtin("DATETIME(STRING) -> DATETIME")]

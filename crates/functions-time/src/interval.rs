@@ -1,6 +1,6 @@
 //! Makes intervals, normalizes them and computes with them.
 
-use collet_functions::{Optional, Shape, builtin};
+use collet_functions::{Optional, Prepare, Shape, builtin};
 use collet_types::{
     Error, Interval, IntervalField, MICROS_PER_DAY, MICROS_PER_SECOND, Result, Value, ValueError,
     ValueResult, parse_int64,
@@ -53,7 +53,7 @@ fn check_run(shape: &Shape<'_>) -> Result<()> {
     let [_, Some(Value::String(first)), Some(Value::String(last))] = shape.constants else {
         return check_single(shape);
     };
-    let field = |name: &str| text_field(collet_functions::Prepare::prepare(name).ok()?);
+    let field = |name: &str| text_field(Part::prepare(name).ok()?);
     match field(first).zip(field(last)) {
         Some((first, last)) if first < last => Ok(()),
         _ => Err(Error::invalid_query(format!(

@@ -1,16 +1,17 @@
 //! The start and the last day of the period that holds a date or a time.
 
 use arrow::array::ArrayRef;
-use collet_functions::{Call, Context, Shape, builtin, map_unary};
-use collet_types::{Date, Result, TimeZone, ValueError, ValueResult};
+use collet_functions::{Call, Context, Prepare, Shape, builtin, map_unary};
+use collet_types::{Date, Result, TimeZone, Value, ValueError, ValueResult};
 
 use crate::moment::{Moment, Zone, zone_of};
 use crate::part::{Part, check_part_of_first, iso_year, iso_year_start};
 
-#[builtin("DATE_TRUNC(T, PART) -> T", for T in [DATE], fast = truncate_all::<T>, check = check)]
+#[builtin("DATE_TRUNC(T, PART) -> T", for T in [DATE],
+    fast = truncate_all::<T>, check = check, fails_with = only_on_weeks)]
 #[builtin("TIME_TRUNC(T, PART) -> T", for T in [TIME], check = check, infallible)]
 #[builtin("DATE_TRUNC|DATETIME_TRUNC|TIMESTAMP_TRUNC(T, PART) -> T", for T in [DATETIME],
-    fast = truncate_all::<T>, check = check)]
+    fast = truncate_all::<T>, check = check, fails_with = only_on_weeks)]
 #[builtin("DATE_TRUNC|DATETIME_TRUNC|TIMESTAMP_TRUNC(T, PART, [STRING]) -> T", for T in [TIMESTAMP],
     fast = truncate_all::<T>, check = check)]
 fn truncate<T: Moment>(value: T, part: &Part, zone: Zone<'_>, context: &Context) -> ValueResult<T> {
@@ -34,6 +35,12 @@ fn start_of<T: Moment>(value: T, part: Part, zone: &TimeZone) -> Option<T> {
     } else {
         T::from_local(part.start(local), zone)
     }
+}
+
+/// The calendar starts on Monday, 1 January, so only a week can start before it.
+fn only_on_weeks(constants: &[Option<&Value>]) -> bool {
+    let part = constants.get(1).and_then(|name| Part::prepare((*name)?.as_str()?).ok());
+    matches!(part, None | Some(Part::Week(_)))
 }
 
 fn check(shape: &Shape<'_>) -> Result<()> {

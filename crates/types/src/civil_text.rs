@@ -10,7 +10,7 @@ use crate::{
 
 /// A zone can bring a day of the year 0 or 10000 into TIMESTAMP's range, so the range is unchecked.
 fn scan_date(scanner: &mut Scanner<'_>) -> Option<Date> {
-    let year = scanner.number(4, 5)? as i32;
+    let year = if scanner.eat_word("10000") { 10_000 } else { scanner.number(4, 4)? as i32 };
     let mut part = || scanner.expect(b'-').and_then(|()| scanner.number(1, 2));
     let (month, day) = (part()? as u32, part()? as u32);
     let exists = (1..=12).contains(&month) && (1..=Date::days_in_month(year, month)).contains(&day);
@@ -81,9 +81,11 @@ impl Timestamp {
         let suffix = scanner.rest();
         let instant = match suffix.as_bytes() {
             [] => zone.instant(local),
+            // A zone may follow only a time.
+            _ if !text[..text.len() - suffix.len()].contains(':') => return Err(invalid()),
             [b'Z' | b'z'] => Timestamp(local.0),
             [b'+' | b'-', ..] => TimeZone::parse(suffix).map_err(|_| invalid())?.instant(local),
-            [b' ', _, ..] => TimeZone::parse(&suffix[1..])?.instant(local),
+            [b' ', b'A'..=b'Z' | b'a'..=b'z', ..] => TimeZone::parse(&suffix[1..])?.instant(local),
             _ => return Err(invalid()),
         };
         let timestamp = Timestamp::new(instant.0).ok_or_else(|| {

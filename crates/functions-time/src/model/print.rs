@@ -55,7 +55,9 @@ fn print(element: &Element, local: DateTime, offset: i32, out: &mut String) {
         Token::Second => push_number(out, second, 2, '0'),
         Token::SecondOfDay => push_number(out, time.0 / MICROS_PER_SECOND, 5, '0'),
         Token::Fraction(digits) => push_fraction(out, time.microsecond(), digits),
-        Token::Meridian(words) => push_name(out, words[usize::from(hour >= 12)], &element.text),
+        Token::Meridian(words) => {
+            push_name(out, words[usize::from(hour >= 12)], &element.text[..1])
+        }
         Token::OffsetHours => push_offset_hours(out, offset),
         Token::OffsetMinutes => push_offset_minutes(out, offset),
     }
