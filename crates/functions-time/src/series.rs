@@ -2,7 +2,7 @@
 
 use std::iter::successors;
 
-use collet_functions::builtin;
+use collet_functions::{MAX_GENERATED, builtin};
 use collet_types::{Interval, ValueError, ValueResult};
 
 use crate::arithmetic::{check_shift, moved, shifted};
@@ -11,7 +11,8 @@ use crate::moment::Moment;
 use crate::part::Part;
 use crate::range::Range;
 
-const MAX_ELEMENTS: usize = 1_048_575;
+/// While an array is built, a range takes over ten times the memory of a timestamp.
+const MAX_RANGES: usize = MAX_GENERATED / 10;
 
 /// Each element is a step from the one before, so a day that a short month cuts stays cut.
 #[builtin("GENERATE_DATE_ARRAY(T, T, INT64 = 1, PART = 'DAY') -> ARRAY<T>", for T in [DATE],
@@ -22,8 +23,12 @@ fn series<T: Moment>(start: T, end: T, step: i64, part: &Part) -> ValueResult<Ve
     if step == 0 {
         return Err(ValueError::new("Sequence step cannot be 0."));
     }
+    // A month counts here as a day, and the calendar has fewer days than the limit.
+    if (end.micros() - start.micros()) / part.micros() / step >= MAX_GENERATED as i64 {
+        return Err(too_many(MAX_GENERATED));
+    }
     let values = successors(Some(start), |value| shifted(*value, step.into(), *part));
-    limited(values.take_while(|value| if step > 0 { *value <= end } else { *value >= end }))
+    Ok(values.take_while(|value| if step > 0 { *value <= end } else { *value >= end }).collect())
 }
 
 #[builtin("GENERATE_RANGE_ARRAY(RANGE<T>, INTERVAL, last_partial_range => BOOL = TRUE) -> ARRAY<RANGE<T>>",
@@ -40,19 +45,16 @@ fn split_range<T: Moment>(
         return Err(ValueError::new("input RANGE cannot have UNBOUNDED endpoints"));
     };
     let boundary = |steps: i64| moved(start, step.checked_mul(steps).ok()?);
-    limited((0..).map_while(|steps| {
+    let ranges = (0..).map_while(|steps| {
         let from = boundary(steps).filter(|from| *from < end)?;
         let to = boundary(steps + 1).filter(|to| *to <= end).or(keeps_partial.then_some(end))?;
         Some(Range { start: Some(from), end: Some(to) })
-    }))
+    });
+    let ranges: Vec<_> = ranges.take(MAX_RANGES + 1).collect();
+    if ranges.len() > MAX_RANGES { Err(too_many(MAX_RANGES)) } else { Ok(ranges) }
 }
 
-fn limited<T>(elements: impl Iterator<Item = T>) -> ValueResult<Vec<T>> {
-    let elements: Vec<T> = elements.take(MAX_ELEMENTS + 1).collect();
-    if elements.len() > MAX_ELEMENTS {
-        return Err(ValueError::new(format!(
-            "Cannot generate arrays with more than {MAX_ELEMENTS} elements"
-        )));
-    }
-    Ok(elements)
+#[cold]
+fn too_many(limit: usize) -> ValueError {
+    ValueError::new(format!("Cannot generate arrays with more than {limit} elements"))
 }

@@ -95,7 +95,7 @@ pub use collet_macros::builtin;
 pub use function::{Body, Function, Kernel, Shape, Volatility};
 /// Adds a [`Function`] to the registry.
 pub use inventory::submit as register;
-pub use loops::{each_row, map_binary, map_unary};
+pub use loops::{MAX_GENERATED, each_row, map_binary, map_unary};
 pub use prepare::{Prepare, prepared};
 pub use registry::{all_functions, is_date_part_position, lookup};
 pub use resolve::{Resolved, ResolvedArgument, resolve};

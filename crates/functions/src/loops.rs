@@ -6,6 +6,9 @@ use collet_types::{Error, Native, Raw, Result, ValueResult};
 
 use crate::{Builder, Call};
 
+/// The most elements that `GENERATE_ARRAY` and its kin make, which about fill the largest row.
+pub const MAX_GENERATED: usize = 12_500_000;
+
 /// The most that one call may build for one batch.
 const MAX_RESULT_BYTES: usize = 1 << 30;
 

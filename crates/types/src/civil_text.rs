@@ -4,8 +4,8 @@ use std::fmt;
 
 use crate::zone::write_offset;
 use crate::{
-    Date, DateTime, MICROS_PER_DAY, MICROS_PER_MINUTE, MICROS_PER_SECOND, Scanner, Time, TimeZone,
-    Timestamp, ValueError, ValueResult,
+    Date, DateTime, MICROS_PER_DAY, MICROS_PER_SECOND, Scanner, Time, TimeZone, Timestamp,
+    ValueError, ValueResult,
 };
 
 /// A zone can bring a day of the year 0 or 10000 into TIMESTAMP's range, so the range is unchecked.
@@ -17,22 +17,24 @@ fn scan_date(scanner: &mut Scanner<'_>) -> Option<Date> {
     exists.then(|| Date::from_parts(year, month, day))
 }
 
-/// Microseconds since midnight. A leap second is the start of the next minute.
-fn scan_clock(scanner: &mut Scanner<'_>) -> Option<i64> {
+/// Microseconds since midnight. A leap second is the start of the next minute, and only in a
+/// TIMESTAMP does it keep its fraction.
+fn scan_clock(scanner: &mut Scanner<'_>, is_timestamp: bool) -> Option<i64> {
     let hour = scanner.number(1, 2)?;
     let mut part = || scanner.expect(b':').and_then(|()| scanner.number(1, 2));
     let (minute, second) = (part()?, part()?);
     let fraction = if scanner.eat(b'.') { scanner.micros(6)? } else { 0 };
-    let in_minute = (second * MICROS_PER_SECOND + fraction).min(MICROS_PER_MINUTE);
+    let in_minute =
+        second * MICROS_PER_SECOND + if second < 60 || is_timestamp { fraction } else { 0 };
     Time::from_hms(hour, minute, 0).filter(|_| second <= 60).map(|start| start.0 + in_minute)
 }
 
-fn scan_datetime(scanner: &mut Scanner<'_>) -> Option<DateTime> {
+fn scan_datetime(scanner: &mut Scanner<'_>, is_timestamp: bool) -> Option<DateTime> {
     let date = scan_date(scanner)?;
     let clock = match scanner.rest().as_bytes() {
         [separator @ (b' ' | b'T' | b't'), b'0'..=b'9', ..] => {
             scanner.eat(*separator);
-            scan_clock(scanner)?
+            scan_clock(scanner, is_timestamp)?
         }
         _ => 0,
     };
@@ -55,14 +57,16 @@ impl Date {
 
 impl Time {
     pub fn parse(text: &str) -> ValueResult<Time> {
-        let time = scan_all(text, scan_clock).map(|micros| Time(micros % MICROS_PER_DAY));
+        let time =
+            scan_all(text, |s| scan_clock(s, false)).map(|micros| Time(micros % MICROS_PER_DAY));
         time.ok_or_else(|| ValueError::new(format!("Invalid time string \"{text}\"")))
     }
 }
 
 impl DateTime {
     pub fn parse(text: &str) -> ValueResult<DateTime> {
-        let datetime = scan_all(text, scan_datetime).and_then(|read| DateTime::new(read.0));
+        let datetime =
+            scan_all(text, |s| scan_datetime(s, false)).and_then(|read| DateTime::new(read.0));
         datetime.ok_or_else(|| ValueError::new(format!("Invalid datetime string \"{text}\"")))
     }
 }
@@ -77,7 +81,7 @@ impl Timestamp {
     pub fn parse_zoned(text: &str, zone: &TimeZone) -> ValueResult<(Timestamp, bool)> {
         let invalid = || ValueError::new(format!("Invalid timestamp: '{text}'"));
         let mut scanner = Scanner::new(text);
-        let local = scan_datetime(&mut scanner).ok_or_else(invalid)?;
+        let local = scan_datetime(&mut scanner, true).ok_or_else(invalid)?;
         let suffix = scanner.rest();
         let instant = match suffix.as_bytes() {
             [] => zone.instant(local),

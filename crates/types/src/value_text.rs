@@ -10,7 +10,7 @@ use crate::{
 };
 
 impl Value {
-    /// Reads text as `CAST` does, and JSON as its literal does.
+    /// Reads text as `CAST` does, and JSON as `PARSE_JSON` does.
     pub fn parse(text: &str, ty: &Type, zone: &TimeZone) -> ValueResult<Value> {
         Ok(match ty {
             Type::Bool => Value::Bool(parse_bool(text)?),

@@ -3,6 +3,7 @@
 use collet_plan::Expr;
 use collet_syntax::Span;
 use collet_syntax::ast::{Ident, Literal, TypeName};
+use collet_types::json::{Json, WideNumbers};
 use collet_types::{Result, Type, Value};
 
 use crate::Parameter;
@@ -31,7 +32,14 @@ pub fn literal(literal: &Literal, span: Span) -> Operand {
 impl Analyzer<'_> {
     pub(super) fn typed_literal(&self, ty: &TypeName, text: &str, span: Span) -> Result<Expr> {
         let ty = expression_type(ty)?;
-        match Value::parse(text, &ty, &self.options.context.time_zone) {
+        let value = match ty {
+            // Unlike `PARSE_JSON`, a literal rounds its wide numbers.
+            Type::Json => {
+                Json::parse(text, WideNumbers::Round).map(|json| Value::Json(json.to_string()))
+            }
+            _ => Value::parse(text, &ty, &self.options.context.time_zone),
+        };
+        match value {
             Ok(value) => Ok(Expr::literal(value, ty)),
             Err(_) if matches!(ty, Type::Date | Type::Time | Type::DateTime | Type::Timestamp) => {
                 bail!(span, "Invalid {ty} literal")

@@ -2,14 +2,11 @@
 
 use std::cmp::Ordering;
 
-use collet_functions::{Optional, builtin};
+use collet_functions::{MAX_GENERATED, Optional, builtin};
 use collet_types::{Value, ValueError, ValueResult};
 
 use super::number::{Decimal, Fault, Number};
 use crate::require;
-
-/// The most elements that `GENERATE_ARRAY` makes, which about fill the largest row.
-const MAX_GENERATED: usize = 12_500_000;
 
 macro_rules! operator {
     ($method:ident($($operand:ident),*): $signature:literal, $safe:ident: $safe_signature:literal for $types:tt) => {
