@@ -14,6 +14,10 @@ use crate::scope::{Mention, Named, Names, Scope, Target, find_column, same_name}
 const BARE_FUNCTIONS: [&str; 4] =
     ["CURRENT_DATE", "CURRENT_DATETIME", "CURRENT_TIME", "CURRENT_TIMESTAMP"];
 
+fn is_bare_function(name: &Ident) -> bool {
+    !name.quoted && BARE_FUNCTIONS.iter().any(|function| same_name(function, &name.name))
+}
+
 pub fn has_fields(ty: &Type) -> bool {
     matches!(ty, Type::Struct(_) | Type::Json)
 }
@@ -21,7 +25,10 @@ pub fn has_fields(ty: &Type) -> bool {
 /// The name that an expression has without `AS`.
 pub fn implicit_alias(expr: &ast::Expr) -> Option<&Ident> {
     match &expr.kind {
-        ast::ExprKind::Path(path) => path.parts.last(),
+        ast::ExprKind::Path(path) => match path.parts.as_slice() {
+            [name] if is_bare_function(name) => None,
+            parts => parts.last(),
+        },
         ast::ExprKind::Field { field, .. } => Some(field),
         _ => None,
     }
@@ -39,7 +46,7 @@ impl Analyzer<'_> {
                     || invalid(name.span, format!("Name {name} not found inside {first}"));
                 find_column(columns, name)?.ok_or_else(missing)?.clone()
             }
-            (None, None) if BARE_FUNCTIONS.iter().any(|name| same_name(name, &first.name)) => {
+            (None, None) if is_bare_function(first) => {
                 return self.apply(&first.name, Vec::new(), path.span);
             }
             (None, _) => {

@@ -6,7 +6,7 @@ use collet_eval::PreparedAggregate;
 use collet_functions::Body;
 use collet_functions::window::check_constants;
 use collet_plan::{AggregateCall, Expr, ExprKind, Having, Plan, SubqueryKind};
-use collet_syntax::ast;
+use collet_syntax::{Span, ast};
 use collet_types::{Result, Type};
 
 use super::call::{Callee, Overload};
@@ -154,9 +154,7 @@ impl Analyzer<'_> {
         }
         row_exprs.iter_mut().for_each(|expr| by_field.apply(expr));
 
-        let Overload { function, args, ty } =
-            self.choose_overload("ARRAY_AGG", vec![Operand::computed(row, span).into()], span)?;
-        let rows = self.block.add_aggregate(AggregateCall::new(function, args, ty), &mut self.ids);
+        let rows = self.aggregate_of("ARRAY_AGG", row, span)?;
         let result = self.ids.column(callee.name, outer.ty.clone());
         let ty = result.ty.clone();
         let plan = unnest(Plan::single_row(), rows, &element)
@@ -165,6 +163,14 @@ impl Analyzer<'_> {
             .filter(having)
             .aggregate(Vec::new(), vec![(result, outer)]);
         Ok(Expr::subquery(SubqueryKind::Scalar, plan, ty))
+    }
+
+    /// Adds a call that the text does not spell to the enclosing `SELECT`, and returns its result.
+    pub fn aggregate_of(&mut self, name: &str, input: Expr, span: Span) -> Result<Expr> {
+        let input = Operand::computed(input, span);
+        let Overload { function, args, ty } =
+            self.choose_overload(name, vec![input.into()], span)?;
+        Ok(self.block.add_aggregate(AggregateCall::new(function, args, ty), &mut self.ids))
     }
 
     /// `GROUPING(key)`, which the enclosing `SELECT` answers once its keys are known.

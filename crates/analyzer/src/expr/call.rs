@@ -119,10 +119,11 @@ impl Analyzer<'_> {
             }
             return self.choose_overload("$COUNT_STAR", Vec::new(), span);
         }
-        let mut given = Vec::new();
+        let (mut given, mut bare_part) = (Vec::new(), None);
         for ast::Argument { name: arg_name, value } in &call.args {
             match &value.kind {
                 _ if arg_name.is_none() && is_date_part_position(name, given.len()) => {
+                    bare_part = Some(given.len());
                     given.push(Given::date_part(date_part(value)?, value.span));
                 }
                 ast::ExprKind::Interval { value, part, to: None }
@@ -137,7 +138,13 @@ impl Analyzer<'_> {
                 }
             }
         }
-        self.choose_overload(name, given, span)
+        let overload = self.choose_overload(name, given, span)?;
+        // A count and a date part are two arguments only to the kernel.
+        let count = bare_part.and_then(|part| overload.args.get(part.checked_sub(1)?));
+        if count.is_some_and(|count| count.ty == Type::Int64) {
+            bail!(span, "Expected INTERVAL expression");
+        }
+        Ok(overload)
     }
 
     /// The `n` of `INTERVAL n DAY` in `DATE_ADD` and its kin, where a string literal may spell it.

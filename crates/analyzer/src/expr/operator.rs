@@ -102,7 +102,7 @@ impl Analyzer<'_> {
         place: Place,
     ) -> Result<Expr> {
         let value = self.operand(value, place)?;
-        let is_text = matches!(value.ty(), Type::String(_)) || to.is_some();
+        let is_text = value.is_literal() && matches!(value.ty(), Type::String(_)) || to.is_some();
         let parts = std::iter::once(part).chain(to).map(Given::named_date_part);
         let args = std::iter::once(value.into()).chain(parts).collect();
         self.apply_to(if is_text { "$PARSE_INTERVAL" } else { "$INTERVAL" }, args, span)

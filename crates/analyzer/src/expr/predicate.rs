@@ -4,6 +4,7 @@ use collet_plan::{Expr, ExprKind, Plan, SubqueryKind};
 use collet_syntax::Span;
 use collet_syntax::ast::{self, IsTest, ValueSet};
 use collet_types::{CompareOp, Result, Type};
+use itertools::Itertools;
 
 use super::{Place, negate_if, no_signature};
 use crate::analyzer::Analyzer;
@@ -42,7 +43,17 @@ impl Analyzer<'_> {
         right: Operand,
         span: Span,
     ) -> Result<Expr> {
-        let ty = comparison_type(op.symbol(), op, &[&left, &right], span)?;
+        let (symbol, operands) = (op.symbol(), [&left, &right]);
+        let ty = comparison_type(symbol, op, &operands, span).map_err(|mut error| {
+            if common_type(operands).is_none() {
+                let types = operands.map(Operand::type_name).into_iter().sorted().join(", ");
+                error.message += &format!(
+                    "\n  Signature: T1 {symbol} T1\n    Unable to find common supertype for \
+                     templated argument <T1>\n      Input types for <T1>: {{{types}}}"
+                );
+            }
+            error
+        })?;
         Ok(Expr::compare(op, self.coerce(left, &ty)?, self.coerce(right, &ty)?))
     }
 

@@ -10,6 +10,7 @@ use crate::coerce::Operand;
 use crate::error::{bail, not_implemented};
 use crate::expr::Place;
 use crate::scope::{Named, Names, Scope, same_name};
+use crate::substitute::path_length;
 
 /// Rows, and the names by which later clauses reach them.
 pub struct Source {
@@ -31,6 +32,14 @@ pub fn unnest(input: Plan, array: Expr, element: &Column) -> Plan {
 fn unnest_with_offset(input: Plan, array: Expr, element: Column, offset: Option<Column>) -> Plan {
     let scan = Unnest { input, array, element, offset, conditions: Vec::new(), outer: false };
     Plan::Unnest(Box::new(scan))
+}
+
+/// Whether `path` leads from a name in scope to an array. Quoted as a whole, it names a table.
+fn starts_in_scope(path: &ast::Path, scope: &Scope) -> Result<bool> {
+    match path.parts.as_slice() {
+        [first, second, ..] if first.span != second.span => Ok(scope.find(first, true)?.is_some()),
+        _ => Ok(false),
+    }
 }
 
 impl Analyzer<'_> {
@@ -70,9 +79,7 @@ impl Analyzer<'_> {
             FromKind::Unnest { array, offset } => {
                 (self.operand(array, Place::scalar(scope, "UNNEST"))?, offset, item.alias.as_ref())
             }
-            FromKind::Path { path, offset, system_time: None }
-                if path.parts.len() > 1 && scope.find(&path.parts[0], true)?.is_some() =>
-            {
+            FromKind::Path { path, offset, system_time: None } if starts_in_scope(path, scope)? => {
                 let array = Operand::computed(self.path(path, scope)?, path.span);
                 (array, offset, item.alias.as_ref().or(path.parts.last()))
             }
@@ -110,7 +117,13 @@ impl Analyzer<'_> {
         item: &FromItem,
         outer: Option<&Scope>,
     ) -> Result<Source> {
+        let is_value = |column: &Named| path_length(&column.expr).is_some_and(|steps| steps > 0);
         let rows = match operator {
+            TableOperator::Pivot(_) | TableOperator::Unpivot(_)
+                if input.names.columns.iter().any(is_value) =>
+            {
+                bail!(item.span, "PIVOT and UNPIVOT are not allowed on value tables")
+            }
             TableOperator::Pivot(pivot) => self.pivot(input, pivot, outer)?,
             TableOperator::Unpivot(unpivot) => self.unpivot(input, unpivot)?,
             TableOperator::Sample(sample) => return self.sample(input, sample),

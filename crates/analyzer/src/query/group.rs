@@ -6,6 +6,7 @@ use collet_syntax::ast::{self, GroupItem};
 use collet_types::Result;
 use itertools::Itertools;
 
+use super::block::Deferred;
 use super::grouping_sets::expand;
 use super::select_list::{Item, ordinal};
 use crate::analyzer::Analyzer;
@@ -182,13 +183,33 @@ impl Analyzer<'_> {
         }
     }
 
+    /// In `SELECT f(k) AS a ... GROUP BY k HAVING SUM(a) > 0`, a deferred `a` is computed below
+    /// the aggregation. The keys determine it, so any row's value is the group's.
+    fn carry_aggregated_aliases(&mut self, by_key: &mut Substitution, input: &Plan) -> Result<()> {
+        let arguments = self.block.aggregates.iter().flat_map(|(_, call)| call.exprs());
+        let (needed, lost) = (self.block.dependencies(arguments), input.column_ids());
+        let is_carried = |deferred: &&Deferred| {
+            let mut regrouped = deferred.expr.clone();
+            by_key.apply(&mut regrouped);
+            regrouped.free_columns().is_disjoint(&lost)
+        };
+        let deferred = self.block.deferred.iter().filter(|known| needed.contains(&known.column.id));
+        for column in deferred.filter(is_carried).map(|known| known.column.clone()).collect_vec() {
+            let value = Expr::column(&column);
+            if by_key.find(&value).is_none() {
+                by_key
+                    .add_column(column.id, self.aggregate_of("ANY_VALUE", value, Span::default())?);
+            }
+        }
+        Ok(())
+    }
+
     /// Groups `input`, and computes the aggregates of the innermost `SELECT`.
     pub(super) fn aggregate(
         &mut self,
         input: Plan,
         grouping: Grouping,
     ) -> Result<(Plan, Regrouping)> {
-        let aggregates = std::mem::take(&mut self.block.aggregates);
         let mut grouping_calls = Vec::new();
         for (column, key) in std::mem::take(&mut self.block.grouping_calls) {
             let Some(index) = self.key_index(&grouping, &key.expr) else {
@@ -200,7 +221,10 @@ impl Analyzer<'_> {
         if sets.is_some() {
             // Under `ROLLUP(a, a + 1)`, a selected `a + 1` has a value wherever `a` has one.
             by_key.drop_derived_patterns();
+        } else {
+            self.carry_aggregated_aliases(&mut by_key, &input)?;
         }
+        let aggregates = std::mem::take(&mut self.block.aggregates);
         let arguments = aggregates.iter().flat_map(|(_, call)| call.exprs());
         let input = self.block.provide(input, keys.iter().map(|(_, key)| key).chain(arguments));
         let regrouping = Regrouping::new(by_key, &input, "neither grouped nor aggregated");

@@ -6,7 +6,6 @@ use collet_plan::{Plan, Scan, ScanSource, Table};
 use collet_syntax::Span;
 use collet_syntax::ast::{self, Ident};
 use collet_types::{DatasetName, Error, Reason, Result, TableName};
-use itertools::Itertools;
 
 use super::{Output, Rows};
 use crate::Relation;
@@ -69,10 +68,6 @@ impl Analyzer<'_> {
         match parts {
             [dataset] => Ok(DatasetName::new(default_project, &dataset.name)),
             [project, dataset] => Ok(DatasetName::new(&project.name, &dataset.name)),
-            // A project of a domain, as in `example.com:project`.
-            [.., project, dataset] if project.name.contains(':') => {
-                Ok(DatasetName::new(parts[..parts.len() - 1].iter().join("."), &dataset.name))
-            }
             _ => bail!(path.span, "Invalid name: `{path}` has too many parts"),
         }
     }

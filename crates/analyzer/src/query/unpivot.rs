@@ -8,29 +8,32 @@ use itertools::Itertools;
 use super::from::Source;
 use super::{Rows, unnest};
 use crate::analyzer::Analyzer;
-use crate::coerce::assemble;
+use crate::coerce::{Operand, assemble, common_type};
 use crate::error::bail;
 use crate::expr::make_struct;
 use crate::scope::{Named, Names, Scope};
 
 impl Analyzer<'_> {
     pub(super) fn unpivot(&mut self, source: Source, unpivot: &ast::Unpivot) -> Result<Rows> {
-        let mut rows: Vec<Expr> = Vec::new();
-        for group in &unpivot.groups {
-            let row = self.unpivoted_row(group, unpivot, &source.names)?;
-            let ty = rows.first().unwrap_or(&row).ty.clone();
-            if !ty.is_equivalent(&row.ty) {
-                bail!(
-                    group.columns[0].span,
-                    "The datatype of column does not match with other datatypes in the IN clause. \
-                     Expected {ty}, Found {}",
-                    row.ty
-                );
-            }
-            rows.push(row.cast(&ty));
+        let columns = unpivot.groups.iter().flat_map(|group| &group.columns);
+        if let Some(path) = columns.duplicates_by(|path| path.to_string().to_lowercase()).next() {
+            bail!(path.span, "Column names in UNPIVOT IN clause cannot be repeated");
         }
+        let row = |group| self.unpivoted_row(group, unpivot, &source.names);
+        let rows: Vec<Operand> = unpivot.groups.iter().map(row).collect::<Result<_>>()?;
+        let expected = rows[0].ty();
+        if let Some(misfit) = rows.iter().find(|row| !row.ty().is_equivalent(expected)) {
+            bail!(
+                misfit.span,
+                "The datatype of column does not match with other datatypes in the IN clause. \
+                 Expected {expected}, Found {}",
+                misfit.ty()
+            );
+        }
+        let ty = common_type(&rows).unwrap_or_else(|| expected.clone());
+        let rows = self.coerce_all(rows, &ty)?;
         let used = rows.iter().flat_map(Expr::free_columns).collect();
-        let element = self.ids.column("row", rows[0].ty.clone());
+        let element = self.ids.column("row", ty);
         let fields = Named::fields_of(&Expr::column(&element)).unwrap_or_default();
         let mut plan =
             unnest(source.plan, assemble(rows, Type::array(element.ty.clone())), &element);
@@ -50,7 +53,7 @@ impl Analyzer<'_> {
         group: &ast::UnpivotGroup,
         unpivot: &ast::Unpivot,
         names: &Names,
-    ) -> Result<Expr> {
+    ) -> Result<Operand> {
         if group.columns.len() != unpivot.value_columns.len() {
             bail!(
                 group.columns[0].span,
@@ -69,6 +72,6 @@ impl Analyzer<'_> {
             None => Expr::string(group.columns.iter().join("_")),
         };
         fields.push(Named::new(&unpivot.name_column.name, label));
-        Ok(make_struct(fields))
+        Ok(Operand::computed(make_struct(fields), group.columns[0].span))
     }
 }
