@@ -8,6 +8,7 @@ mod analyzer;
 mod catalog;
 mod coerce;
 mod definition;
+mod depth;
 mod error;
 mod expr;
 mod insert;

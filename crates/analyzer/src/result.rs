@@ -14,6 +14,7 @@ impl Analyzer<'_> {
     /// A query whose rows leave SQL, where a value table of structs gives a column for each field.
     pub fn outermost_query(&mut self, query: &ast::Query) -> Result<Rows> {
         let rows = self.query(query, None)?;
+        crate::depth::check(&rows.plan)?;
         if !rows.is_value_table {
             return Ok(rows);
         }

@@ -39,6 +39,21 @@ fn views_nest_only_so_deep() {
 }
 
 #[test]
+fn with_names_add_to_the_depth_of_their_readers() {
+    with_query_stack(|| {
+        let chain = |length: usize| {
+            let (open, close) = ("SELECT * FROM (".repeat(9), ")".repeat(9));
+            let links =
+                (1..=length).map(|n| format!("c{n} AS ({open}SELECT * FROM c{}{close})", n - 1));
+            let links = links.format(", ");
+            Tables::new().run(&format!("WITH c0 AS (SELECT 1), {links} SELECT * FROM c{length}"))
+        };
+        chain(490).unwrap();
+        assert!(chain(510).unwrap_err().message.ends_with("5000 nested operations"));
+    });
+}
+
+#[test]
 fn structs_cannot_double_without_end() {
     let doubled = (0..20)
         .fold("SELECT 1 AS s".to_owned(), |inner, _| format!("SELECT (s, s) AS s FROM ({inner})"));
