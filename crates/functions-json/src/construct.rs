@@ -8,13 +8,13 @@ use collet_types::json::Json;
 use collet_types::{Result, Value, ValueError, ValueResult};
 
 use crate::canonical;
-use crate::encode::encode_argument;
+use crate::encode::{encode_argument, has_encodings};
 
 fn build(call: &Call<'_>, json: impl Fn(usize) -> ValueResult<Json>) -> Result<ArrayRef> {
     each_row(call, &[true], &mut |row, out| canonical(&json(row)?).map(|text| text.push_to(out)))
 }
 
-#[builtin("JSON_ARRAY(ANY...) -> JSON", raw)]
+#[builtin("JSON_ARRAY(ANY...) -> JSON", check = has_encodings, raw)]
 fn json_array(call: &Call<'_>) -> Result<ArrayRef> {
     build(call, |row| {
         let items = (0..call.args.len()).map(|index| encode_argument(call, index, row));
@@ -36,7 +36,7 @@ fn object(pairs: impl Iterator<Item = (Value, ValueResult<Json>)>) -> ValueResul
     Ok(Json::Object(members))
 }
 
-#[builtin("JSON_OBJECT((STRING, ANY)...) -> JSON", raw)]
+#[builtin("JSON_OBJECT((STRING, ANY)...) -> JSON", check = has_encodings, raw)]
 fn object_of_pairs(call: &Call<'_>) -> Result<ArrayRef> {
     build(call, |row| {
         let keys = (0..call.args.len()).step_by(2);
@@ -44,7 +44,7 @@ fn object_of_pairs(call: &Call<'_>) -> Result<ArrayRef> {
     })
 }
 
-#[builtin("JSON_OBJECT(ARRAY<STRING>, ARRAY<ANY>) -> JSON", raw)]
+#[builtin("JSON_OBJECT(ARRAY<STRING>, ARRAY<ANY>) -> JSON", check = has_encodings, raw)]
 fn object_of_arrays(call: &Call<'_>) -> Result<ArrayRef> {
     build(call, |row| match (call.value(0, row), encode_argument(call, 1, row)?) {
         (Value::Null, _) => Err(invalid("The keys array cannot be NULL")),

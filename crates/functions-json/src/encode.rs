@@ -2,30 +2,31 @@
 
 use std::collections::BTreeMap;
 
-use collet_functions::{Call, builtin};
+use collet_functions::{Call, Shape, builtin};
 use collet_types::json::{Json, WideNumbers, indented, write_string};
-use collet_types::{TimeZone, Type, Value, ValueError, ValueResult};
+use collet_types::{Result, TimeZone, Type, Value, ValueResult};
 
 use crate::{canonical, tree};
 
 /// Every integer of up to this magnitude is a float.
 const MAX_SAFE_INTEGER: u64 = 1 << 53;
 
+pub fn has_encodings(shape: &Shape<'_>) -> Result<()> {
+    shape.require_text_forms()
+}
+
 /// The string for a value that JSON has no type for.
-fn as_string(value: &Value) -> ValueResult<String> {
+fn as_string(value: &Value) -> String {
     let plain = || value.display(&TimeZone::UTC).to_string();
-    Ok(match value {
+    match value {
         Value::Float64(number) if number.is_nan() => "NaN".into(),
         Value::Float64(number) => if *number < 0.0 { "-Infinity" } else { "Infinity" }.into(),
         Value::Bytes(bytes) => data_encoding::BASE64.encode(bytes),
         Value::DateTime(_) => plain().replace(' ', "T"),
         Value::Timestamp(_) => plain().replace(' ', "T").replace("+00", "Z"),
         Value::Interval(interval) => interval.to_iso8601(),
-        Value::Geography(_) => {
-            return Err(ValueError::new("Not implemented in Collet: GEOGRAPHY as JSON"));
-        }
         _ => plain(),
-    })
+    }
 }
 
 /// The members of the object for a STRUCT or a RANGE.
@@ -41,7 +42,7 @@ fn members<'a>(
 }
 
 /// Unlike a JSON value, the text keeps the order of a struct's fields and their repeated names.
-fn write_text(value: &Value, ty: &Type, out: &mut String) -> ValueResult<()> {
+fn write_text(value: &Value, ty: &Type, out: &mut String) {
     let plain = || value.display(&TimeZone::UTC).to_string();
     match value {
         Value::Null => out.push_str("null"),
@@ -61,31 +62,28 @@ fn write_text(value: &Value, ty: &Type, out: &mut String) -> ValueResult<()> {
                     _ = write_string(out, name);
                     out.push(':');
                 }
-                write_text(member, ty, out)?;
+                write_text(member, ty, out);
             }
             out.push(if is_array { ']' } else { '}' });
         }
-        _ => _ = write_string(out, &as_string(value)?),
+        _ => _ = write_string(out, &as_string(value)),
     }
-    Ok(())
 }
 
 fn is_safe_integer(number: &str) -> bool {
     number.parse().is_ok_and(|whole: i64| whole.unsigned_abs() <= MAX_SAFE_INTEGER)
 }
 
-#[builtin("TO_JSON_STRING(ANY, BOOL = FALSE) -> STRING")]
-fn to_json_string(
-    value: Option<Value>,
-    pretty: bool,
-    call: &Call<'_>,
-    out: &mut String,
-) -> ValueResult<()> {
-    write_text(&value.unwrap_or(Value::Null), &call.arg_types[0], out)?;
+#[builtin("TO_JSON_STRING(ANY, BOOL = FALSE) -> STRING", check = has_encodings)]
+fn to_json_string(value: Option<Value>, pretty: bool, call: &Call<'_>, out: &mut String) {
+    write_text(&value.unwrap_or(Value::Null), &call.arg_types[0], out);
+    // These end a line in JavaScript, so BigQuery escapes them here.
+    if !out.is_ascii() {
+        *out = out.replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029");
+    }
     if pretty {
         *out = indented(out);
     }
-    Ok(())
 }
 
 /// What becomes of a number that no float holds.
@@ -103,9 +101,11 @@ fn encode(value: &Value, ty: &Type, wide: Wide) -> ValueResult<Json> {
         Value::Float64(number) if number.is_finite() => Json::Float(*number),
         Value::Json(text) => tree(text)?,
         Value::Int64(_) | Value::Numeric(_) | Value::BigNumeric(_) => {
-            let number = as_string(value)?;
+            let number = as_string(value);
             match (wide, Json::parse(&number, WideNumbers::Exact)) {
-                (Wide::Stringify, Ok(json)) if is_safe_integer(&number) || number.contains('.') => json,
+                (Wide::Stringify, Ok(json)) if is_safe_integer(&number) || number.contains('.') => {
+                    json
+                }
                 (Wide::Stringify, _) => Json::String(number),
                 (Wide::Round, Err(_)) => tree(&number)?,
                 (_, exact) => exact?,
@@ -122,7 +122,7 @@ fn encode(value: &Value, ty: &Type, wide: Wide) -> ValueResult<Json> {
             }
             Json::Object(object)
         }
-        _ => Json::String(as_string(value)?),
+        _ => Json::String(as_string(value)),
     })
 }
 
@@ -131,7 +131,7 @@ pub fn encode_argument(call: &Call<'_>, index: usize, row: usize) -> ValueResult
     encode(&call.value(index, row), &call.arg_types[index], Wide::Round)
 }
 
-#[builtin("TO_JSON(ANY, *, stringify_wide_numbers => BOOL = FALSE) -> JSON")]
+#[builtin("TO_JSON(ANY, *, stringify_wide_numbers => BOOL = FALSE) -> JSON", check = has_encodings)]
 fn to_json(value: Option<Value>, stringify: bool, call: &Call<'_>) -> ValueResult<String> {
     let wide = if stringify { Wide::Stringify } else { Wide::Refuse };
     canonical(&encode(&value.unwrap_or(Value::Null), &call.arg_types[0], wide)?)

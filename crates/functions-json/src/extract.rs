@@ -31,7 +31,7 @@ macro_rules! extractor {
     (@dialect $signature:literal, $legacy:literal, $types:tt, $result:ty, $body:expr) => {
         const _: () = {
             #[builtin($signature, for T in $types)]
-            fn extract<'a>(text: &'a str, path: &Path<$legacy>) -> Option<$result> {
+            fn extract<'a>(text: &'a str, path: &'a Path<$legacy>) -> Option<$result> {
                 find(text, path).and_then($body)
             }
         };

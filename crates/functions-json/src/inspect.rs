@@ -49,9 +49,7 @@ impl Keys {
             Json::Object(members) if depth_left > 0 => {
                 for (key, value) in members {
                     let mut path = prefix.to_owned();
-                    if key.is_empty()
-                        || key.contains(|c: char| !c.is_alphanumeric() && !"_-: ".contains(c))
-                    {
+                    if key.contains(|c| matches!(c, '.' | '"' | '\\' | ..' ')) {
                         _ = write_string(&mut path, key);
                     } else {
                         path.push_str(key);

@@ -5,7 +5,7 @@ use collet_functions::{Call, Reader, Ret, builtin, each_row};
 use collet_types::json::{Json, MAX_DEPTH, too_deep};
 use collet_types::{Result, ValueError, ValueResult};
 
-use crate::encode::encode_argument;
+use crate::encode::{encode_argument, has_encodings};
 use crate::path::{Path, Step};
 use crate::tree;
 
@@ -85,11 +85,12 @@ struct Operand {
 }
 
 impl Operand {
-    /// What to add to an array: each element, if the flag says so.
-    fn into_items(self) -> Vec<Json> {
+    /// What to add to an array: each element if the flag says so, and nothing for a NULL array.
+    fn into_items(self) -> Option<Vec<Json>> {
         match self.value {
-            Json::Array(items) if self.flag && self.is_sql_array => items,
-            value => vec![value],
+            Json::Array(items) if self.flag && self.is_sql_array => Some(items),
+            Json::Null if self.flag && self.is_sql_array => None,
+            value => Some(vec![value]),
         }
     }
 }
@@ -114,6 +115,7 @@ fn mutate_with_values(
 
 #[builtin(
     "JSON_SET(JSON, STRING, ANY, (STRING, ANY)..., *, create_if_missing => BOOL = TRUE) -> JSON",
+    check = has_encodings,
     raw
 )]
 fn json_set(call: &Call<'_>) -> Result<ArrayRef> {
@@ -126,30 +128,37 @@ fn json_set(call: &Call<'_>) -> Result<ArrayRef> {
 }
 
 #[builtin(
-    "JSON_ARRAY_APPEND(JSON, STRING, ANY, (STRING, ANY)..., *, append_each_element => BOOL = TRUE) -> JSON",
+    "JSON_ARRAY_APPEND(JSON, STRING, ANY, (STRING, ANY)..., \
+     *, append_each_element => BOOL = TRUE) -> JSON",
+    check = has_encodings,
     raw
 )]
 fn json_array_append(call: &Call<'_>) -> Result<ArrayRef> {
     mutate_with_values(call, |json, steps, operand| {
-        let Some(target) = find(json, steps) else { return Ok(()) };
-        if let Some(items) = padded(target, 0)? {
-            items.extend(operand.into_items());
+        if let Some(added) = operand.into_items()
+            && let Some(target) = find(json, steps)
+            && let Some(items) = padded(target, 0)?
+        {
+            items.extend(added);
         }
         Ok(())
     })
 }
 
 #[builtin(
-    "JSON_ARRAY_INSERT(JSON, STRING, ANY, (STRING, ANY)..., *, insert_each_element => BOOL = TRUE) -> JSON",
+    "JSON_ARRAY_INSERT(JSON, STRING, ANY, (STRING, ANY)..., \
+     *, insert_each_element => BOOL = TRUE) -> JSON",
+    check = has_encodings,
     raw
 )]
 fn json_array_insert(call: &Call<'_>) -> Result<ArrayRef> {
     mutate_with_values(call, |json, steps, operand| {
         if let [parents @ .., Step { index: Some(index), is_subscript: true, .. }] = steps
             && let Some(target) = find(json, parents)
-            && let Some(items) = padded(target, *index)?
+            && let Some(added) = operand.into_items()
+            && let Some(items) = padded(target, index.saturating_add(added.is_empty().into()))?
         {
-            items.splice(*index..*index, operand.into_items());
+            items.splice(*index..*index, added);
         }
         Ok(())
     })
@@ -172,7 +181,8 @@ fn json_remove(call: &Call<'_>) -> Result<ArrayRef> {
 }
 
 #[builtin(
-    "JSON_STRIP_NULLS(JSON, STRING = '$', *, include_arrays => BOOL = TRUE, remove_empty => BOOL = FALSE) -> JSON"
+    "JSON_STRIP_NULLS(JSON, STRING = '$', \
+     *, include_arrays => BOOL = TRUE, remove_empty => BOOL = FALSE) -> JSON"
 )]
 fn json_strip_nulls(
     json: &str,

@@ -1,4 +1,4 @@
-//! Operators, and the mathematical, string, array, bit, hash and utility functions.
+//! Operators, and the mathematical, string, array, bit, hash, IP and utility functions.
 //!
 //! Each function registers itself, so this crate exports nothing: link it with `use ... as _`.
 
@@ -6,6 +6,7 @@ mod array;
 mod bits;
 mod farmhash;
 mod hash;
+mod ip;
 mod math;
 mod ordering;
 mod string;

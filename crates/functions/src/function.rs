@@ -3,7 +3,7 @@
 use std::fmt;
 
 use arrow::array::ArrayRef;
-use collet_types::{Result, Type, Value};
+use collet_types::{Error, Result, Type, Value};
 
 use crate::Call;
 use crate::aggregate::AggregateBody;
@@ -51,6 +51,16 @@ pub struct Shape<'a> {
     pub arg_types: &'a [Type],
     /// For each argument, its value before coercion if it is a literal, a default or a date part.
     pub constants: &'a [Option<Value>],
+}
+
+impl Shape<'_> {
+    /// A check for functions that write values of any type as text, which GEOGRAPHY lacks.
+    pub fn require_text_forms(&self) -> Result<()> {
+        if self.arg_types.iter().any(|ty| ty.contains(&|ty| *ty == Type::Geography)) {
+            return Err(Error::not_implemented(format_args!("GEOGRAPHY in {}", self.name)));
+        }
+        Ok(())
+    }
 }
 
 impl Function {

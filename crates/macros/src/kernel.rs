@@ -32,7 +32,9 @@ pub fn register(declaration: &Declaration, instance: &Instance, body: &Signature
                 #(if let Some(array) = #fast { return Ok(array); })*
                 #general
             }
-            #(__f::register! { __f::Function::new(#signatures, __f::Body::Scalar(__kernel)) #settings })*
+            #(__f::register! {
+                __f::Function::new(#signatures, __f::Body::Scalar(__kernel)) #settings
+            })*
         };
     }
 }

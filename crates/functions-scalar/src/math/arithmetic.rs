@@ -9,7 +9,10 @@ use super::number::{Decimal, Fault, Number};
 use crate::require;
 
 macro_rules! operator {
-    ($method:ident($($operand:ident),*): $signature:literal, $safe:ident: $safe_signature:literal for $types:tt) => {
+    (
+        $method:ident($($operand:ident),*): $signature:literal,
+        $safe:ident: $safe_signature:literal for $types:tt
+    ) => {
         #[builtin($signature, inline, for T in $types)]
         #[inline(always)]
         fn $method<T: Number>($($operand: T),*) -> Result<T, T::Fault> {
@@ -92,7 +95,8 @@ fn generate_array<T: Number>(start: T, end: T, step: Optional<T>) -> ValueResult
         ValueError::new(format!("GENERATE_ARRAY cannot make more than {MAX_GENERATED} elements"))
     };
     // The estimate only saves time: it is inexact, so the count below decides.
-    if (to - from) / by > 2.0 * MAX_GENERATED as f64 {
+    let stalls = start == end && start.add(step).ok() == Some(start);
+    if stalls || (to - from) / by > 2.0 * MAX_GENERATED as f64 {
         return Err(too_many());
     }
     let values: Vec<_> = std::iter::successors(Some(start), |value| value.add(step).ok())

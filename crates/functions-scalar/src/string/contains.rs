@@ -89,7 +89,10 @@ fn check(shape: &Shape<'_>) -> Result<()> {
     Err(Error::invalid_query(fault))
 }
 
-#[builtin("CONTAINS_SUBSTR(ANY, STRING, *, json_scope => STRING = 'JSON_VALUES') -> BOOL", check = check)]
+#[builtin(
+    "CONTAINS_SUBSTR(ANY, STRING, *, json_scope => STRING = 'JSON_VALUES') -> BOOL",
+    check = check
+)]
 fn contains_substr(
     value: Value,
     needle: &Needle,

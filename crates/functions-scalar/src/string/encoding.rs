@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use collet_functions::{Prepare, builtin};
 use collet_types::{ValueError, ValueResult};
-use data_encoding::{BASE32, BASE64, Encoding, HEXLOWER, HEXLOWER_PERMISSIVE, Specification};
+use data_encoding::{BASE32, BASE64, Encoding, HEXLOWER, HEXLOWER_PERMISSIVE};
 
 #[builtin("TO_HEX(BYTES) -> STRING")]
 fn to_hex(bytes: &[u8], out: &mut String) {
@@ -68,7 +68,9 @@ fn from_base64(text: &str) -> ValueResult<Vec<u8>> {
 
 /// A format of `CAST` between BYTES and STRING.
 enum Format {
-    Digits(Encoding, fn(&str, &Encoding) -> ValueResult<Vec<u8>>),
+    Standard(Encoding, fn(&str) -> ValueResult<Vec<u8>>),
+    /// Base 2 or 8, by its bits for a digit: so many bytes make a number of eight digits.
+    Grouped(usize),
     /// Base64 in lines of 76 characters.
     Mime,
     Ascii,
@@ -79,20 +81,12 @@ impl Prepare for Format {
     type Source = str;
 
     fn prepare(name: &str) -> ValueResult<Self> {
-        let digits = |symbols: &str| {
-            let rules = Specification { symbols: symbols.into(), ..Specification::new() };
-            Format::Digits(rules.encoding().expect("the base is a power of two"), |text, base| {
-                let invalid =
-                    |error| ValueError::new(format!("Failed to decode {text:?}: {error}"));
-                base.decode(text.as_bytes()).map_err(invalid)
-            })
-        };
         Ok(match name.to_ascii_lowercase().as_str() {
-            "base2" => digits("01"),
-            "base8" => digits("01234567"),
-            "base16" | "hex" => Format::Digits(HEXLOWER, |text, _| from_hex(text)),
-            "base32" => Format::Digits(BASE32, |text, _| from_base32(text)),
-            "base64" => Format::Digits(BASE64, |text, _| from_base64(text)),
+            "base2" => Format::Grouped(1),
+            "base8" => Format::Grouped(3),
+            "base16" | "hex" => Format::Standard(HEXLOWER, from_hex),
+            "base32" => Format::Standard(BASE32, from_base32),
+            "base64" => Format::Standard(BASE64, from_base64),
             "base64m" => Format::Mime,
             "ascii" => Format::Ascii,
             "utf8" | "utf-8" => Format::Utf8,
@@ -110,11 +104,28 @@ impl Format {
     }
 }
 
+fn group_digits(group: &[u8], bits: usize) -> impl Iterator<Item = char> {
+    let number = group.iter().fold(0, |number, byte| number << 8 | u32::from(*byte));
+    let places = (0..(group.len() * 8).div_ceil(bits)).rev();
+    places.map(move |place| char::from(b'0' + (number >> (place * bits) & ((1 << bits) - 1)) as u8))
+}
+
+/// `None` unless the digits are those of some bytes.
+fn group_bytes(digits: &[u8], bits: usize) -> Option<Vec<u8>> {
+    let digits = str::from_utf8(digits).ok()?;
+    let number = u32::from_str_radix(digits, 1 << bits).ok()?;
+    let group = number.to_be_bytes()[4 - digits.len() * bits / 8..].to_vec();
+    group_digits(&group, bits).eq(digits.chars()).then_some(group)
+}
+
 #[builtin("$CAST_TO_STRING(BYTES, STRING) -> STRING")]
 fn cast_to_string(bytes: &[u8], format: &Format) -> ValueResult<String> {
     const BYTES_IN_LINE: usize = 76 / 4 * 3;
     Ok(match format {
-        Format::Digits(base, _) => base.encode(bytes),
+        Format::Standard(base, _) => base.encode(bytes),
+        Format::Grouped(bits) => {
+            bytes.chunks(*bits).flat_map(|group| group_digits(group, *bits)).collect()
+        }
         Format::Mime => {
             let lines: Vec<_> =
                 bytes.chunks(BYTES_IN_LINE).map(|line| BASE64.encode(line)).collect();
@@ -127,7 +138,14 @@ fn cast_to_string(bytes: &[u8], format: &Format) -> ValueResult<String> {
 #[builtin("$CAST_TO_BYTES(STRING, STRING) -> BYTES")]
 fn cast_to_bytes(text: &str, format: &Format) -> ValueResult<Vec<u8>> {
     match format {
-        Format::Digits(base, decode) => decode(text, base),
+        Format::Standard(_, decode) => decode(text),
+        Format::Grouped(bits) => {
+            let groups: Option<Vec<_>> =
+                text.as_bytes().chunks(8).map(|digits| group_bytes(digits, *bits)).collect();
+            let invalid =
+                || ValueError::new(format!("Failed to decode invalid base{} string", 1 << bits));
+            Ok(groups.ok_or_else(invalid)?.concat())
+        }
         Format::Mime => from_base64(text),
         Format::Ascii | Format::Utf8 => format.verbatim(text.as_bytes()).map(Vec::from),
     }

@@ -160,7 +160,7 @@ impl Specifier {
     }
 }
 
-/// The text of `%t`: that of a cast, except that a whole FLOAT64 shows a fraction.
+/// The text of `%t`: that of a cast, but a whole FLOAT64 shows a fraction and BYTES are escaped.
 fn readable(value: &Value, zone: &TimeZone) -> String {
     let list =
         || value.children().iter().map(|part| readable(part, zone)).collect::<Vec<_>>().join(", ");
@@ -168,12 +168,16 @@ fn readable(value: &Value, zone: &TimeZone) -> String {
         Value::Array(_) => format!("[{}]", list()),
         Value::Struct(_) => format!("({})", list()),
         Value::Float64(number) if number.is_finite() => value.to_sql(&Type::Float64),
+        Value::Bytes(_) => {
+            value.display(zone).to_string().replace('"', "\\\"").replace('\'', "\\'")
+        }
         _ => value.display(zone).to_string(),
     }
 }
 
 /// A fault in a literal format string is found during analysis, where `SAFE.` cannot hide it.
 fn check_literal(shape: &Shape<'_>) -> Result<()> {
+    shape.require_text_forms()?;
     let Some(Value::String(source)) = &shape.constants[0] else { return Ok(()) };
     let checked =
         Template::prepare(source).and_then(|template| template.check(&shape.arg_types[1..]));

@@ -31,7 +31,7 @@ impl Flags {
     fn group(self, digits: &str, size: usize, separator: char) -> String {
         let mut text = String::new();
         for (index, digit) in digits.char_indices() {
-            if self.grouped && index > 0 && (digits.len() - index) % size == 0 {
+            if self.grouped && index > 0 && (digits.len() - index).is_multiple_of(size) {
                 text.push(separator);
             }
             text.push(digit);

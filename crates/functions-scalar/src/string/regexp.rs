@@ -87,7 +87,8 @@ impl<T: Text + ?Sized> Extractor<T> {
         let (has_group, mut next) = (self.0.regex.captures_len() > 1, Some(0));
         std::iter::from_fn(move || {
             let found = self.0.find(text, next?, has_group)?;
-            next = Some(found.end + usize::from(found.is_empty())).filter(|at| *at < text.size());
+            let skipped = text.tail(found.end).size_of_first(found.is_empty().into());
+            next = Some(found.end + skipped).filter(|at| *at < text.size());
             Some(if has_group { self.0.group(text, 1) } else { Some(found) })
         })
     }
@@ -185,7 +186,10 @@ impl<T: Text + ?Sized> Prepare for Rewrite<T> {
     }
 }
 
-#[builtin("REGEXP_REPLACE(T UNCOLLATED, T UNCOLLATED, T UNCOLLATED) -> T", for T in [STRING, BYTES])]
+#[builtin(
+    "REGEXP_REPLACE(T UNCOLLATED, T UNCOLLATED, T UNCOLLATED) -> T",
+    for T in [STRING, BYTES]
+)]
 fn regexp_replace<T: Text + ?Sized>(
     text: &T,
     pattern: &Pattern<T>,

@@ -23,15 +23,13 @@ fn edit_distance<T: Text + ?Sized>(a: &T, b: &T, limit: Optional<i64>) -> ValueR
 
 #[builtin("SOUNDEX(STRING) -> STRING COLLATED")]
 fn soundex(text: &str, out: &mut String) {
-    // The digit of each letter. A vowel (0) parts equal digits; H and W (-) do not.
-    const DIGITS: &[u8; 26] = b"0123012-02245501262301-202";
+    // The digit of each letter. In GoogleSQL, unlike the census, no vowel parts equal digits.
+    const DIGITS: &[u8; 26] = b"01230120022455012623010202";
     let digit = |letter: u8| DIGITS[usize::from(letter.to_ascii_uppercase() - b'A')];
     let mut letters = text.bytes().filter(u8::is_ascii_alphabetic);
     let Some(first) = letters.next() else { return };
     let mut previous = digit(first);
-    let sounds = letters
-        .map(digit)
-        .filter(|digit| *digit != b'-')
-        .filter(|digit| std::mem::replace(&mut previous, *digit) != *digit && *digit != b'0');
+    let sounds = (letters.map(digit))
+        .filter(|digit| *digit != b'0' && std::mem::replace(&mut previous, *digit) != *digit);
     out.extend([first].into_iter().chain(sounds).chain(*b"000").take(4).map(char::from));
 }

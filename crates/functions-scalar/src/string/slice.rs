@@ -45,12 +45,20 @@ fn substr<T: Text + ?Sized>(text: &T, position: i64, length: Optional<i64>) -> V
     }
 }
 
-#[builtin("LEFT(T, INT64) -> T COLLATED", for T in [STRING, BYTES], fails_with = may_be_negative::<1>)]
+#[builtin(
+    "LEFT(T, INT64) -> T COLLATED",
+    for T in [STRING, BYTES],
+    fails_with = may_be_negative::<1>
+)]
 fn left<T: Text + ?Sized>(text: &T, length: i64) -> ValueResult<&T> {
     Ok(text.first_units(count(length, "Second", "LEFT")?))
 }
 
-#[builtin("RIGHT(T, INT64) -> T COLLATED", for T in [STRING, BYTES], fails_with = may_be_negative::<1>)]
+#[builtin(
+    "RIGHT(T, INT64) -> T COLLATED",
+    for T in [STRING, BYTES],
+    fails_with = may_be_negative::<1>
+)]
 fn right<T: Text + ?Sized>(text: &T, length: i64) -> ValueResult<&T> {
     Ok(text.last_units(count(length, "Second", "RIGHT")?))
 }
