@@ -16,16 +16,21 @@ fn fold<T: Text + ?Sized>(text: &T) -> Folded {
     Folded::new(&String::from_utf8_lossy(text.raw()))
 }
 
-/// Where `needle` is, byte for byte, overlaps included. An empty one is at every boundary.
-fn exact_matches<T: Text + ?Sized>(text: &T, needle: &T) -> impl Iterator<Item = Range<usize>> {
-    let mut from = 0;
+/// Where `needle` is, byte for byte. An empty one is at every boundary.
+fn exact_matches<T: Text + ?Sized>(
+    text: &T,
+    needle: &T,
+    overlaps: bool,
+) -> impl Iterator<Item = Range<usize>> {
+    let (mut from, step) = (0, if overlaps { 1 } else { needle.size().max(1) });
     let starts = std::iter::from_fn(move || {
         let rest = text.raw().get(from..)?;
-        from += 1 + match needle.raw() {
-            [byte] => memchr(*byte, rest)?,
-            needle => memmem::find(rest, needle)?,
-        };
-        Some(from - 1)
+        from += step
+            + match needle.raw() {
+                [byte] => memchr(*byte, rest)?,
+                needle => memmem::find(rest, needle)?,
+            };
+        Some(from - step)
     });
     starts.filter(|start| text.is_boundary(*start)).map(|start| start..start + needle.size())
 }
@@ -35,15 +40,18 @@ fn matches<T: Text + ?Sized>(
     text: &T,
     needle: &T,
     collation: Collation,
+    overlaps: bool,
 ) -> impl Iterator<Item = Range<usize>> {
     let is_exact = collation == Collation::Binary || needle.size() == 0;
     let mut collated = Vec::new();
     if !is_exact {
         let (text, needle) = (fold(text), fold(needle));
-        let found = exact_matches(text.text.as_str(), &needle.text);
+        let found = exact_matches(text.text.as_str(), &needle.text, overlaps);
         collated.extend(found.filter_map(|range| text.source_of(range)));
     }
-    exact_matches(text, needle).take(if is_exact { usize::MAX } else { 0 }).chain(collated)
+    exact_matches(text, needle, overlaps)
+        .take(if is_exact { usize::MAX } else { 0 })
+        .chain(collated)
 }
 
 /// The parts of `text` between occurrences of `separator`, which is not empty.
@@ -53,13 +61,8 @@ fn pieces<'a, T: Text + ?Sized>(
     collation: Collation,
 ) -> impl Iterator<Item = &'a T> {
     let (mut from, end) = (0, text.size());
-    matches(text, separator, collation).chain(std::iter::once(end..end)).filter_map(move |found| {
-        let start = from;
-        (found.start >= start).then(|| {
-            from = found.end;
-            text.slice(start..found.start)
-        })
-    })
+    let separators = matches(text, separator, collation, false).chain(std::iter::once(end..end));
+    separators.map(move |found| text.slice(std::mem::replace(&mut from, found.end)..found.start))
 }
 
 #[builtin("STARTS_WITH(T, T) -> BOOL", for T in [STRING, BYTES])]
@@ -91,7 +94,7 @@ fn position_of<T: Text + ?Sized>(text: &T, found: Option<Range<usize>>) -> i64 {
 
 #[builtin("STRPOS(T, T) -> INT64", for T in [STRING, BYTES])]
 fn strpos<T: Text + ?Sized>(text: &T, needle: &T, collation: Collation) -> i64 {
-    position_of(text, matches(text, needle, collation).next())
+    position_of(text, matches(text, needle, collation, false).next())
 }
 
 #[builtin("INSTR(T, T, INT64 = 1, INT64 = 1) -> INT64", for T in [STRING, BYTES])]
@@ -108,7 +111,7 @@ fn instr<T: Text + ?Sized>(
     if passed > text.unit_count() {
         return Ok(0);
     }
-    let all = matches(text, needle, collation);
+    let all = matches(text, needle, collation, true);
     let found = if position > 0 {
         let from = text.size_of_first(passed);
         all.filter(|found| found.start >= from).nth(skipped)

@@ -7,7 +7,7 @@ use super::units::Units;
 use crate::require;
 
 /// Bounds the quadratic work for one pair of texts.
-const MAX_COMPARISONS: usize = 1 << 32;
+const MAX_COMPARISONS: usize = 1 << 30;
 
 #[builtin("EDIT_DISTANCE(T, T, [max_distance => INT64]) -> INT64", for T in [STRING, BYTES])]
 fn edit_distance<T: Text + ?Sized>(a: &T, b: &T, limit: Optional<i64>) -> ValueResult<i64> {
