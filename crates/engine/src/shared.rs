@@ -13,6 +13,7 @@ use datafusion_physical_plan::metrics::{ExecutionPlanMetricsSet, SpillMetrics};
 use datafusion_physical_plan::spill::get_record_batch_memory_size;
 use futures::future::{BoxFuture, FutureExt, Shared};
 use futures::{StreamExt, TryStreamExt, stream};
+use tokio::task::JoinSet;
 
 use crate::BatchStream;
 use crate::error::IntoOurs;
@@ -107,7 +108,14 @@ impl SharedRows {
             Source::Pending(input, filling) => {
                 let (input, task) = (input.clone(), task.clone());
                 let fill = async move { Buffer::fill(&input, &task).await.map(Arc::new) };
-                filling.get_or_init(|| fill.boxed().shared()).clone().await
+                // In a task of its own, or each reader would poll it, and so every input it reads.
+                let spawned = async move {
+                    let mut tasks = JoinSet::new();
+                    tasks.spawn(fill);
+                    let filled = tasks.join_next().await.ok_or(Error::internal("no task"))?;
+                    filled.map_err(Error::internal)?
+                };
+                filling.get_or_init(|| spawned.boxed().shared()).clone().await
             }
         }
     }

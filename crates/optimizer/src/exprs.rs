@@ -127,6 +127,12 @@ pub fn as_call(expr: &Expr) -> Option<(&'static str, &[Expr])> {
     }
 }
 
+/// `ERROR(message)`, in the place of a value of type `ty`.
+pub fn raise(message: &str, ty: Type) -> Result<Expr> {
+    let function = resolve("ERROR", &[Argument::of_type(Type::STRING)])?.function;
+    Ok(Expr::call(function, vec![Expr::string(message)], ty))
+}
+
 /// A call of the built-in aggregate or window function `name`.
 pub fn aggregate_call(name: &str, args: Vec<Expr>, ty: Type) -> Result<AggregateCall> {
     let arguments: Vec<_> = args.iter().map(|arg| Argument::of_type(arg.ty.clone())).collect();

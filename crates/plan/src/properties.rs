@@ -73,20 +73,28 @@ fn is_volatile_call(expr: &Expr) -> bool {
 impl Plan {
     /// The output columns, in order.
     pub fn columns(&self) -> Vec<Column> {
-        let inherited = match self {
-            Plan::Filter { input, .. } | Plan::Sort { input, .. } | Plan::Limit { input, .. } => {
-                input.columns()
+        let mut columns = Vec::new();
+        self.add_columns(&mut columns);
+        columns
+    }
+
+    fn add_columns(&self, columns: &mut Vec<Column>) {
+        match self {
+            Plan::Filter { input, .. }
+            | Plan::Sort { input, .. }
+            | Plan::Limit { input, .. }
+            | Plan::With { body: input, .. } => input.add_columns(columns),
+            Plan::Unnest(unnest) => unnest.input.add_columns(columns),
+            Plan::Window(window) => window.input.add_columns(columns),
+            Plan::Join(join) => {
+                join.left.add_columns(columns);
+                if !matches!(join.kind, JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_)) {
+                    join.right.add_columns(columns);
+                }
             }
-            Plan::With { body, .. } => body.columns(),
-            Plan::Unnest(unnest) => unnest.input.columns(),
-            Plan::Window(window) => window.input.columns(),
-            Plan::Join(join) => match join.kind {
-                JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_) => join.left.columns(),
-                _ => [join.left.columns(), join.right.columns()].concat(),
-            },
-            _ => Vec::new(),
-        };
-        inherited.into_iter().chain(self.listed_columns().into_iter().cloned()).collect()
+            _ => {}
+        }
+        columns.extend(self.listed_columns().into_iter().cloned());
     }
 
     /// The output columns that this operator lists itself. They follow any that it inherits.

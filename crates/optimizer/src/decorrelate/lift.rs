@@ -4,7 +4,8 @@ use collet_plan::{Expr, ExprKind, Plan, Subquery, SubqueryKind};
 use collet_types::{CompareOp, Result};
 
 use super::Decorrelator;
-use crate::exprs::{Substitution, attempt, into_column, substitute, take};
+use super::tried::fails;
+use crate::exprs::{Substitution, attempt, into_column, raise, substitute, take};
 
 /// Where an expression stands within its operator's.
 #[derive(Clone, Default)]
@@ -13,6 +14,8 @@ pub struct Place {
     reached_if: Vec<Expr>,
     /// Whether NULL has the effect of FALSE here.
     pub is_condition: bool,
+    /// Whether an error here is caught.
+    is_tried: bool,
 }
 
 impl Place {
@@ -72,12 +75,11 @@ impl Decorrelator<'_> {
                 self.lift(otherwise, input, &place)
             }
             ExprKind::Try { attempt: tried, fallback } => {
-                self.lift(tried, input, &value_place)?;
+                self.lift(tried, input, &Place { is_tried: true, ..place.as_value() })?;
                 if tried.is_volatile() {
                     return self.lift(fallback, input, &value_place);
                 }
-                let never = Expr::and(vec![tried.clone().null_test(), Expr::bool(false)]);
-                self.lift(fallback, input, &value_place.when(attempt(never, Expr::bool(true))))
+                self.lift(fallback, input, &value_place.when(fails(tried)))
             }
             ExprKind::Let { column, value, body } if !body.runs_in_batch() => {
                 self.lift(value, input, &value_place)?;
@@ -90,6 +92,10 @@ impl Decorrelator<'_> {
                 self.lift(expr, input, place)
             }
             ExprKind::Subquery(subquery) if !subquery.plan.runs_in_batch() => {
+                let failed = match place.is_tried {
+                    true => self.defuse(subquery, input, &value_place)?,
+                    false => Vec::new(),
+                };
                 let plan = subquery.plan.take();
                 let kind = std::mem::replace(&mut subquery.kind, SubqueryKind::Exists);
                 *expr = match kind {
@@ -97,6 +103,10 @@ impl Decorrelator<'_> {
                     SubqueryKind::Array => self.array(plan, &expr.ty, input, place)?,
                     _ => self.membership_value(Subquery { kind, plan }, input, place)?,
                 };
+                if !failed.is_empty() {
+                    let error = raise("A subquery failed", expr.ty.clone())?;
+                    *expr = Expr::case(vec![(Expr::or(failed), error)], take(expr));
+                }
                 Ok(())
             }
             _ => expr

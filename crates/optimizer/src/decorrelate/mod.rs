@@ -14,6 +14,7 @@ mod order;
 mod pull;
 mod scalar;
 mod share;
+mod tried;
 
 use std::mem::take;
 
@@ -25,6 +26,7 @@ use collet_types::Result;
 
 use crate::exprs::{conjuncts, equals, is_harmless, substituted};
 use crate::rename::twin;
+use crate::rules::shared::with_definitions;
 use lift::Place;
 
 pub fn decorrelate(query: &mut Query) -> Result<()> {
@@ -64,13 +66,8 @@ impl Decorrelator<'_> {
             return Ok(());
         }
         let enclosing = take(&mut self.definitions);
-        *plan = self.without_subqueries(plan.take())?;
-        for (id, definition) in
-            std::mem::replace(&mut self.definitions, enclosing).into_iter().rev()
-        {
-            *plan =
-                Plan::With { id, definition: Box::new(definition), body: Box::new(plan.take()) };
-        }
+        let rewritten = self.without_subqueries(plan.take())?;
+        *plan = with_definitions(rewritten, std::mem::replace(&mut self.definitions, enclosing));
         Ok(())
     }
 

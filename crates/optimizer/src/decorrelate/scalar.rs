@@ -1,13 +1,12 @@
 //! Scalar and ARRAY subqueries, as aggregates that are joined to the outer rows.
 
-use collet_functions::{Argument, resolve};
 use collet_plan::{AggregateCall, Column, Expr, JoinKind, Plan, SubqueryKind};
 use collet_types::{CompareOp, Error, Result, Type, Value};
 
 use super::Decorrelator;
 use super::lift::Place;
 use crate::exprs::{
-    Substitution, aggregate_call, coalesce, definitions, equals, expand, substitute,
+    Substitution, aggregate_call, coalesce, definitions, equals, expand, raise, substitute,
 };
 use crate::facts::at_most_one_row;
 use crate::rename::twin;
@@ -56,12 +55,10 @@ impl Decorrelator<'_> {
         self.join_aggregates(rows, calls, outer, place)?;
 
         let ty = value.ty.clone();
-        let message = Expr::string("Scalar subquery produced more than one element");
-        let error = resolve("ERROR", &[Argument::of_type(Type::STRING)])?.function;
         let several = Expr::compare(CompareOp::Gt, Expr::column(&count), Expr::int(1));
         let branches = vec![
             (equals(Expr::column(&count), Expr::int(1)), value),
-            (several, Expr::call(error, vec![message], ty.clone())),
+            (several, raise("Scalar subquery produced more than one element", ty.clone())?),
         ];
         Ok(Expr::case(branches, Expr::null(ty)))
     }

@@ -9,6 +9,7 @@ use collet_plan::{
     Aggregate, Column, ColumnId, Expr, ExprKind, Plan, Scan, ScanSource, SharedId, Unnest,
 };
 use collet_types::{Type, Value};
+use itertools::Itertools;
 
 use crate::exprs::as_call;
 pub use joins::{key_selectivity, rows_per_left_row};
@@ -37,6 +38,8 @@ pub struct Values {
     pub null_fraction: f64,
     pub range: Option<(f64, f64)>,
     pub origin: Option<Origin>,
+    /// Whether `distinct` comes from statistics, and is more than a bound.
+    pub is_measured: bool,
 }
 
 /// The scan that a column comes from.
@@ -49,7 +52,13 @@ pub struct Origin {
 
 impl Values {
     fn with_distinct(distinct: f64) -> Values {
-        Values { distinct: distinct.max(1.0), null_fraction: 0.0, range: None, origin: None }
+        Values {
+            distinct: distinct.max(1.0),
+            null_fraction: 0.0,
+            range: None,
+            origin: None,
+            is_measured: false,
+        }
     }
 }
 
@@ -74,10 +83,11 @@ impl Estimate {
                 Values::with_distinct(self.rows)
             }
             _ => {
-                let operands = expr.operands().into_iter().map(|part| self.values(part).distinct);
-                let (largest, product) = operands
-                    .fold((self.rows, 1.0), |(largest, product), d| (largest.max(d), product * d));
-                Values::with_distinct(largest.min(product))
+                let parts: Vec<_> = expr.operands().into_iter().map(|p| self.values(p)).collect();
+                let distinct = parts.iter().map(|part| part.distinct);
+                let largest = distinct.clone().fold(self.rows, f64::max);
+                let origin = parts.iter().filter_map(|part| part.origin).all_equal_value().ok();
+                Values { origin, ..Values::with_distinct(largest.min(distinct.product())) }
             }
         }
     }
@@ -232,6 +242,7 @@ fn scanned(scan: &Scan) -> Estimate {
             null_fraction: statistics.null_count.map_or(0.0, |nulls| nulls as f64 / rows),
             range,
             origin,
+            is_measured: statistics.distinct_count.is_some(),
         };
         (column.id, values)
     });

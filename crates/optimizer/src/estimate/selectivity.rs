@@ -99,7 +99,7 @@ impl Estimate {
     fn narrow_to_count(&mut self, expr: &Expr, count: f64) -> f64 {
         let before = self.values(expr);
         let mut share = count / before.distinct;
-        if before.origin.is_none() {
+        if !before.is_measured {
             // Without statistics: what is compared with a constant tends to have few values.
             share = share.max(count * UNKNOWN_TEST / 2.0);
         }

@@ -39,9 +39,16 @@ fn inline_within(plan: &mut Plan, ids: &mut IdGenerator) {
         }
     }
     replace_readers(plan, &mut inlined, ids);
-    for (id, definition) in kept.into_iter().rev() {
-        *plan = Plan::With { id, definition: Box::new(definition), body: Box::new(plan.take()) };
-    }
+    *plan = with_definitions(plan.take(), kept);
+}
+
+/// Puts definitions in scope, each of which may read those before it.
+pub fn with_definitions(body: Plan, definitions: Vec<(SharedId, Plan)>) -> Plan {
+    definitions.into_iter().rfold(body, |body, (id, definition)| Plan::With {
+        id,
+        definition: Box::new(definition),
+        body: Box::new(body),
+    })
 }
 
 /// Takes the definitions out, each after those that it reads.

@@ -180,10 +180,14 @@ impl Writer {
                     self.select(scope)
                 ),
             },
-            27 => format!(
-                "IF({column} <> 0, (SELECT MAX(DIV(a, {column})) FROM ({})), 0)",
-                self.select(scope)
-            ),
+            27 => {
+                let divided =
+                    format!("(SELECT MAX(DIV(a, {column})) FROM ({}))", self.select(scope));
+                match self.random.random() {
+                    true => format!("IF({column} <> 0, {divided}, 0)"),
+                    false => format!("IFERROR({divided}, -1)"),
+                }
+            }
             _ => column,
         }
     }
