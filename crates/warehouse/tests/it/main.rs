@@ -1,6 +1,7 @@
 //! Tests of the warehouse's public API.
 
 mod jobs;
+mod memory;
 mod optimizer;
 mod random_sql;
 mod sql_files;

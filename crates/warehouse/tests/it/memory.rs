@@ -1,0 +1,33 @@
+//! Queries that need more than the memory limit spill, or fail cleanly.
+
+use collet_types::Reason;
+use collet_warehouse::Options;
+
+use crate::support::Session;
+
+#[tokio::test]
+async fn work_beyond_the_limit_spills_or_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let options = Options {
+        data_dir: Some(folder.path().into()),
+        memory_limit: Some(64 << 20),
+        ..Options::default()
+    };
+    let session = Session::open(options).await;
+    let create =
+        "CREATE TABLE t AS SELECT a * 1000 + b AS n, CONCAT(REPEAT('x', 200), b, '/', a) AS text
+        FROM UNNEST(GENERATE_ARRAY(0, 199)) AS a, UNNEST(GENERATE_ARRAY(0, 999)) AS b";
+    session.run(create).await.unwrap();
+
+    let sorted = "SELECT n, LENGTH(text) FROM t ORDER BY text LIMIT 1 OFFSET 199999";
+    assert_eq!(session.query(sorted).await, [["99999", "206"]]);
+    let grouped = "SELECT COUNT(*), MAX(size) FROM (SELECT COUNT(*) AS size FROM t GROUP BY text)";
+    assert_eq!(session.query(grouped).await, [["200000", "1"]]);
+    let shared = "WITH once AS (SELECT text, RAND() AS r FROM t)
+        SELECT (SELECT MAX(LENGTH(text)) FROM once), (SELECT COUNTIF(r < 1) FROM once)";
+    assert_eq!(session.query(shared).await, [["207", "200000"]]);
+
+    let joined = "SELECT COUNT(*) FROM t AS a JOIN t AS b USING (text)";
+    assert_eq!(session.run(joined).await.unwrap_err().reason, Reason::ResourcesExceeded);
+    assert_eq!(session.query("SELECT COUNT(*) FROM t").await, [["200000"]]);
+}
