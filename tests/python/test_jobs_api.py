@@ -213,3 +213,16 @@ def test_a_bad_query_fails_at_once_either_way(server, sql, options, kind, messag
     with pytest.raises(kind, match=message):
         server.client.query_and_wait(sql, job_config=Config(**options))
     assert server.rows("SELECT 1") == [(1,)]
+
+
+def test_joins_that_yield_nothing_hold_up_neither_other_jobs_nor_their_own_end(server):
+    server.rows("CREATE TABLE d.t AS SELECT x FROM UNNEST(GENERATE_ARRAY(1, 300000)) AS x")
+    sql = "SELECT COUNT(*) FROM d.t AS a, d.t AS b WHERE a.x < b.x AND a.x > b.x"
+    running = [server.client.query(sql) for _ in range(3)]
+    assert server.rows("SELECT 1") == [(1,)]
+    for job in running:
+        job.cancel()
+        with pytest.raises(GoogleAPICallError, match="User requested cancellation"):
+            job.result()
+    server.process.terminate()
+    assert server.process.wait(timeout=60) == 0

@@ -15,6 +15,8 @@ use crate::store::{DEFAULT_PROJECT, Store};
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The statement, or - to read it from standard input
+    // SQL may start with a `--` comment.
+    #[arg(allow_hyphen_values = true)]
     sql: String,
     #[command(flatten)]
     store: Store,

@@ -7,11 +7,12 @@ use arrow::datatypes::{Schema, SchemaRef};
 use collet_eval::{Filter, Frame, Program, Selection};
 use collet_plan::{Column, ColumnId, Expr};
 use collet_types::{Result, key_type, struct_fields};
-use futures::StreamExt;
 
 use crate::BatchStream;
 use crate::lower::{Lowering, Relation};
-use crate::operator::{Exec, Operator, Run, batch_of, coalesce, datums, operator, partition_count};
+use crate::operator::{
+    Exec, Operator, Run, batch_of, coalesce, datums, in_pieces, operator, partition_count,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Output {
@@ -122,7 +123,7 @@ impl Compute {
             batch_of(schema, columns.collect::<Result<_>>()?, frame.rows())
         };
         let columns = datums(&batch.columns()[..self.width]);
-        let frame = Frame::new(&columns, batch.num_rows());
+        let frame = Frame::divisible(&columns, batch.num_rows());
         let selection: Selection = self.filter.select(&frame)?;
         if selection.count() == frame.rows() {
             return evaluate(&frame);
@@ -138,7 +139,7 @@ impl Operator for Compute {
 
     fn run(self: Arc<Self>, run: Run) -> BatchStream {
         let (keeps_every_row, schema) = (self.filter.is_empty(), run.schema.clone());
-        let batches = run.input().map(move |batch| self.apply(&batch?, &schema)).boxed();
+        let batches = in_pieces(run.input(), move |batch| self.apply(&batch, &schema));
         if keeps_every_row { batches } else { coalesce(batches, run.schema) }
     }
 }

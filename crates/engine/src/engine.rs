@@ -10,14 +10,16 @@ use collet_storage::SegmentStore;
 use collet_types::Result;
 use datafusion_execution::TaskContext;
 use datafusion_execution::config::SessionConfig;
-use datafusion_execution::memory_pool::FairSpillPool;
 use datafusion_execution::runtime_env::RuntimeEnvBuilder;
+use futures::StreamExt;
 use futures::stream::BoxStream;
 
 use crate::compute::Output;
 use crate::error::IntoOurs;
 use crate::lower::{Demand, Lowering};
-use crate::operator::{BATCH_ROWS, gather, open};
+use crate::memory::QueryMemory;
+use crate::operator::{BATCH_ROWS, gather, open, spawned};
+use crate::pace::StopOnDrop;
 
 pub type BatchStream = BoxStream<'static, Result<RecordBatch>>;
 
@@ -42,7 +44,7 @@ pub struct Engine {
 impl Engine {
     pub fn new(options: EngineOptions, store: Arc<SegmentStore>) -> Result<Engine> {
         let runtime = RuntimeEnvBuilder::new()
-            .with_memory_pool(Arc::new(FairSpillPool::new(options.memory_limit)))
+            .with_memory_pool(Arc::new(QueryMemory::new(options.memory_limit)))
             .with_temp_file_path(options.spill_dir)
             .with_max_temp_directory_size(u64::MAX)
             .build_arc()
@@ -70,6 +72,8 @@ impl Engine {
         let outputs: Vec<_> =
             query.output.iter().map(|output| Output::Value(Expr::column(&output.column))).collect();
         let root = gather(lowering.compute_always(&rows, &[], &outputs)?);
-        Ok(open(&root, 0, &self.task))
+        // In a task of its own, the work cannot keep the caller from dropping the stream.
+        let (stop, batches) = (StopOnDrop(lowering.pace), spawned(open(&root, 0, &self.task)));
+        Ok(batches.inspect(move |_| _ = &stop).boxed())
     }
 }

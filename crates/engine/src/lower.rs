@@ -15,6 +15,7 @@ use collet_types::{Error, Result};
 use crate::compute::Output;
 use crate::key_filter::{KeyFilterSlot, drop_thinned_groups};
 use crate::operator::Exec;
+use crate::pace::Pace;
 use crate::shared::SharedRows;
 
 /// An operator, and the plan columns that its batches start with.
@@ -70,6 +71,7 @@ impl Demand {
 #[derive(Clone)]
 pub(crate) struct Lowering {
     pub context: Arc<Context>,
+    pub pace: Arc<Pace>,
     pub threads: usize,
     pub store: Arc<SegmentStore>,
     pub shared: HashMap<SharedId, SharedRows>,
@@ -77,11 +79,11 @@ pub(crate) struct Lowering {
 
 impl Lowering {
     pub(crate) fn new(context: Arc<Context>, threads: usize, store: Arc<SegmentStore>) -> Self {
-        Self { context, threads, store, shared: HashMap::new() }
+        Self { context, pace: Arc::default(), threads, store, shared: HashMap::new() }
     }
 
     pub(crate) fn compiler(&self, columns: &[Column]) -> Compiler {
-        Compiler::new(columns, &self.context)
+        Compiler::new(columns, &self.context).supervised(self.pace.clone())
     }
 
     pub(crate) fn lower(&self, plan: &Plan, demand: &Demand) -> Result<Relation> {

@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::compute::BatchCoalescer;
 use arrow::datatypes::SchemaRef;
 use collet_functions::Datum;
-use collet_types::{Result, Type};
+use collet_types::{Error, Reason, Result, Type};
 use datafusion_common::tree_node::TreeNodeRecursion;
 use datafusion_execution::{SendableRecordBatchStream, TaskContext};
 use datafusion_physical_expr::expressions::Column;
@@ -18,7 +18,9 @@ use datafusion_physical_plan::execution_plan::{Boundedness, EmissionType, Schedu
 use datafusion_physical_plan::repartition::RepartitionExec;
 use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion_physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::BatchStream;
 use crate::error::{IntoDataFusion, IntoOurs};
@@ -74,6 +76,62 @@ pub(crate) fn open(exec: &Exec, partition: usize, task: &Arc<TaskContext>) -> Ba
         .try_flatten()
         .map(IntoOurs::ours)
         .boxed()
+}
+
+/// Computes the batches in a task of their own, one ahead of their reader.
+pub(crate) fn spawned(mut batches: BatchStream) -> BatchStream {
+    let start = async move {
+        let (sender, receiver) = tokio::sync::mpsc::channel(1);
+        let task = AbortOnDropHandle::new(tokio::spawn(async move {
+            while let Some(batch) = batches.next().await {
+                if batch.is_err() | sender.send(batch).await.is_err() {
+                    break;
+                }
+            }
+        }));
+        stream::try_unfold((receiver, task), |(mut receiver, task)| async move {
+            match receiver.recv().await {
+                Some(batch) => Ok(Some((batch?, (receiver, task)))),
+                // The end of the channel is the end of the rows only if the task did not panic.
+                None => task.await.map(|()| None).map_err(Error::internal),
+            }
+        })
+    };
+    stream::once(start).flatten().boxed()
+}
+
+/// Applies `compute` to each batch, or to smaller pieces of it where the results are too large.
+pub(crate) fn in_pieces<T: Send + 'static>(
+    input: BatchStream,
+    compute: impl Fn(RecordBatch) -> Result<T> + Send + 'static,
+) -> BoxStream<'static, Result<T>> {
+    let state = (input, compute, None::<RecordBatch>, usize::MAX);
+    let results =
+        stream::try_unfold(state, |(mut input, compute, rest, mut piece_rows)| async move {
+            let batch = match rest {
+                Some(rest) => rest,
+                None => match input.try_next().await? {
+                    Some(batch) => batch,
+                    None => return Ok(None),
+                },
+            };
+            loop {
+                let (all, rows) = (batch.num_rows(), batch.num_rows().min(piece_rows));
+                match compute(if rows == all { batch.clone() } else { batch.slice(0, rows) }) {
+                    Err(error) if error.reason == Reason::ResourcesExceeded && rows > 1 => {
+                        piece_rows = rows / 2
+                    }
+                    result => {
+                        let rest = (rows < all).then(|| batch.slice(rows, all - rows));
+                        // One outsized row must not slow down all later batches.
+                        let piece_rows =
+                            if rest.is_some() { piece_rows } else { piece_rows.saturating_mul(2) };
+                        return Ok(Some((result?, (input, compute, rest, piece_rows))));
+                    }
+                }
+            }
+        });
+    results.boxed()
 }
 
 pub(crate) fn partition_count(exec: &Exec) -> usize {

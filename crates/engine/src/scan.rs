@@ -102,7 +102,7 @@ impl TableScan {
             if self.can_skip(block) {
                 continue;
             }
-            let rows = block.row_count() as usize;
+            let rows = block.row_count();
             let tested = self.read(block, &self.tested, &[]).await?;
             let selection = self.select(&tested, rows)?;
             let count = selection.count();
@@ -187,7 +187,7 @@ impl TableScan {
                 test.rate.record(before, selection.count());
             }
         }
-        self.costly.narrow(&frame, selection)
+        self.costly.narrow_in_parts(&columns, rows, selection)
     }
 }
 

@@ -16,7 +16,8 @@ use crate::BatchStream;
 use crate::error::IntoOurs;
 use crate::lower::{Demand, Lowering, Relation};
 use crate::operator::{
-    BATCH_ROWS, Operator, Run, batch_of, datums, operator, partition_count, schema_of, split,
+    BATCH_ROWS, Operator, Run, batch_of, datums, in_pieces, operator, partition_count, schema_of,
+    split,
 };
 
 impl Lowering {
@@ -62,7 +63,7 @@ struct Expansion {
 impl Expansion {
     fn new(repeat: Arc<Repeat>, input: RecordBatch, run: &Run) -> Result<Self> {
         let columns = datums(&input.columns()[..repeat.width]);
-        let arrays = repeat.unnester.arrays(&Frame::new(&columns, input.num_rows()))?;
+        let arrays = repeat.unnester.arrays(&Frame::divisible(&columns, input.num_rows()))?;
         let memory = MemoryConsumer::new("Unnest").register(run.task.memory_pool());
         if !input.columns().iter().any(|column| Arc::ptr_eq(column, arrays.array())) {
             memory.try_grow(arrays.array().get_array_memory_size()).ours()?;
@@ -105,9 +106,9 @@ impl Operator for Repeat {
     }
 
     fn run(self: Arc<Self>, run: Run) -> BatchStream {
-        let expansions = run
-            .input()
-            .map(move |batch| Expansion::new(self.clone(), batch?, &run).map(stream::iter));
+        let expansions = in_pieces(run.input(), move |batch| {
+            Expansion::new(self.clone(), batch, &run).map(stream::iter)
+        });
         // A single row can have millions of elements.
         let pieces = |batch: RecordBatch| -> Vec<_> {
             if batch.num_rows() > 2 * BATCH_ROWS {

@@ -15,8 +15,14 @@ use crate::{Filter, Program};
 /// Up to this many comparisons are quicker than a set.
 const SHORT_LIST: usize = 4;
 
+/// Hears of work that one batch does not bound, and may end it with an error.
+pub trait Supervisor: std::fmt::Debug + Send + Sync {
+    fn report(&self, rows: usize) -> Result<()>;
+}
+
 #[derive(Clone)]
 pub struct Compiler {
+    pub(crate) supervisor: Option<Arc<dyn Supervisor>>,
     slots: HashMap<ColumnId, usize>,
     width: usize,
     pub(crate) context: Arc<Context>,
@@ -25,7 +31,12 @@ pub struct Compiler {
 impl Compiler {
     /// For frames that hold these columns, in this order.
     pub fn new(columns: &[Column], context: &Arc<Context>) -> Self {
-        Compiler { slots: HashMap::new(), width: 0, context: context.clone() }.extended(columns)
+        Compiler { supervisor: None, slots: HashMap::new(), width: 0, context: context.clone() }
+            .extended(columns)
+    }
+
+    pub fn supervised(self, supervisor: Arc<dyn Supervisor>) -> Self {
+        Compiler { supervisor: Some(supervisor), ..self }
     }
 
     /// For frames that add these columns.

@@ -1,7 +1,9 @@
 //! Applies conditions one after another, each to the rows that are left.
 
-use collet_types::Result;
+use collet_functions::Datum;
+use collet_types::{Reason, Result};
 
+use crate::branch::halves;
 use crate::selection::{keep, rows_where};
 use crate::{Frame, Program, Selection};
 
@@ -28,7 +30,31 @@ impl Filter {
         self.narrow(frame, Selection::All(frame.rows()))
     }
 
-    pub fn narrow(&self, frame: &Frame<'_>, selection: Selection) -> Result<Selection> {
+    /// As `narrow`, on a few rows at a time where the conditions build large values.
+    pub fn narrow_in_parts(
+        &self,
+        columns: &[Datum],
+        rows: usize,
+        selection: Selection,
+    ) -> Result<Selection> {
+        let is_divisible = selection.count() > 1;
+        match self.narrow(&Frame::new(columns, rows).limited(is_divisible), selection.clone()) {
+            Err(error) if error.reason == Reason::ResourcesExceeded && is_divisible => {
+                let mut kept = Vec::new();
+                for half in halves(&selection.to_rows()) {
+                    kept.extend(
+                        self.narrow_in_parts(columns, rows, Selection::Rows(half))?
+                            .to_rows()
+                            .values(),
+                    );
+                }
+                Ok(Selection::Rows(Vec::<u32>::into(kept)))
+            }
+            result => result,
+        }
+    }
+
+    fn narrow(&self, frame: &Frame<'_>, selection: Selection) -> Result<Selection> {
         self.conditions
             .iter()
             .try_fold(selection, |selection, condition| narrow(condition, frame, selection))

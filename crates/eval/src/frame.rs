@@ -4,12 +4,16 @@ use std::cell::RefCell;
 
 use arrow::array::UInt32Array;
 use arrow::compute::take;
-use collet_functions::Datum;
+use collet_functions::{Call, Datum};
 use collet_types::Result;
+
+/// The most that one function call may build for a batch that its caller can split.
+const DIVISIBLE_BYTES: usize = 16 << 20;
 
 /// Slots number the outer frame's columns first, then its own.
 pub struct Frame<'a> {
     rows: usize,
+    pub(crate) byte_limit: usize,
     outer: Option<&'a Frame<'a>>,
     /// The outer row of each row, unless they are the same rows.
     outer_rows: Option<&'a UInt32Array>,
@@ -23,12 +27,22 @@ impl<'a> Frame<'a> {
     pub fn new(columns: &'a [Datum], rows: usize) -> Self {
         Self {
             rows,
+            byte_limit: Call::MAX_BYTES,
             outer: None,
             outer_rows: None,
             gathered: RefCell::default(),
             first_own_slot: 0,
             own: columns,
         }
+    }
+
+    /// For a caller that answers `resourcesExceeded` by trying again with fewer rows.
+    pub fn divisible(columns: &'a [Datum], rows: usize) -> Self {
+        Self::new(columns, rows).limited(rows > 1)
+    }
+
+    pub(crate) fn limited(self, is_divisible: bool) -> Self {
+        Self { byte_limit: if is_divisible { DIVISIBLE_BYTES } else { Call::MAX_BYTES }, ..self }
     }
 
     pub fn rows(&self) -> usize {
@@ -39,6 +53,7 @@ impl<'a> Frame<'a> {
     pub(crate) fn extend(&'a self, columns: &'a [Datum]) -> Frame<'a> {
         Frame {
             outer: Some(self),
+            byte_limit: self.byte_limit,
             first_own_slot: self.first_own_slot + self.own.len(),
             ..Frame::new(columns, self.rows)
         }

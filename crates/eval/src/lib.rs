@@ -18,7 +18,7 @@ mod subquery;
 mod unnest;
 
 pub use aggregate::PreparedAggregate;
-pub use compile::Compiler;
+pub use compile::{Compiler, Supervisor};
 pub use filter::Filter;
 pub use frame::Frame;
 pub use program::{Program, evaluate_constant};

@@ -105,9 +105,13 @@ impl Program {
             Node::Eager { operation, operands, is_volatile } => {
                 let args = evaluate_all(operands, frame)?;
                 if !is_volatile && args.iter().all(Datum::is_constant) {
-                    return operation.apply(operands, &args, &self.ty, 1).map(Datum::Constant);
+                    return operation
+                        .apply(operands, &args, &self.ty, 1, Call::MAX_BYTES)
+                        .map(Datum::Constant);
                 }
-                operation.apply(operands, &args, &self.ty, frame.rows()).map(Datum::Column)
+                operation
+                    .apply(operands, &args, &self.ty, frame.rows(), frame.byte_limit)
+                    .map(Datum::Column)
             }
             Node::Connective { decisive, operands } => {
                 branch::connective(*decisive, operands, frame)
@@ -132,11 +136,18 @@ impl Operation {
         args: &[Datum],
         ty: &Type,
         rows: usize,
+        byte_limit: usize,
     ) -> Result<ArrayRef> {
         Ok(match self {
-            Operation::Call { kernel, arg_types, safe, context } => {
-                kernel(&Call { args, arg_types, return_type: ty, rows, safe: *safe, context })?
-            }
+            Operation::Call { kernel, arg_types, safe, context } => kernel(&Call {
+                args,
+                arg_types,
+                return_type: ty,
+                rows,
+                byte_limit,
+                safe: *safe,
+                context,
+            })?,
             Operation::Cast { safe, context } => {
                 cast_array(args[0].array(), &operands[0].ty, ty, *safe, &context.time_zone)?
             }

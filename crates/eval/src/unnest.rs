@@ -9,7 +9,7 @@ use collet_functions::Datum;
 use collet_plan::Unnest;
 use collet_types::Result;
 
-use crate::{Compiler, Filter, Frame, Program, Selection};
+use crate::{Compiler, Filter, Frame, Program, Selection, Supervisor};
 
 /// An array for each row. A NULL one counts as empty.
 pub(crate) struct Lists<'a> {
@@ -63,6 +63,7 @@ pub struct Unnester {
     filter: Filter,
     has_offset: bool,
     outer: bool,
+    supervisor: Option<Arc<dyn Supervisor>>,
 }
 
 pub struct Unnested {
@@ -81,6 +82,7 @@ impl Unnester {
             filter: inner.filter(&unnest.conditions)?,
             has_offset: unnest.offset.is_some(),
             outer: unnest.outer,
+            supervisor: compiler.supervisor.clone(),
         })
     }
 
@@ -106,6 +108,7 @@ impl Unnester {
         rows: Range<usize>,
     ) -> Result<Unnested> {
         let Flat { parents, elements } = Lists::new(arrays).flatten(rows.clone())?;
+        self.supervisor.iter().try_for_each(|supervisor| supervisor.report(parents.len()))?;
         let mut columns = vec![elements];
         if self.has_offset {
             let runs = parents.values().chunk_by(|a, b| a == b);

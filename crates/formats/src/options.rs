@@ -78,6 +78,8 @@ pub struct CsvOptions {
     /// Whether a first row of text is a header even if all other rows are text too. To BigQuery
     /// it is data.
     pub expect_header: bool,
+    /// Whether detection takes a row of only delimiters for NULLs, and not for a blank row.
+    pub keep_empty_rows: bool,
 }
 
 impl Default for CsvOptions {
@@ -92,6 +94,7 @@ impl Default for CsvOptions {
             allow_nul: false,
             column_match: None,
             expect_header: false,
+            keep_empty_rows: false,
         }
     }
 }

@@ -62,12 +62,17 @@ pub struct Call<'a> {
     pub arg_types: &'a [Type],
     pub return_type: &'a Type,
     pub rows: usize,
+    /// Results beyond this size are a `resourcesExceeded` error.
+    pub byte_limit: usize,
     /// Whether a row's `ValueError` becomes NULL.
     pub safe: bool,
     pub context: &'a Context,
 }
 
 impl Call<'_> {
+    /// The limit for a batch that cannot be split.
+    pub const MAX_BYTES: usize = 1 << 30;
+
     /// The collation of the call: that of any argument that has one.
     pub fn collation(&self) -> Collation {
         match self.arg_types.iter().any(Type::has_collation) {

@@ -9,9 +9,6 @@ use crate::{Builder, Call};
 /// The most elements that `GENERATE_ARRAY` and its kin make, which about fill the largest row.
 pub const MAX_GENERATED: usize = 12_500_000;
 
-/// The most that one call may build for one batch.
-const MAX_RESULT_BYTES: usize = 1 << 30;
-
 /// Runs `body`, which pushes one result or fails, on each row that has no NULL argument.
 ///
 /// `receives_null` marks the arguments whose NULLs `body` handles itself; its last entry holds for
@@ -29,7 +26,7 @@ pub fn each_row<B: Builder>(
             continue;
         }
         match body(row, &mut out) {
-            Ok(()) if out.bytes() > MAX_RESULT_BYTES => return Err(too_large()),
+            Ok(()) if out.bytes() > call.byte_limit => return Err(too_large()),
             Ok(()) => {}
             Err(_) if call.safe => out.push_null(),
             Err(error) => return Err(error.into()),

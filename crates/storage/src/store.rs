@@ -19,6 +19,11 @@ use crate::parquet_file::{FilePart, decode_field, decode_footer, leaves};
 use crate::snapshot::Rows;
 use crate::{Block, TableSnapshot, inline};
 
+/// Writers hold several blocks at once, so under a small memory limit blocks are smaller.
+const BLOCK_SHARE: u64 = 16;
+const MIN_BLOCK_BYTES: u64 = 4 << 20;
+const MAX_BLOCK_BYTES: u64 = 64 << 20;
+
 /// Footers get one part in this many of the cache.
 const FOOTER_SHARE: usize = 32;
 
@@ -28,6 +33,8 @@ type Footer = OnceCell<ArrowReaderMetadata>;
 /// The object store and the memory cache. It needs no catalog.
 pub struct SegmentStore {
     pub(crate) files: Files,
+    /// Blocks of wide rows end at about this size in memory.
+    pub(crate) block_bytes: u64,
     /// Fields as they were written. An inline segment is one entry, with no field id.
     columns: Cache<(SegmentId, Option<FieldId>), ArrayRef>,
     footers: Cache<SegmentId, ArrowReaderMetadata>,
@@ -37,7 +44,9 @@ impl SegmentStore {
     pub(crate) fn new(files: Files, cache_bytes: usize) -> Self {
         let footer_bytes = cache_bytes / FOOTER_SHARE;
         let columns = Cache::new(cache_bytes - footer_bytes);
-        Self { files, columns, footers: Cache::new(footer_bytes) }
+        let block_bytes =
+            (cache_bytes as u64 / BLOCK_SHARE).clamp(MIN_BLOCK_BYTES, MAX_BLOCK_BYTES);
+        Self { files, block_bytes, columns, footers: Cache::new(footer_bytes) }
     }
 
     /// The memory that the cache holds now.

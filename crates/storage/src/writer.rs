@@ -20,9 +20,6 @@ use crate::{SegmentStore, blocking, inline, parquet_file};
 /// The most rows in a block: fifteen batches of the engine's.
 pub const BLOCK_ROWS: usize = 15 * STEP_ROWS;
 
-/// Blocks of wide rows end at about this size in memory.
-const BLOCK_BYTES: u64 = 64 << 20;
-
 /// The most rows that are added to a block between checks of its size.
 const STEP_ROWS: usize = 8192;
 
@@ -79,7 +76,7 @@ impl SegmentWriter {
             self.block.rows += rows;
             self.block.batches.push(step);
             start += rows;
-            if self.block.rows == BLOCK_ROWS || self.block.bytes >= BLOCK_BYTES {
+            if self.block.rows == BLOCK_ROWS || self.block.bytes >= self.store.block_bytes {
                 self.close_block().await?;
             }
         }

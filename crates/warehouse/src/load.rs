@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use collet_formats::{BadRecords, ColumnMatch, Format, Part, ReadOptions, Source};
-use collet_types::{Error, Field, FieldKind, Mode, Result, TableSchema};
+use collet_types::{Error, Field, FieldKind, Mode, Reason, Result, TableSchema};
 use futures::FutureExt;
 use futures::future::{BoxFuture, try_join_all};
 use tempfile::TempPath;
@@ -64,7 +64,11 @@ impl Work for Load {
             let mut statistics = LoadStatistics { input_files: 1, ..LoadStatistics::default() };
             let outcome = self.load(run, &mut statistics).await;
             run.statistics = Statistics::Load(statistics);
-            outcome
+            // A load has no query, though it shares the checks of one's results.
+            outcome.map_err(|error| match error.reason {
+                Reason::InvalidQuery => Error::invalid(error.message),
+                _ => error,
+            })
         }
         .boxed()
     }
@@ -103,9 +107,10 @@ impl Load {
 
     fn source(&self) -> Source {
         let mut options = self.request.options.clone();
-        // A given schema may well rename the file's columns.
+        // A given schema may well rename the file's columns, and says that a row of NULLs is a row.
         if let (Format::Csv(csv), Some(_)) = (&mut options.format, &self.request.schema) {
             csv.column_match.get_or_insert(ColumnMatch::Position);
+            csv.keep_empty_rows = true;
         }
         let path = match &self.file {
             LoadFile::Local(path) => path.clone(),

@@ -191,7 +191,14 @@ impl Analyzer<'_> {
     }
 }
 
+/// How the names in BigQuery's function families that are not built start.
+const UNBUILT_FAMILIES: [&str; 6] = ["ST_", "S2_", "ML.", "AI.", "OBJ.", "DLP_"];
+
 fn unknown_function(name: &ast::Path) -> collet_types::Error {
+    let upper = name.to_string().to_uppercase();
+    if UNBUILT_FAMILIES.iter().any(|family| upper.starts_with(family)) {
+        return crate::error::not_implemented(name.span, format!("the function {upper}"));
+    }
     let known = collet_functions::all_functions().map(|function| function.name);
     let known = known.filter(|name| !name.starts_with('$')).chain(SPECIAL_FUNCTIONS);
     let hint = suggestion(&name.to_string(), known).to_lowercase().replacen("did", "Did", 1);

@@ -31,6 +31,9 @@ impl Analyzer<'_> {
             return Err(not_implemented(path.span, "INFORMATION_SCHEMA"));
         }
         let name = self.table_name(path)?;
+        if name.table.starts_with("__TABLES") && name.table.ends_with("__") {
+            return Err(not_implemented(path.span, &name.table));
+        }
         if name.table.ends_with('*') {
             return Err(not_implemented(path.span, "wildcard tables"));
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::datatypes::{DataType, Schema};
-use collet_eval::{Filter, Frame};
+use collet_eval::{Filter, Frame, Supervisor};
 use collet_plan::{ColumnSet, Expr};
 use collet_types::Result;
 use datafusion_common::JoinSide;
@@ -17,6 +17,7 @@ use datafusion_physical_plan::joins::utils::{ColumnIndex, JoinFilter};
 use crate::error::IntoDataFusion;
 use crate::lower::{Demand, Lowering, Relation};
 use crate::operator::{datums, schema_of};
+use crate::pace::Pace;
 
 impl Lowering {
     pub(super) fn join_filter(
@@ -37,13 +38,20 @@ impl Lowering {
             }
         }
         let filter = self.compiler(&columns).filter(conditions)?;
-        Ok(Some(JoinFilter::new(Arc::new(Conditions(filter)), sources, schema_of(&columns))))
+        Ok(Some(JoinFilter::new(
+            Arc::new(Conditions { filter, pace: self.pace.clone() }),
+            sources,
+            schema_of(&columns),
+        )))
     }
 }
 
 /// Opaque to DataFusion, and equal only to itself.
 #[derive(Debug)]
-struct Conditions(Filter);
+struct Conditions {
+    filter: Filter,
+    pace: Arc<Pace>,
+}
 
 impl PartialEq for Conditions {
     fn eq(&self, other: &Self) -> bool {
@@ -75,8 +83,9 @@ impl PhysicalExpr for Conditions {
     }
 
     fn evaluate(&self, pairs: &RecordBatch) -> datafusion_common::Result<ColumnarValue> {
+        self.pace.report(pairs.num_rows()).theirs()?;
         let selection =
-            self.0.select(&Frame::new(&datums(pairs.columns()), pairs.num_rows())).theirs()?;
+            self.filter.select(&Frame::new(&datums(pairs.columns()), pairs.num_rows())).theirs()?;
         Ok(ColumnarValue::Array(Arc::new(BooleanArray::new(
             selection.into_mask(pairs.num_rows()),
             None,

@@ -130,6 +130,7 @@ impl Dialect {
 pub struct Records {
     lines: Lines,
     dialect: Dialect,
+    keep_empty_rows: bool,
     record: Record,
     /// How many rows were left out for having only delimiters.
     pub empty_rows: u64,
@@ -145,7 +146,13 @@ impl Records {
             allow_nul: options.allow_nul,
             lenient,
         };
-        Ok(Self { lines: Lines::open(source)?, dialect, record: Record::default(), empty_rows: 0 })
+        Ok(Self {
+            lines: Lines::open(source)?,
+            dialect,
+            record: Record::default(),
+            empty_rows: 0,
+            keep_empty_rows: options.keep_empty_rows,
+        })
     }
 
     pub fn delimiter(&self) -> char {
@@ -169,12 +176,16 @@ impl Records {
             let is_blank = match (record.ends.as_slice(), self.dialect.lenient) {
                 _ if record.fault.is_some() => false,
                 ([(0, false)], _) => true,
-                (_, lenient) => lenient && record.text.trim().is_empty(),
+                (ends, true) if ends.len() > 1 && self.keep_empty_rows => false,
+                // Quotes mark a value, also an empty one.
+                (ends, lenient) => {
+                    lenient && record.text.trim().is_empty() && !ends.iter().any(|end| end.1)
+                }
             };
             if !is_blank {
                 return Ok(Some(&self.record));
             }
-            self.empty_rows += u64::from(record.len() > 1 || record.ends[0].1);
+            self.empty_rows += u64::from(record.len() > 1);
         }
         Ok(None)
     }

@@ -230,3 +230,11 @@ fn any_quoted_text_survives() {
     let table = load(file, &plain(|o| o.allow_quoted_newlines = true), Some(&fields)).unwrap();
     assert!(table == format!("a STRING, b STRING{expected}"));
 }
+
+#[test]
+fn rows_of_nulls_are_kept_where_they_cannot_be_blank_rows() {
+    let quoted = load("a\n1\n\"\"\n\n3\n", &detecting(|_| ()), None);
+    assert_eq!(quoted.as_deref(), Ok("a INT64\n1\nNULL\n3"));
+    let typed = load("a,b\n1,2\n,\n", &detecting(|o| o.keep_empty_rows = true), None);
+    assert_eq!(typed.as_deref(), Ok("a INT64, b INT64\n1|2\nNULL|NULL"));
+}

@@ -50,6 +50,7 @@ fn argument_type(argument: &ResolvedArgument) -> Type {
 fn run(call: &Resolved, args: &[Datum], rows: usize, safe: bool) -> Result<ArrayRef> {
     let Body::Scalar(kernel) = call.function.body else { unreachable!() };
     let result = kernel(&Call {
+        byte_limit: Call::MAX_BYTES,
         args,
         arg_types: &call.args.iter().map(argument_type).collect::<Vec<_>>(),
         return_type: &call.return_type,

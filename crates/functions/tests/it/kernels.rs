@@ -56,6 +56,7 @@ fn run(name: &str, safe: bool, args: &[(Type, Vec<Value>)]) -> Result<arrow::arr
     };
     let Body::Scalar(kernel) = lookup(name)[0].body else { panic!("{name} is not scalar") };
     kernel(&Call {
+        byte_limit: Call::MAX_BYTES,
         args: &args.iter().map(datum).collect::<Vec<_>>(),
         arg_types: &args.iter().map(|(ty, _)| ty.clone()).collect::<Vec<_>>(),
         return_type: &args[0].0,

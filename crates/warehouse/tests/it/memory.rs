@@ -27,6 +27,10 @@ async fn work_beyond_the_limit_spills_or_is_refused() {
         SELECT (SELECT MAX(LENGTH(text)) FROM once), (SELECT COUNTIF(r < 1) FROM once)";
     assert_eq!(session.query(shared).await, [["207", "200000"]]);
 
+    let generated = "SELECT SUM(ARRAY_LENGTH(GENERATE_ARRAY(1, n))), MAX(n) FROM t
+        WHERE n <= 3000 AND ARRAY_LAST(GENERATE_ARRAY(0, n)) = n";
+    assert_eq!(session.query(generated).await, [["4501500", "3000"]]);
+
     let joined = "SELECT COUNT(*) FROM t AS a JOIN t AS b USING (text)";
     assert_eq!(session.run(joined).await.unwrap_err().reason, Reason::ResourcesExceeded);
     assert_eq!(session.query("SELECT COUNT(*) FROM t").await, [["200000"]]);

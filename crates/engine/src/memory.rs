@@ -1,0 +1,83 @@
+//! The memory that running queries share.
+//!
+//! Operators that can spill get only part of it, since merging what they spilled takes memory too,
+//! and that cannot be spilled.
+
+use std::fmt;
+
+use datafusion_common::{DataFusionError, Result};
+use datafusion_execution::memory_pool::{MemoryLimit, MemoryPool, MemoryReservation};
+use parking_lot::Mutex;
+
+/// An operator that holds less than one part in this many is not made to spill for others' sake.
+const LEAST_SHARE: usize = 16;
+
+#[derive(Debug)]
+pub(crate) struct QueryMemory {
+    limit: usize,
+    used: Mutex<Used>,
+}
+
+#[derive(Debug, Default)]
+struct Used {
+    total: usize,
+    spillable: usize,
+}
+
+impl Used {
+    fn add(&mut self, reservation: &MemoryReservation, bytes: usize) {
+        self.total += bytes;
+        self.spillable += if reservation.consumer().can_spill() { bytes } else { 0 };
+    }
+}
+
+impl QueryMemory {
+    pub(crate) fn new(limit: usize) -> Self {
+        Self { limit, used: Mutex::default() }
+    }
+}
+
+impl fmt::Display for QueryMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {} bytes", self.reserved(), self.limit)
+    }
+}
+
+impl MemoryPool for QueryMemory {
+    fn name(&self) -> &str {
+        "queries"
+    }
+
+    fn grow(&self, reservation: &MemoryReservation, additional: usize) {
+        self.used.lock().add(reservation, additional);
+    }
+
+    fn shrink(&self, reservation: &MemoryReservation, bytes: usize) {
+        let mut used = self.used.lock();
+        used.total -= bytes;
+        used.spillable -= if reservation.consumer().can_spill() { bytes } else { 0 };
+    }
+
+    fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> Result<()> {
+        let mut used = self.used.lock();
+        let should_spill = reservation.consumer().can_spill()
+            && used.spillable + additional > self.limit / 2
+            && reservation.size() > self.limit / LEAST_SHARE;
+        if should_spill || used.total.saturating_add(additional) > self.limit {
+            let name = reservation.consumer().name();
+            return Err(DataFusionError::ResourcesExhausted(format!(
+                "{name} needs {additional} more bytes"
+            )));
+        }
+        used.add(reservation, additional);
+        Ok(())
+    }
+
+    fn reserved(&self) -> usize {
+        self.used.lock().total
+    }
+
+    fn memory_limit(&self) -> MemoryLimit {
+        MemoryLimit::Finite(self.limit)
+    }
+}
