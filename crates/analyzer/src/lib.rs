@@ -5,6 +5,7 @@
 //! twice.
 
 mod analyzer;
+mod arguments;
 mod catalog;
 mod coerce;
 mod definition;

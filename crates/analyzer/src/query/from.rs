@@ -1,10 +1,12 @@
 //! The items of `FROM`, other than joins.
 
 use collet_plan::{Column, Expr, Plan, Unnest};
+use collet_syntax::Span;
 use collet_syntax::ast::{self, FromItem, FromKind, Ident, TableOperator, WithOffset};
-use collet_types::{CompareOp, Result, Type, Value};
+use collet_types::{CompareOp, Error, Result, Type, Value};
 
 use super::Rows;
+use super::table_function::TableCall;
 use crate::analyzer::Analyzer;
 use crate::coerce::Operand;
 use crate::error::{bail, not_implemented};
@@ -65,11 +67,13 @@ impl Analyzer<'_> {
             }
             FromKind::Operator { input, operator } => {
                 let input = self.source(input, outer)?;
-                self.table_operator(input, operator, item, outer)
+                self.table_operator(input, operator, alias, item.span, outer)
             }
-            FromKind::Function(_) | FromKind::Unnest { .. } => {
-                Err(not_implemented(item.span, "table functions"))
+            FromKind::Function(function) => {
+                let call = TableCall { function, piped: None, outer, span: item.span };
+                Ok(Source::of_rows(self.table_function(call)?, alias))
             }
+            FromKind::Unnest { .. } => Err(Error::internal("UNNEST is no array scan")),
         }
     }
 
@@ -110,11 +114,12 @@ impl Analyzer<'_> {
         Ok(Some(Source { plan, names }))
     }
 
-    fn table_operator(
+    pub(super) fn table_operator(
         &mut self,
         input: Source,
         operator: &TableOperator,
-        item: &FromItem,
+        alias: Option<&Ident>,
+        span: Span,
         outer: Option<&Scope>,
     ) -> Result<Source> {
         let is_value = |column: &Named| path_length(&column.expr).is_some_and(|steps| steps > 0);
@@ -122,16 +127,16 @@ impl Analyzer<'_> {
             TableOperator::Pivot(_) | TableOperator::Unpivot(_)
                 if input.names.columns.iter().any(is_value) =>
             {
-                bail!(item.span, "PIVOT and UNPIVOT are not allowed on value tables")
+                bail!(span, "PIVOT and UNPIVOT are not allowed on value tables")
             }
             TableOperator::Pivot(pivot) => self.pivot(input, pivot, outer)?,
             TableOperator::Unpivot(unpivot) => self.unpivot(input, unpivot)?,
             TableOperator::Sample(sample) => return self.sample(input, sample),
             TableOperator::MatchRecognize(_) => {
-                return Err(not_implemented(item.span, "MATCH_RECOGNIZE"));
+                return Err(not_implemented(span, "MATCH_RECOGNIZE"));
             }
         };
-        Ok(Source::of_rows(rows, item.alias.as_ref()))
+        Ok(Source::of_rows(rows, alias))
     }
 
     /// Keeps each row by a draw of its own.

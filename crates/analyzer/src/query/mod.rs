@@ -12,6 +12,7 @@ mod select;
 mod select_list;
 mod set_operation;
 mod table;
+mod table_function;
 mod unpivot;
 mod with;
 

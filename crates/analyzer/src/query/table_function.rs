@@ -1,0 +1,100 @@
+//! Calls of table functions, in `FROM` and in `|> CALL`: the choice of the function, and the
+//! matching of arguments to its parameters.
+
+use collet_syntax::Span;
+use collet_syntax::ast::{self, TableArgumentValue};
+use collet_types::Result;
+
+use super::Rows;
+use crate::analyzer::Analyzer;
+use crate::arguments::match_arguments;
+use crate::coerce::Operand;
+use crate::error::{bail, not_implemented};
+use crate::expr::Place;
+use crate::scope::Scope;
+
+pub struct TableCall<'a> {
+    pub function: &'a ast::TableFunction,
+    /// The input of `|> CALL`.
+    pub piped: Option<Rows>,
+    pub outer: Option<&'a Scope<'a>>,
+    pub span: Span,
+}
+
+/// An argument that is not yet resolved, as only its parameter says whether `(query)` is a table.
+pub enum TableArgument<'a> {
+    Piped(Rows),
+    Written(&'a TableArgumentValue),
+}
+
+impl<'a> TableCall<'a> {
+    /// The argument, if any, for each of `parameters`. Piped rows go to the one at `first_table`.
+    pub fn arguments(
+        &mut self,
+        parameters: &[&str],
+        first_table: Option<usize>,
+    ) -> Result<Vec<Option<TableArgument<'a>>>> {
+        let ast::TableFunction { name, args } = self.function;
+        let mut open = parameters.to_vec();
+        let piped = match (self.piped.take(), first_table) {
+            (Some(rows), Some(index)) => Some((index, open.remove(index), rows)),
+            (Some(_), None) => {
+                bail!(self.span, "Table-valued function {name} in pipe CALL must take a table")
+            }
+            (None, _) => None,
+        };
+        let written =
+            args.iter().map(|arg| (arg.name.as_ref(), TableArgument::Written(&arg.value)));
+        let mut arguments = match_arguments(name, &open, written, self.span)?;
+        if let Some((index, _, rows)) = piped {
+            arguments.insert(index, Some(TableArgument::Piped(rows)));
+        }
+        Ok(arguments)
+    }
+}
+
+impl Analyzer<'_> {
+    pub(super) fn table_function(&mut self, call: TableCall) -> Result<Rows> {
+        let name = &call.function.name;
+        match name.to_string().to_uppercase().as_str() {
+            "APPENDS" | "CHANGES" | "EXTERNAL_QUERY" | "EXTERNAL_OBJECT_TRANSFORM" => {
+                Err(not_implemented(name.span, format!("the table function {name}")))
+            }
+            _ => Err(not_implemented(name.span, "table functions")),
+        }
+    }
+
+    /// `TABLE name`, `(query)` or the input of `|> CALL`.
+    pub fn table_argument(&mut self, argument: TableArgument, call: &TableCall) -> Result<Rows> {
+        match argument {
+            TableArgument::Piped(rows) => Ok(rows),
+            TableArgument::Written(TableArgumentValue::Table(path)) => self.named_rows(path),
+            TableArgument::Written(TableArgumentValue::Expr(ast::Expr {
+                kind: ast::ExprKind::Subquery { kind: ast::SubqueryKind::Scalar, query },
+                ..
+            })) => self.query(query, call.outer),
+            TableArgument::Written(
+                TableArgumentValue::Expr(ast::Expr { span, .. })
+                | TableArgumentValue::Model(ast::Path { span, .. }),
+            ) => bail!(
+                *span,
+                "Table-valued function {} argument must be a relation (i.e. table subquery)",
+                call.function.name
+            ),
+        }
+    }
+
+    pub fn scalar_argument(
+        &mut self,
+        argument: TableArgument,
+        call: &TableCall,
+    ) -> Result<Operand> {
+        let TableArgument::Written(TableArgumentValue::Expr(expr)) = argument else {
+            let name = &call.function.name;
+            bail!(call.span, "Table-valued function {name} argument must be an expression");
+        };
+        let names = Default::default();
+        let scope = Scope::new(&names, call.outer);
+        self.operand(expr, Place::scalar(&scope, "table-valued function arguments"))
+    }
+}
