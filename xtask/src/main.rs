@@ -2,6 +2,7 @@
 
 mod bench;
 mod conformance;
+mod differential;
 mod project;
 mod server;
 mod test;
@@ -35,6 +36,12 @@ enum Chore {
         #[arg(long)]
         raise: bool,
     },
+    /// Compares Collet with GoogleSQL's reference implementation on generated SQL
+    Differential {
+        /// [--seed N] [--count N] [--kind expressions|queries] [--first N] [--only TOPIC] [--show N]
+        #[arg(allow_hyphen_values = true)]
+        options: Vec<String>,
+    },
     /// Times a release build against DuckDB
     Bench {
         #[arg(default_value = "tpch")]
@@ -51,6 +58,9 @@ fn main() -> ExitCode {
         Chore::Test { steps } => test::run(&steps),
         Chore::Conformance { raise } => {
             project::shared(shared).and_then(|shared| conformance::run(&shared, raise))
+        }
+        Chore::Differential { options } => {
+            project::shared(shared).and_then(|shared| differential::run(&shared, &options))
         }
         Chore::Bench { suite, options } => {
             project::shared(shared).and_then(|shared| bench::run(&shared, &suite, &options))

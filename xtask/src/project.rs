@@ -82,7 +82,7 @@ fn binary(selection: &[&str]) -> Result<PathBuf> {
     Ok(path.ok_or("the build made no `collet` binary")?)
 }
 
-/// The Python that has Google's client, pytest and ruff.
+/// The Python that has Google's client, pytest, ruff and mypy.
 pub fn test_python() -> Result<PathBuf> {
     python("venv", &root().join("tests/python/requirements.txt"))
 }

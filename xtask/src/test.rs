@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 
 use crate::project::{self, BINARY_VARIABLE, cargo, command};
-use crate::{Result, tidy};
+use crate::{Result, differential, tidy};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Step {
@@ -14,7 +14,7 @@ pub enum Step {
     Clippy,
     /// Unit, integration and SQL tests
     Rust,
-    /// ruff, and the tests with Google's client
+    /// ruff, mypy, and the tests with Google's client
     Python,
 }
 
@@ -36,8 +36,10 @@ pub fn run(chosen: &[Step]) -> Result {
 
 fn python() -> Result {
     let python = project::test_python()?;
-    project::run(&mut command(&python, &["-m", "ruff", "format", "--check", "tests"]))?;
-    project::run(&mut command(&python, &["-m", "ruff", "check", "tests"]))?;
+    project::run(&mut command(&python, &["-m", "ruff", "format", "--check", "tests", "tools"]))?;
+    project::run(&mut command(&python, &["-m", "ruff", "check", "tests", "tools"]))?;
+    let mut mypy = command(&python, &["-m", "mypy", "--cache-dir", "../../target/xtask/mypy", "."]);
+    project::run(mypy.current_dir(project::root().join(differential::TOOL)))?;
     let mut pytest = command(&python, &["-m", "pytest", "--quiet", "tests/python"]);
     project::run(pytest.env(BINARY_VARIABLE, project::debug_binary()?))
 }
