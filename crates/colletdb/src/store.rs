@@ -17,7 +17,7 @@ pub struct Store {
     /// Keep the data in memory, and lose it at exit
     #[arg(long, conflicts_with = "data_dir")]
     in_memory: bool,
-    /// Memory for the cache, queries and results, such as 4GB [default: 60% of the machine's]
+    /// Memory for the cache, queries and results, such as 4GB [default: about 60% of the machine's]
     #[arg(long, value_name = "SIZE")]
     memory_limit: Option<ByteSize>,
 }

@@ -28,6 +28,9 @@ const DIRECT_JOIN_DENSITY: f64 = 0.02;
 /// It also does if the range is no wider than this.
 const DIRECT_JOIN_RANGE: usize = 1 << 18;
 
+/// A merge would otherwise open spill files until no memory is left for other partitions.
+const MERGE_FAN_IN: usize = 8;
+
 pub struct EngineOptions {
     /// Bytes for all running queries together.
     pub memory_limit: usize,
@@ -47,6 +50,7 @@ impl Engine {
             .with_memory_pool(Arc::new(QueryMemory::new(options.memory_limit)))
             .with_temp_file_path(options.spill_dir)
             .with_max_temp_directory_size(u64::MAX)
+            .with_max_spill_merge_fan_in(MERGE_FAN_IN)
             .build_arc()
             .ours()?;
         let threads = options.threads.max(1);

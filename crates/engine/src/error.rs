@@ -30,10 +30,10 @@ fn from_datafusion(error: &DataFusionError) -> Error {
         return ours.clone();
     }
     match error.find_root() {
-        DataFusionError::ResourcesExhausted(_) => Error::resources_exceeded(
+        DataFusionError::ResourcesExhausted(cause) => Error::resources_exceeded(format!(
             "Resources exceeded during query execution: The query could not be executed in the \
-             allotted memory. Raise --memory-limit to allow more.",
-        ),
+             allotted memory ({cause}). Raise --memory-limit to allow more."
+        )),
         DataFusionError::IoError(cause) => Error::resources_exceeded(format!(
             "Resources exceeded during query execution: could not spill to disk: {cause}"
         )),

@@ -12,6 +12,11 @@ use parking_lot::Mutex;
 /// An operator that holds less than one part in this many is not made to spill for others' sake.
 const LEAST_SHARE: usize = 16;
 
+/// An operator that cannot spill gets this much for a few batches even when memory is full, until
+/// all such together pass the limit by `OVERDRAFT`.
+const WORKING_BYTES: usize = 16 << 20;
+const OVERDRAFT: usize = 64 << 20;
+
 #[derive(Debug)]
 pub(crate) struct QueryMemory {
     limit: usize,
@@ -63,7 +68,10 @@ impl MemoryPool for QueryMemory {
         let should_spill = reservation.consumer().can_spill()
             && used.spillable + additional > self.limit / 2
             && reservation.size() > self.limit / LEAST_SHARE;
-        if should_spill || used.total.saturating_add(additional) > self.limit {
+        let is_working_memory =
+            !reservation.consumer().can_spill() && reservation.size() + additional <= WORKING_BYTES;
+        let ceiling = self.limit.saturating_add(if is_working_memory { OVERDRAFT } else { 0 });
+        if should_spill || used.total.saturating_add(additional) > ceiling {
             let name = reservation.consumer().name();
             return Err(DataFusionError::ResourcesExhausted(format!(
                 "{name} needs {additional} more bytes"

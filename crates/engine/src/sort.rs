@@ -39,7 +39,9 @@ impl Lowering {
         let fetch = fetch.filter(|rows| is_flat && *rows <= TOP_ROWS);
         let mut exec = sort_partitions(keyed, order.clone(), fetch);
         if partition_count(&exec) > 1 {
-            exec = Arc::new(SortPreservingMergeExec::new(order, exec).with_fetch(fetch));
+            // Each sorted batch points into the strings of all rows, and a merge is charged for them.
+            let runs = if fetch.is_some() { exec } else { compacted(exec) };
+            exec = Arc::new(SortPreservingMergeExec::new(order, runs).with_fetch(fetch));
         }
         Ok(Relation { exec, columns })
     }

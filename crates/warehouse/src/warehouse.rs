@@ -16,6 +16,8 @@ use crate::results::Results;
 use crate::runtime::{QueryRuntime, Spawner};
 
 const MIN_MEMORY_LIMIT: usize = 64 << 20;
+/// The program, batches in transit, and what the allocator has not yet given back.
+const UNCOUNTED_BYTES: u64 = 512 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -130,7 +132,7 @@ fn default_memory_limit() -> usize {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
     let of_group = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    let share = system.total_memory().min(of_group) / 5 * 3;
+    let share = system.total_memory().min(of_group).saturating_sub(UNCOUNTED_BYTES) / 5 * 3;
     usize::try_from(share).unwrap_or(usize::MAX).max(MIN_MEMORY_LIMIT)
 }
 

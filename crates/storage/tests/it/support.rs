@@ -12,7 +12,7 @@ use collet_types::{
 
 pub type Row = Vec<Value>;
 
-pub const CACHE_BYTES: usize = 64 << 20;
+pub const CACHE_BYTES: usize = 1 << 30;
 
 /// Enough rows of one INT64 to make a file.
 pub const FILE_ROWS: i64 = 10_000;
