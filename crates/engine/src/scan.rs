@@ -160,6 +160,9 @@ impl TableScan {
         for source in sources {
             columns.push(match (known(source), source) {
                 (Some(column), _) => column.clone(),
+                (None, ScanSource::Elements { path, fields }) => {
+                    self.store.read_elements(&self.table, block, path, fields).await?
+                }
                 (None, ScanSource::RowId) => self.store.row_ids(&self.table, block).await?,
                 (None, ScanSource::Field(_)) => {
                     fields.next().ok_or_else(|| Error::internal("a column was not read"))?

@@ -51,6 +51,7 @@ const RULES: &[(&str, Rule)] = &[
     ("read struct leaves", Optional(rules::struct_leaves::read_leaves)),
     ("remove aliases", Optional(rules::projections::remove_aliases)),
     ("merge projections", Optional(rules::projections::merge)),
+    ("read array leaves", Optional(rules::array_leaves::read_leaves)),
     ("order joins", Optional(join_order::order_joins)),
     ("aggregate before joins", Optional(rules::early_aggregation::aggregate_early)),
     ("order conditions", Optional(rules::condition_order::order)),

@@ -98,6 +98,9 @@ impl PartialEq for Scan {
 pub enum ScanSource {
     /// The position of a column in the table's schema, then of a field in each STRUCT on the way down.
     Field(Vec<usize>),
+    /// The array of structs at `path`, whose elements keep only these fields: paths as above, which
+    /// pass through inner arrays, in ascending order.
+    Elements { path: Vec<usize>, fields: Vec<Vec<usize>> },
     /// The INT64 that a row keeps for life.
     RowId,
 }

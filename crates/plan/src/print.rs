@@ -275,6 +275,12 @@ fn print_scan(scan: &Scan) -> String {
     let mut columns = scan.columns.iter().map(|(column, source)| match source {
         ScanSource::Field(path) if path.len() == 1 => column.to_string(),
         ScanSource::Field(path) => format!("{column} := field {}", path.iter().join(".")),
+        ScanSource::Elements { fields, .. } => {
+            format!(
+                "{column} with fields [{}]",
+                fields.iter().map(|path| path.iter().join(".")).join(" ")
+            )
+        }
         ScanSource::RowId => format!("{column} := row id"),
     });
     format!("Scan {} {}", scan.table.name().table, columns.join(", "))

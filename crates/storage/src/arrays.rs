@@ -7,7 +7,7 @@ use arrow::array::{
     StructArray, new_null_array,
 };
 use arrow::datatypes::{ByteViewType, DataType, Decimal128Type, SchemaRef};
-use collet_types::{Result, visible_elements, visible_field};
+use collet_types::{Result, list_array, struct_array, visible_elements, visible_field};
 
 /// Relabels `array` as `target`, which may differ in field names, in decimal precision and by
 /// trailing struct fields. Also lets go of list elements and string bytes that no row uses, so
@@ -45,9 +45,47 @@ fn compact_views<T: ByteViewType>(views: &GenericByteViewArray<T>) -> ArrayRef {
     Arc::new(if is_wasteful { views.gc() } else { views.clone() })
 }
 
-/// Follows `path` down through structs. The result is NULL wherever an ancestor is.
+/// Follows `path` down through structs. The result is NULL wherever an ancestor is. Where the path
+/// meets an array, the result is that array's [`strand`].
 pub(crate) fn descend(array: &ArrayRef, path: &[usize]) -> Result<ArrayRef> {
-    path.iter().try_fold(array.clone(), |parent, index| visible_field(&parent, *index))
+    match (path, array.data_type()) {
+        ([index, rest @ ..], DataType::Struct(_)) => descend(&visible_field(array, *index)?, rest),
+        _ => Ok(strand(array, path)),
+    }
+}
+
+/// `array`, with each struct along `path` cut down to the one field that lies on it.
+fn strand(array: &ArrayRef, path: &[usize]) -> ArrayRef {
+    let [index, rest @ ..] = path else { return array.clone() };
+    let nulls = array.nulls().cloned();
+    match array.as_list_opt::<i32>() {
+        Some(list) => list_array(list.offsets().clone(), strand(list.values(), path), nulls),
+        None => {
+            struct_array(vec![strand(array.as_struct().column(*index), rest)], nulls, array.len())
+        }
+    }
+}
+
+/// Joins strands of one array, each with its path. The paths ascend, and none starts with another.
+pub(crate) fn weave(strands: &[(&[usize], &ArrayRef)]) -> ArrayRef {
+    let (_, first) = strands[0];
+    if strands.len() == 1 {
+        return first.clone();
+    }
+    let nulls = first.nulls().cloned();
+    if let Some(list) = first.as_list_opt::<i32>() {
+        let elements: Vec<_> =
+            strands.iter().map(|(path, array)| (*path, array.as_list::<i32>().values())).collect();
+        return list_array(list.offsets().clone(), weave(&elements), nulls);
+    }
+    let fields = strands.chunk_by(|a, b| a.0[0] == b.0[0]).map(|same_field| {
+        let inner: Vec<_> = same_field
+            .iter()
+            .map(|(path, array)| (&path[1..], array.as_struct().column(0)))
+            .collect();
+        weave(&inner)
+    });
+    struct_array(fields.collect(), nulls, first.len())
 }
 
 /// A batch that may have no columns.

@@ -3,13 +3,15 @@
 use arrow::array::{Array, ArrayRef, AsArray, StructArray, new_empty_array, new_null_array};
 use arrow::buffer::OffsetBuffer;
 use collet_catalog::children;
-use collet_types::{Error, Field, FieldKind, Mode, Result, list_array, struct_array};
+use collet_types::{
+    Error, Field, FieldKind, Mode, Result, StructField, Type, list_array, struct_array,
+};
 
-/// The fields along `path`, which may not lead through an array.
+/// The fields along `path`.
 pub(crate) fn fields_along<'a>(mut fields: &'a [Field], path: &[usize]) -> Result<Vec<&'a Field>> {
     let step = |index: &usize| {
         let field = fields.get(*index)?;
-        fields = if field.mode == Mode::Repeated { &[] } else { children(field) };
+        fields = children(field);
         Some(field)
     };
     let found = path.iter().map(step).collect::<Option<Vec<_>>>().filter(|found| !found.is_empty());
@@ -51,4 +53,19 @@ fn adapt_record(record: &StructArray, stored: &[Field], wanted: &[Field]) -> Arr
         None => absent(field, record.len()),
     };
     struct_array(wanted.iter().map(column).collect(), record.nulls().cloned(), record.len())
+}
+
+/// The type of what is read at a valid `path`: the field's, or that of the first array on the way,
+/// with only the fields that lead there.
+pub(crate) fn type_at(fields: &[Field], path: &[usize]) -> Type {
+    fn strand(field: &Field, rest: &[usize]) -> Type {
+        let [index, rest @ ..] = rest else { return field.ty() };
+        let record =
+            Type::structure([StructField::new("", strand(&children(field)[*index], rest))]);
+        if field.mode == Mode::Repeated { Type::array(record) } else { record }
+    }
+    match (&fields[path[0]], &path[1..]) {
+        (field, rest) if rest.is_empty() || field.mode == Mode::Repeated => strand(field, rest),
+        (field, rest) => type_at(children(field), rest),
+    }
 }

@@ -129,13 +129,13 @@ pub(crate) struct FilePart {
     pub bytes: Bytes,
 }
 
-/// Decodes the `field` at `path` from the `part` that holds its `leaves`.
+/// Decodes the field at `path`, as a `ty`, from the `part` that holds its `leaves`.
 pub(crate) fn decode_field(
     footer: &ArrowReaderMetadata,
     part: FilePart,
     path: &[usize],
     leaves: Range<usize>,
-    field: &Field,
+    ty: &Type,
 ) -> Result<ArrayRef> {
     let rows = footer.metadata().file_metadata().num_rows() as usize;
     let (footer, first_leaf) =
@@ -150,7 +150,7 @@ pub(crate) fn decode_field(
     let batch = reader.next().transpose()?.filter(|batch| batch.num_rows() == rows);
     let batch = batch.ok_or_else(|| Error::internal("a segment file is short of rows"))?;
     // The projection leaves each ancestor with one child.
-    reshape(&descend(batch.column(0), &vec![0; path.len() - 1])?, &field.ty().arrow_type())
+    reshape(&descend(batch.column(0), &vec![0; path.len() - 1])?, &ty.arrow_type())
 }
 
 /// The footer of a file with only the column that holds `leaf`, and that column's first leaf.

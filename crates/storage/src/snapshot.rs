@@ -11,7 +11,7 @@ use collet_catalog::{
 use collet_types::{Field, Mode, Result, TableName, TableSchema, Value, logical_bytes};
 
 use crate::arrays::descend;
-use crate::mapping::fields_along;
+use crate::mapping::{fields_along, type_at};
 
 /// Cheap to clone. It never asks the catalog, and its files last as long as it does.
 ///
@@ -150,7 +150,8 @@ impl TableSnapshot {
             Rows::Batch(batch) => descend(batch.column(*column), rest).ok(),
             Rows::Segment(_) => None,
         });
-        arrays.map(|array| logical_bytes(&field.ty(), &array)).sum()
+        let ty = type_at(&self.schema().fields, path);
+        arrays.map(|array| logical_bytes(&ty, &array)).sum()
     }
 
     /// As [`ColumnStatistics::range`], for one block.
@@ -169,7 +170,8 @@ impl TableSnapshot {
     }
 
     fn single_field(&self, path: &[usize]) -> Option<&Field> {
-        self.field(path).filter(|field| field.mode != Mode::Repeated)
+        let mut fields = fields_along(&self.schema().fields, path).ok()?;
+        fields.iter().all(|field| field.mode != Mode::Repeated).then(|| fields.pop())?
     }
 }
 

@@ -6,15 +6,15 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use collet_catalog::{Segment, SegmentFile, SegmentId, children};
-use collet_types::{Field, FieldId, Result};
+use collet_types::{Field, FieldId, Mode, Result};
 use futures::future::try_join_all;
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use tokio::sync::OnceCell;
 
-use crate::arrays::{batch, descend};
+use crate::arrays::{batch, descend, weave};
 use crate::cache::Cache;
 use crate::files::Files;
-use crate::mapping::{absent, adapt, fields_along, position};
+use crate::mapping::{absent, adapt, fields_along, position, type_at};
 use crate::parquet_file::{FilePart, decode_field, decode_footer, leaves};
 use crate::snapshot::Rows;
 use crate::{Block, TableSnapshot, inline};
@@ -68,6 +68,22 @@ impl SegmentStore {
             reads.push(self.read_path(snapshot, block, &footer, path));
         }
         try_join_all(reads).await
+    }
+
+    /// The array of structs at `path`, with only these of its elements' fields. They are paths
+    /// within an element, in ascending order.
+    pub async fn read_elements(
+        &self,
+        snapshot: &TableSnapshot,
+        block: &Block,
+        path: &[usize],
+        fields: &[Vec<usize>],
+    ) -> Result<ArrayRef> {
+        let paths: Vec<Vec<usize>> = fields.iter().map(|field| [path, field].concat()).collect();
+        let strands = self
+            .read(snapshot, block, &paths.iter().map(Vec::as_slice).collect::<Vec<_>>())
+            .await?;
+        Ok(weave(&fields.iter().map(Vec::as_slice).zip(&strands).collect::<Vec<_>>()))
     }
 
     /// The INT64 that each of the block's rows keeps for life.
@@ -130,6 +146,10 @@ impl SegmentStore {
             let Some(index) = position(siblings, field) else { break };
             stored_path.push(index);
             stored = Some(&siblings[index]);
+            // An array whose fields have changed since is read whole, and then adapted.
+            if field.mode == Mode::Repeated && field.kind != siblings[index].kind {
+                break;
+            }
         }
         let Some(stored) = stored else {
             return descend(&absent(wanted[0], block.row_count()), &path[1..]);
@@ -148,8 +168,7 @@ impl SegmentStore {
     ) -> Result<ArrayRef> {
         if let Some(file) = &segment.file {
             // Boxed, so that a hit does not carry the large state of a miss.
-            let load =
-                async { Box::pin(self.load_field(segment, file, footer, path, field)).await };
+            let load = async { Box::pin(self.load_field(segment, file, footer, path)).await };
             return self.columns.get((segment.id, Some(field.id)), load).await;
         }
         let load = async {
@@ -166,7 +185,6 @@ impl SegmentStore {
         file: &SegmentFile,
         footer: &Footer,
         path: &[usize],
-        field: &Field,
     ) -> Result<(ArrayRef, usize)> {
         let load_footer = async {
             let footer = decode_footer(&self.files.get(segment.id, &[file.footer]).await?)?;
@@ -178,7 +196,8 @@ impl SegmentStore {
         let chunks = &file.chunks[leaves.clone()];
         let bytes = self.files.get(segment.id, chunks).await?;
         let part = FilePart { start: chunks[0].start, bytes };
-        let array = decode_field(footer, part, path, leaves, field)?;
+        let array =
+            decode_field(footer, part, path, leaves, &type_at(&segment.schema.fields, path))?;
         let bytes = array.get_array_memory_size();
         Ok((array, bytes))
     }

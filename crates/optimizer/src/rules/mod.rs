@@ -1,6 +1,7 @@
 //! The smaller rewrites. `RULES` puts them in order.
 
 pub mod aggregates;
+pub mod array_leaves;
 pub mod common_parts;
 pub mod condition_order;
 pub mod early_aggregation;

@@ -17,7 +17,7 @@ pub(super) struct Cost {
     pub billed: u64,
 }
 
-type Reads<'a> = BTreeMap<&'a TableName, (&'a TableSnapshot, BTreeSet<&'a [usize]>)>;
+type Reads<'a> = BTreeMap<&'a TableName, (&'a TableSnapshot, BTreeSet<Vec<usize>>)>;
 
 /// `plan` is ready to run, so none of its subqueries reads a table.
 pub(super) fn of(plan: &Plan) -> Cost {
@@ -40,10 +40,15 @@ fn collect<'a>(plan: &'a Plan, reads: &mut Reads<'a>) {
     {
         let (_, paths) =
             reads.entry(scan.table.name()).or_insert((table.snapshot(), BTreeSet::new()));
-        paths.extend(scan.columns.iter().filter_map(|(_, source)| match source {
-            ScanSource::Field(path) => Some(path.as_slice()),
-            ScanSource::RowId => None,
-        }));
+        for (_, source) in &scan.columns {
+            match source {
+                ScanSource::Field(path) => _ = paths.insert(path.clone()),
+                ScanSource::Elements { path, fields } => {
+                    paths.extend(fields.iter().map(|field| [&path[..], field].concat()));
+                }
+                ScanSource::RowId => {}
+            }
+        }
     }
     plan.inputs().into_iter().for_each(|input| collect(input, reads));
 }

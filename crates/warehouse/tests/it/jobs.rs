@@ -129,3 +129,16 @@ async fn jobs_and_results_belong_to_their_principal() {
     let listed = other.warehouse.list_jobs(&other.principal, "p", &JobFilter::default(), 10).await;
     assert_eq!(listed.unwrap().len(), 1);
 }
+
+#[tokio::test]
+async fn a_query_processes_only_the_leaves_that_it_names() {
+    let session = Session::open(Options::default()).await;
+    session
+        .run("CREATE TABLE t AS SELECT [STRUCT(1 AS n, 'text' AS s), (2, 'more')] AS a")
+        .await
+        .unwrap();
+    for (list, bytes) in [("e.n", 16), ("e.s", 12), ("e", 28)] {
+        let job = session.run(&format!("SELECT {list} FROM t, t.a AS e")).await.unwrap();
+        assert_eq!(job.query().unwrap().bytes_processed, bytes, "{list}");
+    }
+}
