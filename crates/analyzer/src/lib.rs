@@ -15,12 +15,13 @@ mod expr;
 mod insert;
 mod query;
 mod result;
+mod routine;
 mod scope;
 mod statement;
 mod substitute;
 mod type_name;
 
-use collet_types::{Error, Result, TableName, TableSchema};
+use collet_types::{Result, TableName, TableSchema};
 
 use analyzer::Analyzer;
 pub use catalog::{Catalog, Options, Parameter, Relation};
@@ -29,16 +30,11 @@ pub use statement::{
     Analysis, CreateMode, CreateSchema, CreateTable, CreateView, Insert, OptionValue, Statement,
 };
 
-/// Analyzes one statement. Errors carry spans into `sql`.
+/// Analyzes one statement, which temporary functions may precede. Errors carry spans into `sql`.
 pub fn analyze(sql: &str, catalog: &dyn Catalog, options: &Options) -> Result<Analysis> {
     let script = collet_syntax::parse_script(sql).map_err(error::from_syntax)?;
-    let statement = match script.as_slice() {
-        [statement] => statement,
-        [] => return Err(Error::invalid_query("Syntax error: Unexpected end of script")),
-        _ => return Err(Error::not_implemented("scripts of several statements")),
-    };
     let mut analyzer = Analyzer::new(catalog, options);
-    let statement = analyzer.statement(statement, sql)?;
+    let statement = analyzer.script(&script, sql)?;
     Ok(Analysis { statement, referenced_tables: analyzer.referenced_tables() })
 }
 

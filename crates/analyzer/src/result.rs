@@ -13,11 +13,12 @@ use crate::scope::Names;
 impl Analyzer<'_> {
     /// A query whose rows leave SQL, where a value table of structs gives a column for each field.
     pub fn outermost_query(&mut self, query: &ast::Query) -> Result<Rows> {
-        let rows = self.query(query, None)?;
+        let mut rows = self.query(query, None)?;
         crate::depth::check(&rows.plan)?;
         if !rows.is_value_table {
             return Ok(rows);
         }
+        rows.outputs[0].name = None;
         let fields = Names::of_rows(&rows, None).columns;
         Ok(self.project(rows.plan, fields.into_iter().map(|field| (field.name, field.expr))))
     }

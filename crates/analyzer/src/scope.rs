@@ -1,12 +1,12 @@
 //! The names that an expression can see, and how one is looked up.
 
-use collet_plan::{ColumnId, Expr};
+use collet_plan::{ColumnId, Expr, ExprKind};
 use collet_syntax::Span;
 use collet_syntax::ast::Ident;
 use collet_types::Result;
 
 use crate::error::{bail, suggestion};
-use crate::query::Rows;
+use crate::query::{Output, Rows};
 
 /// A column as SQL sees it. Its expression defines no columns, so it may be copied.
 #[derive(Clone, Debug)]
@@ -29,12 +29,22 @@ pub enum Row {
     Value(Expr),
 }
 
+/// The row of a value table: one column to pipe operators, though `*` expands its fields.
+#[derive(Clone, Debug)]
+pub struct ValueRow {
+    /// A column of the plan.
+    pub whole: Named,
+    /// The fields that `USING` has made columns of their own.
+    pub joined: Vec<String>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Names {
     /// In the order of `SELECT *`.
     pub columns: Vec<Named>,
     /// They hide columns of the same name.
     pub ranges: Vec<RangeVariable>,
+    pub values: Vec<ValueRow>,
     /// Whether these are the aliases of a `SELECT` list.
     pub are_aliases: bool,
 }
@@ -95,29 +105,70 @@ impl Names {
     pub fn of_columns(columns: Vec<Named>, alias: Option<&Ident>) -> Self {
         let range = alias
             .map(|name| RangeVariable { name: name.clone(), row: Row::Columns(columns.clone()) });
-        Self { columns, ranges: range.into_iter().collect(), are_aliases: false }
+        Self { columns, ranges: range.into_iter().collect(), ..Self::default() }
     }
 
     /// A value table, whose columns are the fields of a struct, or else the value itself.
     pub fn of_value(value: Expr, alias: Option<&Ident>) -> Self {
-        let columns = Named::fields_of(&value).unwrap_or_else(|| {
-            vec![Named { name: alias.map(|alias| alias.name.clone()), expr: value.clone() }]
-        });
+        let whole = Named { name: alias.map(|alias| alias.name.clone()), expr: value.clone() };
+        let columns = Named::fields_of(&value).unwrap_or_else(|| vec![whole.clone()]);
         let range = alias.map(|name| RangeVariable { name: name.clone(), row: Row::Value(value) });
-        Self { columns, ranges: range.into_iter().collect(), are_aliases: false }
+        let values = vec![ValueRow { whole, joined: Vec::new() }];
+        Self { columns, ranges: range.into_iter().collect(), values, are_aliases: false }
     }
 
+    /// Without `alias`, the rows of value tables keep theirs.
     pub fn of_rows(rows: &Rows, alias: Option<&Ident>) -> Self {
-        match rows.outputs.as_slice() {
-            [value] if rows.is_value_table => Self::of_value(Expr::column(&value.column), alias),
-            outputs => {
-                let columns = outputs.iter().map(|output| Named {
-                    name: output.name.clone(),
-                    expr: Expr::column(&output.column),
-                });
-                Self::of_columns(columns.collect(), alias)
+        let mut names = Names::default();
+        for Output { name, column, is_value, .. } in &rows.outputs {
+            let expr = Expr::column(column);
+            if rows.is_value_table || *is_value && alias.is_none() {
+                let own =
+                    name.clone().map(|name| Ident { name, quoted: false, span: Span::default() });
+                names.extend(Self::of_value(expr, alias.or(own.as_ref())));
+            } else {
+                names.columns.push(Named { name: name.clone(), expr });
             }
         }
+        if names.values.is_empty() { Self::of_columns(names.columns, alias) } else { names }
+    }
+
+    /// The index in `values` of the row that `column` is, or is a field of.
+    pub fn value_of(&self, column: &Named) -> Option<usize> {
+        let id = match &column.expr.kind {
+            ExprKind::Field { input, .. } => input.as_column(),
+            _ => column.expr.as_column(),
+        }?;
+        self.values.iter().position(|value| {
+            value.whole.expr.as_column() == Some(id)
+                && !value.joined.iter().any(|name| column.is_called(name))
+        })
+    }
+
+    /// The table's columns, each with whether it is the row of a value table.
+    pub fn own_columns(&self) -> Vec<(Named, bool)> {
+        let mut values: Vec<_> = self.values.iter().map(|value| Some(&value.whole)).collect();
+        let own = self.columns.iter().filter_map(|column| match self.value_of(column) {
+            Some(index) => values[index].take().map(|whole| (whole.clone(), true)),
+            None => Some((column.clone(), false)),
+        });
+        let mut own: Vec<_> = own.collect();
+        own.extend(values.into_iter().flatten().map(|fieldless| (fieldless.clone(), true)));
+        own
+    }
+
+    /// Turns the row of the value table called `name`, if there is one, into an ordinary column.
+    pub fn make_plain(&mut self, name: &str) {
+        let Some(index) = self.values.iter().position(|value| value.whole.is_called(name)) else {
+            return;
+        };
+        let mut whole = Some(self.values[index].whole.clone());
+        let columns = self.columns.iter().filter_map(|column| {
+            if self.value_of(column) == Some(index) { whole.take() } else { Some(column.clone()) }
+        });
+        self.columns = columns.collect();
+        self.columns.extend(whole);
+        self.values.remove(index);
     }
 
     /// Adds the names of a later item of the same `FROM`.
@@ -127,12 +178,17 @@ impl Names {
                 bail!(name.span, "Duplicate table alias {name} in the same FROM clause");
             }
         }
-        self.columns.extend(later.columns);
-        self.ranges.extend(later.ranges);
+        self.extend(later);
         Ok(())
     }
 
-    fn range(&self, name: &str) -> Option<&RangeVariable> {
+    fn extend(&mut self, later: Names) {
+        self.columns.extend(later.columns);
+        self.ranges.extend(later.ranges);
+        self.values.extend(later.values);
+    }
+
+    pub fn range(&self, name: &str) -> Option<&RangeVariable> {
         self.ranges.iter().find(|range| same_name(&range.name.name, name))
     }
 

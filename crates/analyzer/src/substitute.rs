@@ -1,9 +1,18 @@
 //! Replaces parts of expressions, as grouping does with its keys.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 
-use collet_plan::{Column, ColumnId, Expr, ExprKind, Plan};
+use collet_plan::{Column, ColumnId, Expr, ExprKind, IdGenerator, Plan};
+use collet_types::Value;
+
+use crate::expr::{let_in, make_struct};
+use crate::scope::Named;
+
+const MAX_CHEAP_PARTS: usize = 64;
+
+/// The name of the variable that [`mark_as_call`] defines. No identifier is empty.
+const CALL_MARK: &str = "";
 
 #[derive(Default)]
 pub struct Substitution {
@@ -82,6 +91,25 @@ pub fn is_copyable(expr: &Expr) -> bool {
     !has_let(expr) && !expr.has_subquery() && !expr.is_volatile()
 }
 
+/// Whether it is copyable, and so small that copies of copies do not grow without bound.
+pub fn is_cheap_to_copy(expr: &Expr) -> bool {
+    let parts = Cell::new(0);
+    !expr.any(&|_| parts.replace(parts.get() + 1) > MAX_CHEAP_PARTS) && is_copyable(expr)
+}
+
+/// `body`, as the result of a function. Subqueries never compare equal, but [`same_expr`] knows
+/// two such results to be the same from the function and its arguments.
+pub fn mark_as_call(
+    body: Expr,
+    function: &str,
+    mut arguments: Vec<Named>,
+    ids: &mut IdGenerator,
+) -> Expr {
+    arguments.push(Named::new("", Expr::string(function)));
+    let call = make_struct(arguments);
+    let_in(ids.column(CALL_MARK, call.ty.clone()), call, body)
+}
+
 /// The number of steps in a column's field path, if the expression is one.
 pub fn path_length(expr: &Expr) -> Option<usize> {
     match &expr.kind {
@@ -95,7 +123,10 @@ pub fn path_length(expr: &Expr) -> Option<usize> {
 fn renumbered(expr: &Expr) -> Expr {
     fn visit(expr: &mut Expr, ids: &mut HashMap<ColumnId, ColumnId>) {
         match &mut expr.kind {
-            ExprKind::Let { column, .. } => {
+            ExprKind::Let { column, body, .. } => {
+                if *column.name == *CALL_MARK {
+                    body.kind = ExprKind::Literal(Value::Null);
+                }
                 let id = ColumnId(u32::MAX - ids.len() as u32);
                 ids.insert(std::mem::replace(&mut column.id, id), id);
             }

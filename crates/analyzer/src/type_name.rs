@@ -19,12 +19,7 @@ pub fn expression_type(name: &TypeName) -> Result<Type> {
     }
     match &name.kind {
         TypeKind::Array(element) => array_type(expression_type(element)?, name.span),
-        TypeKind::Struct(fields) => {
-            let fields = fields
-                .iter()
-                .map(|field| Ok(StructField::new(field_name(field), expression_type(&field.ty)?)));
-            fields.collect::<Result<Vec<_>>>().map(Type::structure)
-        }
+        TypeKind::Struct(fields) => struct_fields(fields).map(Type::structure),
         TypeKind::Named(ident) => Type::from_name(&ident.name)
             .ok_or_else(|| invalid(ident.span, format!("Type not found: {ident}"))),
         TypeKind::Range(bound) => match expression_type(bound)? {
@@ -32,6 +27,11 @@ pub fn expression_type(name: &TypeName) -> Result<Type> {
             other => bail!(name.span, "RANGE must be of DATE, DATETIME or TIMESTAMP, not {other}"),
         },
     }
+}
+
+pub fn struct_fields(fields: &[FieldDefinition]) -> Result<Vec<StructField>> {
+    let field = |field| Ok(StructField::new(field_name(field), expression_type(&field.ty)?));
+    fields.iter().map(field).collect()
 }
 
 pub fn array_type(element: Type, span: Span) -> Result<Type> {

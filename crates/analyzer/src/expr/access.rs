@@ -35,9 +35,22 @@ pub fn implicit_alias(expr: &ast::Expr) -> Option<&Ident> {
 }
 
 impl Analyzer<'_> {
+    /// What the first name of a path stands for: a name in `scope`, or else a function's parameter.
+    pub fn find<'s>(
+        &'s self,
+        scope: &Scope<'s>,
+        name: &Ident,
+        has_more_parts: bool,
+    ) -> Result<Option<Target<'s>>> {
+        match scope.find(name, has_more_parts)? {
+            None => self.routines.arguments.find(name),
+            found => Ok(found),
+        }
+    }
+
     pub fn path(&mut self, path: &ast::Path, scope: &Scope) -> Result<Expr> {
         let (first, mut rest) = (&path.parts[0], &path.parts[1..]);
-        let mut value = match (scope.find(first, !rest.is_empty())?, rest.split_first()) {
+        let mut value = match (self.find(scope, first, !rest.is_empty())?, rest.split_first()) {
             (Some(Target::Value(value)), _) => value.clone(),
             (Some(Target::Columns(columns)), None) => make_struct(columns.to_vec()),
             (Some(Target::Columns(columns)), Some((name, fields))) => {

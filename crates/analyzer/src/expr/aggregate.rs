@@ -5,7 +5,7 @@ use std::sync::Arc;
 use collet_eval::PreparedAggregate;
 use collet_functions::Body;
 use collet_functions::window::check_constants;
-use collet_plan::{AggregateCall, Expr, ExprKind, Having, Plan, SubqueryKind};
+use collet_plan::{AggregateCall, ColumnId, Expr, ExprKind, Having, Plan, SubqueryKind};
 use collet_syntax::{Span, ast};
 use collet_types::{Result, Type};
 
@@ -138,31 +138,38 @@ impl Analyzer<'_> {
         having.iter_mut().chain(outer.exprs_mut()).for_each(|expr| by_key.apply(expr));
 
         let mut aggregates = inner.aggregates;
-        let mut row_exprs: Vec<&mut Expr> = (keys.iter_mut().map(|(_, key)| key))
+        let row_exprs: Vec<&mut Expr> = (keys.iter_mut().map(|(_, key)| key))
             .chain(aggregates.iter_mut().flat_map(|(_, call)| call.exprs_mut()))
             .chain(&mut filter)
             .collect();
-        let inputs = columns_named_by(&row_exprs);
-        let row =
-            make_struct(inputs.iter().map(|(_, input)| Named::new("", input.clone())).collect());
-        self.block.check_aggregate_inputs(vec![&row], span)?;
-        let element = self.ids.column("row", row.ty.clone());
-        let mut by_field = Substitution::default();
-        let fields = Named::fields_of(&Expr::column(&element)).unwrap_or_default();
-        for ((input, _), field) in inputs.iter().zip(fields) {
-            by_field.add_column(*input, field.expr);
-        }
-        row_exprs.iter_mut().for_each(|expr| by_field.apply(expr));
-
-        let rows = self.aggregate_of("ARRAY_AGG", row, span)?;
+        let rows = self.gather(columns_named_by(&row_exprs), row_exprs, span)?;
         let result = self.ids.column(callee.name, outer.ty.clone());
         let ty = result.ty.clone();
-        let plan = unnest(Plan::single_row(), rows, &element)
+        let plan = rows
             .filter(filter)
             .aggregate(keys, aggregates)
             .filter(having)
             .aggregate(Vec::new(), vec![(result, outer)]);
         Ok(Expr::subquery(SubqueryKind::Scalar, plan, ty))
+    }
+
+    /// The rows of a group, for a subquery: the enclosing `SELECT` gathers `inputs` in an array.
+    /// `readers` name each input by its id, and are rewritten to read those rows.
+    pub fn gather(
+        &mut self,
+        inputs: Vec<(ColumnId, Expr)>,
+        readers: Vec<&mut Expr>,
+        span: Span,
+    ) -> Result<Plan> {
+        let (ids, values): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
+        let row = make_struct(values.into_iter().map(|value| Named::new("", value)).collect());
+        self.block.check_aggregate_inputs(vec![&row], span)?;
+        let element = self.ids.column("row", row.ty.clone());
+        let mut by_field = Substitution::default();
+        let fields = Named::fields_of(&Expr::column(&element)).unwrap_or_default();
+        ids.into_iter().zip(fields).for_each(|(id, field)| by_field.add_column(id, field.expr));
+        readers.into_iter().for_each(|expr| by_field.apply(expr));
+        Ok(unnest(Plan::single_row(), self.aggregate_of("ARRAY_AGG", row, span)?, &element))
     }
 
     /// Adds a call that the text does not spell to the enclosing `SELECT`, and returns its result.

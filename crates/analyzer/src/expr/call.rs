@@ -66,6 +66,23 @@ pub fn date_part(expr: &ast::Expr) -> Result<String> {
     Ok(text.to_uppercase())
 }
 
+/// `name` is upper case.
+pub fn is_built_in(name: &str) -> bool {
+    let is_registered = !name.starts_with('$') && !collet_functions::lookup(name).is_empty();
+    is_registered || name == "GROUPING" || SPECIAL_FUNCTIONS.contains(&name)
+}
+
+/// Refuses the parts of a call that only aggregate and window functions take.
+pub fn check_scalar_call(Callee { call, name, span, .. }: Callee) -> Result<()> {
+    let others = [(call.over.is_some(), "an OVER clause"), (call.star, "*")];
+    match others.into_iter().chain(super::modifiers(call)).find(|(stated, _)| *stated) {
+        Some((_, part)) => {
+            bail!(span, "Non-aggregate function {name} cannot be called with {part}")
+        }
+        None => Ok(()),
+    }
+}
+
 impl Analyzer<'_> {
     pub(super) fn call(&mut self, call: &ast::Call, span: Span, place: Place) -> Result<Operand> {
         let parts = call.name.parts.as_slice();
@@ -73,10 +90,11 @@ impl Analyzer<'_> {
         let names: Vec<&str> = parts[usize::from(safe)..].iter().map(|p| p.name.as_str()).collect();
         let name = names.join(".").to_uppercase();
         let callee = Callee { call, name: &name, safe, span };
-        let is_special = name == "GROUPING" || SPECIAL_FUNCTIONS.contains(&name.as_str());
-        let overloads = if name.starts_with('$') { &[] } else { collet_functions::lookup(&name) };
-        let expr = match overloads.first().map(|function| &function.body) {
-            None if !is_special => return Err(unknown_function(&call.name)),
+        let expr = match collet_functions::lookup(&name).first().map(|function| &function.body) {
+            _ if !is_built_in(&name) => match self.routine(&parts[usize::from(safe)..], false)? {
+                Some(routine) => self.routine_call(&routine, callee, place)?,
+                None => return Err(unknown_function(&call.name)),
+            },
             Some(Body::Aggregate(_) | Body::Window(_)) if call.over.is_some() => {
                 self.window_call(callee, place)?
             }
@@ -92,11 +110,7 @@ impl Analyzer<'_> {
 
     fn scalar_call(&mut self, callee: Callee, place: Place) -> Result<Expr> {
         let Callee { call, name, safe, span } = callee;
-        let others = [(call.over.is_some(), "an OVER clause"), (call.star, "*")];
-        let modifiers = super::aggregate::modifiers(call);
-        if let Some((_, part)) = others.iter().chain(&modifiers).find(|(stated, _)| *stated) {
-            bail!(span, "Non-aggregate function {name} cannot be called with {part}");
-        }
+        check_scalar_call(callee)?;
         if name == "GROUPING" {
             return self.grouping_call(callee, place);
         }
@@ -194,9 +208,14 @@ impl Analyzer<'_> {
 /// How the names in BigQuery's function families that are not built start.
 const UNBUILT_FAMILIES: [&str; 6] = ["ST_", "S2_", "ML.", "AI.", "OBJ.", "DLP_"];
 
+/// `name` is upper case.
+pub fn is_of_unbuilt_family(name: &str) -> bool {
+    UNBUILT_FAMILIES.iter().any(|family| name.starts_with(family))
+}
+
 fn unknown_function(name: &ast::Path) -> collet_types::Error {
     let upper = name.to_string().to_uppercase();
-    if UNBUILT_FAMILIES.iter().any(|family| upper.starts_with(family)) {
+    if is_of_unbuilt_family(&upper) {
         return crate::error::not_implemented(name.span, format!("the function {upper}"));
     }
     let known = collet_functions::all_functions().map(|function| function.name);

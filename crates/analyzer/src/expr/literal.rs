@@ -76,6 +76,9 @@ impl Analyzer<'_> {
         if !self.views.is_empty() {
             bail!(span, "Query parameters cannot be used inside SQL view bodies");
         }
+        if self.routines.is_in_body() {
+            bail!(span, "Query parameters cannot be used inside SQL function bodies");
+        }
         Ok(&self.options.parameters)
     }
 }

@@ -17,6 +17,9 @@ use collet_syntax::{Span, ast};
 use collet_types::{Result, Type, Value};
 
 pub use access::{has_fields, implicit_alias};
+pub use aggregate::modifiers;
+pub use call::{Callee, check_scalar_call, is_built_in, is_of_unbuilt_family};
+pub use conditional::or_on_error;
 pub use construct::make_struct;
 
 use crate::analyzer::Analyzer;
@@ -190,7 +193,7 @@ impl Analyzer<'_> {
     }
 }
 
-fn let_in(column: collet_plan::Column, value: Expr, body: Expr) -> Expr {
+pub fn let_in(column: collet_plan::Column, value: Expr, body: Expr) -> Expr {
     let ty = body.ty.clone();
     Expr::new(ExprKind::Let { column, value: Box::new(value), body: Box::new(body) }, ty)
 }

@@ -12,7 +12,6 @@ use crate::coerce::Operand;
 use crate::error::{bail, not_implemented};
 use crate::expr::Place;
 use crate::scope::{Named, Names, Scope, same_name};
-use crate::substitute::path_length;
 
 /// Rows, and the names by which later clauses reach them.
 pub struct Source {
@@ -34,14 +33,6 @@ pub fn unnest(input: Plan, array: Expr, element: &Column) -> Plan {
 fn unnest_with_offset(input: Plan, array: Expr, element: Column, offset: Option<Column>) -> Plan {
     let scan = Unnest { input, array, element, offset, conditions: Vec::new(), outer: false };
     Plan::Unnest(Box::new(scan))
-}
-
-/// Whether `path` leads from a name in scope to an array. Quoted as a whole, it names a table.
-fn starts_in_scope(path: &ast::Path, scope: &Scope) -> Result<bool> {
-    match path.parts.as_slice() {
-        [first, second, ..] if first.span != second.span => Ok(scope.find(first, true)?.is_some()),
-        _ => Ok(false),
-    }
 }
 
 impl Analyzer<'_> {
@@ -77,13 +68,25 @@ impl Analyzer<'_> {
         }
     }
 
+    /// Whether `path` leads from a name in scope to an array. Quoted as a whole, it names a table.
+    fn starts_in_scope(&self, path: &ast::Path, scope: &Scope) -> Result<bool> {
+        match path.parts.as_slice() {
+            [first, second, ..] if first.span != second.span => {
+                Ok(self.find(scope, first, true)?.is_some())
+            }
+            _ => Ok(false),
+        }
+    }
+
     /// If `item` reads an array, its `Unnest` over a single row.
     pub(super) fn array_scan(&mut self, item: &FromItem, scope: &Scope) -> Result<Option<Source>> {
         let (array, offset, alias) = match &item.kind {
             FromKind::Unnest { array, offset } => {
                 (self.operand(array, Place::scalar(scope, "UNNEST"))?, offset, item.alias.as_ref())
             }
-            FromKind::Path { path, offset, system_time: None } if starts_in_scope(path, scope)? => {
+            FromKind::Path { path, offset, system_time: None }
+                if self.starts_in_scope(path, scope)? =>
+            {
                 let array = Operand::computed(self.path(path, scope)?, path.span);
                 (array, offset, item.alias.as_ref().or(path.parts.last()))
             }
@@ -122,10 +125,9 @@ impl Analyzer<'_> {
         span: Span,
         outer: Option<&Scope>,
     ) -> Result<Source> {
-        let is_value = |column: &Named| path_length(&column.expr).is_some_and(|steps| steps > 0);
         let rows = match operator {
             TableOperator::Pivot(_) | TableOperator::Unpivot(_)
-                if input.names.columns.iter().any(is_value) =>
+                if !input.names.values.is_empty() =>
             {
                 bail!(span, "PIVOT and UNPIVOT are not allowed on value tables")
             }

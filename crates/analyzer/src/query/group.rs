@@ -6,8 +6,7 @@ use collet_syntax::ast::{self, GroupItem};
 use collet_types::Result;
 use itertools::Itertools;
 
-use super::block::Deferred;
-use super::grouping_sets::expand;
+use super::grouping_sets::{KeyResolver, expand};
 use super::select_list::{Item, ordinal};
 use crate::analyzer::Analyzer;
 use crate::error::bail;
@@ -47,8 +46,19 @@ impl Regrouping {
         mentions: &[Mention],
     ) -> Result<()> {
         self.by_key.apply(expr);
+        self.check(expr.free_columns(), clause, span, mentions)
+    }
+
+    /// Fails if one of `named` does not pass the aggregation.
+    pub fn check(
+        &self,
+        named: ColumnSet,
+        clause: &str,
+        span: Span,
+        mentions: &[Mention],
+    ) -> Result<()> {
         let lost = |id| self.lost.binary_search_by_key(&id, |column| column.id).ok();
-        let Some(index) = expr.free_columns().into_iter().find_map(lost) else { return Ok(()) };
+        let Some(index) = named.into_iter().find_map(lost) else { return Ok(()) };
         let column = &self.lost[index];
         let mention = mentions.iter().find(|mention| {
             mention.column == column.id && (span.start..span.end).contains(&mention.span.start)
@@ -74,34 +84,18 @@ impl Analyzer<'_> {
             self.group_by_all(&mut grouping, items, &input.column_ids())?;
             return Ok(grouping);
         }
-        let is_plain = |item: &GroupItem| matches!(item, GroupItem::Expr(_) | GroupItem::Empty);
-        let has_sets = !group_by.items.iter().all(is_plain);
-        let mut key = |expr: &ast::Expr| {
+        let has_sets = group_by.has_sets();
+        grouping.sets = grouping_sets(group_by, &mut |expr| {
             let key = match selected_item(expr, items)? {
                 Some(index) => self.item_as_key(&mut items[index], index, has_sets, expr.span)?,
                 None => self.written_key(expr, scope)?,
             };
             self.add_key(&mut grouping, key, expr.span)
-        };
-        match group_by.items.as_slice() {
-            [item] if has_sets => grouping.sets = Some(expand(item, &mut key, group_by.span)?),
-            _ if has_sets => bail!(
-                group_by.span,
-                "The GROUP BY clause only supports ROLLUP, CUBE and GROUPING SETS when there are \
-                 no other grouping elements"
-            ),
-            plain => {
-                for item in plain {
-                    if let GroupItem::Expr(item) = item {
-                        key(&item.expr)?;
-                    }
-                }
-            }
-        }
+        })?;
         Ok(grouping)
     }
 
-    fn written_key(&mut self, expr: &ast::Expr, scope: &Scope) -> Result<Expr> {
+    pub(super) fn written_key(&mut self, expr: &ast::Expr, scope: &Scope) -> Result<Expr> {
         if matches!(expr.kind, ast::ExprKind::Literal(_)) {
             bail!(expr.span, "Cannot GROUP BY literal values");
         }
@@ -170,6 +164,24 @@ impl Analyzer<'_> {
         Ok(index)
     }
 
+    /// Adds the column at `position` as a key of `DISTINCT`, and returns what then stands for it.
+    pub(super) fn add_distinct_key(
+        &mut self,
+        grouping: &mut Grouping,
+        name: Option<&str>,
+        position: usize,
+        key: Expr,
+        span: Span,
+    ) -> Result<Expr> {
+        if !key.ty.is_groupable() {
+            let name = name.map_or_else(|| position.to_string(), str::to_owned);
+            let kind = key.ty.kind_name();
+            bail!(span, "Column {name} of type {kind} cannot be used in SELECT DISTINCT");
+        }
+        let index = self.add_key(grouping, key, span)?;
+        Ok(Expr::column(&grouping.keys[index].0))
+    }
+
     fn key_index(&self, grouping: &Grouping, expr: &Expr) -> Option<usize> {
         let definition = self.block.definition(expr);
         let column = grouping.by_key.find(expr).or_else(|| grouping.by_key.find(definition));
@@ -181,27 +193,6 @@ impl Analyzer<'_> {
                 .position(|(_, key)| same_expr(self.block.definition(key), expr)),
             None => None,
         }
-    }
-
-    /// In `SELECT f(k) AS a ... GROUP BY k HAVING SUM(a) > 0`, a deferred `a` is computed below
-    /// the aggregation. The keys determine it, so any row's value is the group's.
-    fn carry_aggregated_aliases(&mut self, by_key: &mut Substitution, input: &Plan) -> Result<()> {
-        let arguments = self.block.aggregates.iter().flat_map(|(_, call)| call.exprs());
-        let (needed, lost) = (self.block.dependencies(arguments), input.column_ids());
-        let is_carried = |deferred: &&Deferred| {
-            let mut regrouped = deferred.expr.clone();
-            by_key.apply(&mut regrouped);
-            regrouped.free_columns().is_disjoint(&lost)
-        };
-        let deferred = self.block.deferred.iter().filter(|known| needed.contains(&known.column.id));
-        for column in deferred.filter(is_carried).map(|known| known.column.clone()).collect_vec() {
-            let value = Expr::column(&column);
-            if by_key.find(&value).is_none() {
-                by_key
-                    .add_column(column.id, self.aggregate_of("ANY_VALUE", value, Span::default())?);
-            }
-        }
-        Ok(())
     }
 
     /// Groups `input`, and computes the aggregates of the innermost `SELECT`.
@@ -221,8 +212,6 @@ impl Analyzer<'_> {
         if sets.is_some() {
             // Under `ROLLUP(a, a + 1)`, a selected `a + 1` has a value wherever `a` has one.
             by_key.drop_derived_patterns();
-        } else {
-            self.carry_aggregated_aliases(&mut by_key, &input)?;
         }
         let aggregates = std::mem::take(&mut self.block.aggregates);
         let arguments = aggregates.iter().flat_map(|(_, call)| call.exprs());
@@ -237,6 +226,34 @@ impl Analyzer<'_> {
         };
         Ok((plan, regrouping))
     }
+}
+
+/// Resolves every key with `key`, and returns the grouping sets if there are any.
+pub fn grouping_sets(
+    group_by: &ast::GroupBy,
+    key: &mut KeyResolver,
+) -> Result<Option<Vec<Vec<usize>>>> {
+    match (group_by.items.as_slice(), group_by.has_sets()) {
+        ([item], true) => return expand(item, key, group_by.span).map(Some),
+        (_, true) => bail!(
+            group_by.span,
+            "The GROUP BY clause only supports ROLLUP, CUBE and GROUPING SETS when there are no \
+             other grouping elements"
+        ),
+        ([GroupItem::Empty], _) => {}
+        (items, _) => {
+            for item in items {
+                let GroupItem::Expr(item) = item else {
+                    bail!(
+                        group_by.span,
+                        "GROUP BY () is only allowed when there are no other grouping items"
+                    );
+                };
+                key(&item.expr)?;
+            }
+        }
+    }
+    Ok(None)
 }
 
 /// The item that a key names by its position or its alias.

@@ -20,7 +20,7 @@ const MAX_SETS: usize = 4096;
 type Set = Vec<usize>;
 
 /// Gives the index of a key.
-type KeyResolver<'a> = dyn FnMut(&ast::Expr) -> Result<usize> + 'a;
+pub type KeyResolver<'a> = dyn FnMut(&ast::Expr) -> Result<usize> + 'a;
 
 /// The sets that an item of `GROUP BY` stands for.
 pub fn expand(item: &GroupItem, key: &mut KeyResolver, span: Span) -> Result<Vec<Set>> {

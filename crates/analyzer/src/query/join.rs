@@ -123,5 +123,7 @@ fn take(names: &mut Names, name: &Ident, side: &str) -> Result<Operand> {
         }
     };
     names.columns.retain(|column| !column.is_called(&name.name));
+    names.values.retain(|value| !value.whole.is_called(&name.name));
+    names.values.iter_mut().for_each(|value| value.joined.push(name.name.clone()));
     Ok(Operand::computed(found, name.span))
 }

@@ -6,6 +6,7 @@ mod group;
 mod grouping_sets;
 mod join;
 mod order;
+mod pipe;
 mod pivot;
 mod recursive;
 mod select;
@@ -24,11 +25,13 @@ use collet_types::Result;
 pub use block::{Block, Over};
 pub use from::unnest;
 pub use group::Grouping;
+use pipe::Piped;
+pub use set_operation::columns_of;
+pub use table_function::TableCall;
 pub use with::Cte;
 
 use crate::analyzer::Analyzer;
 use crate::coerce::Operand;
-use crate::error::not_implemented;
 use crate::scope::Scope;
 
 /// A query's result. `plan` has exactly the columns of `outputs`, in order.
@@ -45,6 +48,8 @@ pub struct Output {
     pub column: Column,
     /// The literal that every row holds, which set operations and `INSERT` may still coerce.
     pub literal: Option<Operand>,
+    /// Whether it is the row of a value table, which a pipe operator has left whole.
+    pub is_value: bool,
 }
 
 impl Rows {
@@ -57,9 +62,15 @@ impl Rows {
     }
 }
 
+impl AsMut<Plan> for Rows {
+    fn as_mut(&mut self) -> &mut Plan {
+        &mut self.plan
+    }
+}
+
 impl Output {
     pub fn new(name: Option<String>, column: Column) -> Self {
-        Self { name, column, literal: None }
+        Self { name, column, literal: None, is_value: false }
     }
 
     pub fn operand(&self, span: Span) -> Operand {
@@ -70,27 +81,26 @@ impl Output {
 impl Analyzer<'_> {
     /// `outer` holds the names of enclosing queries that it may use.
     pub fn query(&mut self, query: &ast::Query, outer: Option<&Scope>) -> Result<Rows> {
+        self.piped_query(query, outer).map(|table| self.rows_of(table))
+    }
+
+    fn piped_query(&mut self, query: &ast::Query, outer: Option<&Scope>) -> Result<Piped> {
         self.with_ctes(query.with.as_ref(), |this| this.query_after_with(query, outer))
     }
 
-    fn query_after_with(&mut self, query: &ast::Query, outer: Option<&Scope>) -> Result<Rows> {
-        if let Some(pipe) = query.pipes.first() {
-            return Err(not_implemented(pipe.span, "pipe syntax"));
-        }
-        let rows = match &query.body {
-            QueryBody::Select(select) => return self.select(select, query, outer),
-            QueryBody::Nested(inner) => self.query(inner, outer)?,
-            QueryBody::SetOperation { op, inputs } => {
-                let inputs = self.set_inputs(inputs, outer)?;
-                self.set_operation(op, inputs)?
-            }
-            QueryBody::From(item) => {
-                let source = self.source(item, outer)?;
-                let columns = source.names.columns.into_iter();
-                self.project(source.plan, columns.map(|column| (column.name, column.expr)))
-            }
+    fn query_after_with(&mut self, query: &ast::Query, outer: Option<&Scope>) -> Result<Piped> {
+        let table = match &query.body {
+            QueryBody::Select(select) => self.select(select, query, outer).map(Piped::Rows),
+            QueryBody::Nested(inner) => self
+                .piped_query(inner, outer)
+                .and_then(|table| self.order_and_limit(table, query, outer)),
+            QueryBody::SetOperation { op, inputs } => self
+                .set_inputs(inputs, outer)
+                .and_then(|inputs| self.set_operation(op, inputs))
+                .and_then(|rows| self.order_and_limit(Piped::Rows(rows), query, outer)),
+            QueryBody::From(item) => self.source(item, outer).map(Piped::Source),
         };
-        self.order_and_limit(rows, query, outer)
+        self.pipes(table?, &query.pipes, outer)
     }
 
     /// Rows of new columns, computed from those of `plan`.

@@ -5,7 +5,7 @@ use collet_syntax::ast::{self, OrderItem};
 use collet_types::{Result, Type, Value};
 
 use super::select_list::ordinal;
-use super::{Block, Rows};
+use super::{Block, Piped};
 use crate::analyzer::Analyzer;
 use crate::coerce::Operand;
 use crate::error::bail;
@@ -16,17 +16,26 @@ pub fn sort(plan: Plan, keys: Vec<SortKey>) -> Plan {
     if keys.is_empty() { plan } else { Plan::Sort { input: Box::new(plan), keys } }
 }
 
+pub fn ordered(key: Operand, order: ast::SortOrder) -> Result<SortKey> {
+    if !key.ty().is_orderable() {
+        bail!(key.span, "ORDER BY does not support expressions of type {}", key.ty());
+    }
+    let ast::SortOrder { descending, nulls_first } = order;
+    Ok(SortKey { expr: key.expr, descending, nulls_first: nulls_first.unwrap_or(!descending) })
+}
+
 impl Analyzer<'_> {
     /// The clauses after a set operation or a query in parentheses, which see only its columns.
     pub(super) fn order_and_limit(
         &mut self,
-        mut rows: Rows,
+        table: Piped,
         query: &ast::Query,
         outer: Option<&Scope>,
-    ) -> Result<Rows> {
+    ) -> Result<Piped> {
         if query.order_by.is_empty() && query.limit.is_none() {
-            return Ok(rows);
+            return Ok(table);
         }
+        let mut rows = self.rows_of(table);
         let names = Names::of_rows(&rows, None);
         let scope = Scope::new(&names, outer);
         let place = Place { allows_windows: true, ..Place::scalar(&scope, "ORDER BY clause") };
@@ -35,12 +44,13 @@ impl Analyzer<'_> {
             query.order_by.iter().map(key).collect::<Result<Vec<_>>>()
         });
         let has_windows = !block.windows.is_empty();
-        rows.plan = self.limit(sort(block.compute_windows(rows.plan), keys?), query)?;
+        rows.plan =
+            self.limit(sort(block.compute_windows(rows.plan), keys?), query.limit.as_deref())?;
         if has_windows {
             let columns = rows.outputs.iter().map(|output| output.column.passed_through());
             rows.plan = rows.plan.project(columns.collect());
         }
-        Ok(rows)
+        Ok(Piped::Rows(rows))
     }
 
     /// An item of a query's `ORDER BY`, where an integer names one of `columns`.
@@ -61,25 +71,17 @@ impl Analyzer<'_> {
     }
 
     pub fn sort_key(&mut self, key: Operand, item: &OrderItem) -> Result<SortKey> {
-        if !key.ty().is_orderable() {
-            bail!(key.span, "ORDER BY does not support expressions of type {}", key.ty());
+        let Some(name) = &item.collation else { return ordered(key, item.order) };
+        let span = key.span;
+        if !key.coerces_to(&Type::STRING) {
+            bail!(span, "COLLATE can only be applied to STRING, not to {}", key.ty());
         }
-        let expr = match &item.collation {
-            Some(_) if !key.coerces_to(&Type::STRING) => {
-                bail!(key.span, "COLLATE can only be applied to STRING, not to {}", key.ty())
-            }
-            Some(name) => {
-                let name = self.standalone_operand(name, "COLLATE")?;
-                self.collate(key, &name)?
-            }
-            None => key.expr,
-        };
-        let ast::SortOrder { descending, nulls_first } = item.order;
-        Ok(SortKey { expr, descending, nulls_first: nulls_first.unwrap_or(!descending) })
+        let name = self.standalone_operand(name, "COLLATE")?;
+        ordered(Operand::computed(self.collate(key, &name)?, span), item.order)
     }
 
-    pub(super) fn limit(&mut self, plan: Plan, query: &ast::Query) -> Result<Plan> {
-        let Some(limit) = &query.limit else { return Ok(plan) };
+    pub(super) fn limit(&mut self, plan: Plan, limit: Option<&ast::Limit>) -> Result<Plan> {
+        let Some(limit) = limit else { return Ok(plan) };
         let count = self.row_count(&limit.count, "LIMIT")?;
         let offset = limit.offset.as_ref().map_or(Ok(0), |rows| self.row_count(rows, "OFFSET"))?;
         Ok(Plan::Limit { input: Box::new(plan), offset, count })

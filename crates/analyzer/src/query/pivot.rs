@@ -44,11 +44,13 @@ impl Analyzer<'_> {
                         bail!(expr.span, "Each of several PIVOT expressions must have an alias")
                     }
                 };
-                let (column, mut call) = self.pivot_aggregate(expr, &scope)?;
-                call.exprs().into_iter().for_each(|expr| used.extend(expr.free_columns()));
-                restrict(&mut call, &matches);
-                results.push((Some(name), Expr::column(&column)));
-                aggregates.push((column, call));
+                let (result, calls) = self.pivot_aggregate(expr, &scope)?;
+                for (column, mut call) in calls {
+                    call.exprs().into_iter().for_each(|expr| used.extend(expr.free_columns()));
+                    restrict(&mut call, &matches);
+                    aggregates.push((column, call));
+                }
+                results.push((Some(name), result));
             }
         }
         let (mut grouping, mut columns) = (Grouping::default(), Vec::new());
@@ -66,13 +68,23 @@ impl Analyzer<'_> {
         &mut self,
         expr: &ast::Expr,
         scope: &Scope,
-    ) -> Result<(Column, AggregateCall)> {
+    ) -> Result<(Expr, Vec<(Column, AggregateCall)>)> {
         let place = Place { allows_aggregates: true, ..Place::scalar(scope, "PIVOT") };
         let (result, block) = self.in_block(Block::default(), |this| this.expr(expr, place));
-        match (result?.as_column(), <[_; 1]>::try_from(block.aggregates)) {
-            (Some(result), Ok([only])) if result == only.0.id => Ok(only),
-            _ => bail!(expr.span, "PIVOT expression must be an aggregate function call"),
+        let result = result?;
+        let routine = match &expr.kind {
+            ast::ExprKind::Call(call) => self.routine(&call.name.parts, false)?,
+            _ => None,
+        };
+        let is_call = match (routine, block.aggregates.as_slice()) {
+            (Some(routine), _) => routine.is_aggregate(),
+            (None, [(only, _)]) => result.as_column() == Some(only.id),
+            _ => false,
+        };
+        if !is_call {
+            bail!(expr.span, "PIVOT expression must be an aggregate function call");
         }
+        Ok((result, block.aggregates))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use collet_plan::{Expr, ExprKind, JoinKind, Plan, SetOperator, SharedId};
 use collet_syntax::Span;
-use collet_syntax::ast::{self, QueryBody, SetKind};
+use collet_syntax::ast::{self, PipeKind, QueryBody, SetKind};
 use collet_types::Result;
 use itertools::Itertools;
 
@@ -26,7 +26,10 @@ impl Analyzer<'_> {
             QueryBody::SetOperation { op, inputs } if is_bare && op.kind == SetKind::Union => {
                 this.recursive_union(index, op, inputs)
             }
-            _ => this.query_after_with(query, None),
+            _ => match piped_union(query) {
+                Some((op, terms)) => this.recursive_union(index, op, &terms),
+                None => this.query_after_with(query, None).map(|table| this.rows_of(table)),
+            },
         })
     }
 
@@ -82,6 +85,18 @@ impl Analyzer<'_> {
         let plan = Plan::Recursive { id, base, step, columns: columns_of(&outputs) };
         Ok(Rows { plan, outputs, is_value_table })
     }
+}
+
+/// The operator and terms of a query that ends in `|> UNION`, if no `|> WITH` spans the terms.
+fn piped_union(query: &ast::Query) -> Option<(&ast::SetOperator, Vec<ast::Query>)> {
+    let (last, pipes) = query.pipes.split_last()?;
+    let PipeKind::SetOperation { op, inputs } = &last.kind else { return None };
+    if op.kind != SetKind::Union || pipes.iter().any(|pipe| matches!(pipe.kind, PipeKind::With(_)))
+    {
+        return None;
+    }
+    let first = ast::Query { with: None, pipes: pipes.to_vec(), ..query.clone() };
+    Some((op, std::iter::once(first).chain(inputs.iter().cloned()).collect()))
 }
 
 fn reads(plan: &Plan, id: SharedId) -> bool {

@@ -5,11 +5,11 @@ use collet_syntax::Span;
 use collet_syntax::ast::{self, SelectAs};
 use collet_types::Result;
 
-use super::block::conjuncts;
+use super::block::{Deferred, conjuncts};
 use super::from::Source;
 use super::group::{Grouping, Regrouping};
 use super::order::sort;
-use super::select_list::{Item, aliases};
+use super::select_list::{Item, aliases, bare_star};
 use super::{Block, Rows};
 use crate::analyzer::Analyzer;
 use crate::coerce::Operand;
@@ -56,7 +56,8 @@ impl Analyzer<'_> {
         query: &ast::Query,
         scope: &Scope,
     ) -> Result<Rows> {
-        let mut items = self.select_list(select, scope)?;
+        let place = Place::unrestricted(scope, "SELECT list");
+        let mut items = self.select_list(&select.items, select.span, place)?;
         if select.from.is_none() && self.block.is_aggregated() {
             bail!(select.span, "SELECT without FROM clause cannot use aggregation");
         }
@@ -68,22 +69,48 @@ impl Analyzer<'_> {
             None => self.block.is_aggregated().then(Grouping::default),
         };
         let mut clauses = self.late_clauses(items, select, query, grouping.is_some(), scope)?;
-        if let Some(grouping) = grouping {
+        if let Some(mut grouping) = grouping {
+            self.repeat_aggregated_aliases(&mut grouping, select, place)?;
             let regrouping;
             (plan, regrouping) = self.aggregate(plan, grouping)?;
             self.regroup_clauses(&mut clauses, &regrouping, select, query)?;
         }
-        let Clauses { mut items, having, qualify, mut order } = clauses;
+        let Clauses { items, having, qualify, order } = clauses;
         plan = self.block.filter(plan, having);
         plan = self.block.compute_windows(plan);
         plan = self.block.filter(plan, qualify);
-        plan = self.block.provide(plan, items.iter().map(|item| &item.value.expr));
-        let written: Vec<Operand> = items.iter().map(|item| item.value.clone()).collect();
-        if select.distinct {
-            plan = self.distinct(plan, &mut items, &mut order, query)?;
+        self.select_output(plan, items, select, order, Some(query))
+    }
+
+    /// In `SELECT f(k) AS a ... GROUP BY k HAVING SUM(a) > 0`, `a` is computed both from the rows
+    /// and from the keys. If it cannot be copied, it is resolved a second time for the keys.
+    fn repeat_aggregated_aliases(
+        &mut self,
+        grouping: &mut Grouping,
+        select: &ast::Select,
+        place: Place,
+    ) -> Result<()> {
+        let arguments = self.block.aggregates.iter().flat_map(|(_, call)| call.exprs());
+        let needed = self.block.dependencies(arguments);
+        let is_repeated = |Deferred { column, .. }: &Deferred| {
+            needed.contains(&column.id) && grouping.by_key.find(&Expr::column(column)).is_none()
+        };
+        let repeated: Vec<bool> = self.block.deferred.iter().map(is_repeated).collect();
+        if !repeated.contains(&true) {
+            return Ok(());
         }
-        plan = self.limit(sort(plan, order), query)?;
-        self.select_output(plan, items, written, select)
+        self.count_repeated_text(select.span)?;
+        let (items, again) = self.in_block(Block::with_windows(&select.windows)?, |this| {
+            this.select_list(&select.items, select.span, place)
+        });
+        items?;
+        for (index, twin) in again.deferred.into_iter().enumerate().filter(|(at, _)| repeated[*at])
+        {
+            let original = self.block.deferred[index].column.id;
+            grouping.by_key.add_column(original, Expr::column(&twin.column));
+            self.block.deferred.push(twin);
+        }
+        Ok(())
     }
 
     /// Resolves the clauses that see the aliases of the `SELECT` list.
@@ -176,34 +203,39 @@ impl Analyzer<'_> {
         plan: Plan,
         items: &mut [Item],
         order: &mut [SortKey],
-        query: &ast::Query,
+        order_by: &[ast::OrderItem],
     ) -> Result<Plan> {
         let mut grouping = Grouping::default();
-        for (Item { name, value, .. }, position) in items.iter_mut().zip(1..) {
-            if !value.ty().is_groupable() {
-                let name = name.clone().unwrap_or_else(|| position.to_string());
-                let kind = value.ty().kind_name();
-                bail!(value.span, "Column {name} of type {kind} cannot be used in SELECT DISTINCT");
-            }
-            let index = self.add_key(&mut grouping, value.expr.clone(), value.span)?;
-            value.expr = Expr::column(&grouping.keys[index].0);
+        for (Item { name, value: Operand { expr, span, .. }, .. }, at) in items.iter_mut().zip(1..)
+        {
+            *expr =
+                self.add_distinct_key(&mut grouping, name.as_deref(), at, expr.clone(), *span)?;
         }
         let regrouping =
             Regrouping::new(grouping.by_key, &plan, "not visible after SELECT DISTINCT");
-        for (key, text) in order.iter_mut().zip(&query.order_by) {
+        for (key, text) in order.iter_mut().zip(order_by) {
             regrouping.apply(&mut key.expr, "ORDER BY clause", text.expr.span, &self.mentions)?;
         }
         Ok(plan.aggregate(grouping.keys, Vec::new()))
     }
 
-    /// `written` holds the items as they were before `DISTINCT` made columns of them.
-    fn select_output(
+    /// Computes the items, with `DISTINCT`, and with the `ORDER BY` and `LIMIT` of `query`.
+    pub(super) fn select_output(
         &mut self,
         plan: Plan,
-        items: Vec<Item>,
-        mut written: Vec<Operand>,
+        mut items: Vec<Item>,
         select: &ast::Select,
+        mut order: Vec<SortKey>,
+        query: Option<&ast::Query>,
     ) -> Result<Rows> {
+        let mut plan = self.block.provide(plan, items.iter().map(|item| &item.value.expr));
+        // `DISTINCT` makes columns of the literals.
+        let mut written: Vec<Operand> = items.iter().map(|item| item.value.clone()).collect();
+        if select.distinct {
+            let order_by = query.map_or(&[][..], |query| &query.order_by);
+            plan = self.distinct(plan, &mut items, &mut order, order_by)?;
+        }
+        let plan = self.limit(sort(plan, order), query.and_then(|query| query.limit.as_deref()))?;
         let (mut names, mut values): (Vec<_>, Vec<_>) =
             items.into_iter().map(|item| (item.name, item.value)).unzip();
         match select.select_as {
@@ -229,6 +261,9 @@ impl Analyzer<'_> {
 }
 
 fn check_without_from(select: &ast::Select) -> Result<()> {
+    if let Some(span) = bare_star(&select.items) {
+        bail!(span, "SELECT * must have a FROM clause");
+    }
     let clauses = [
         (select.filter.as_ref().map(|filter| filter.span), "WHERE"),
         (select.group_by.as_ref().map(|group_by| group_by.span), "GROUP BY"),

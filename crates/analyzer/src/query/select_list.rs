@@ -9,7 +9,7 @@ use crate::analyzer::Analyzer;
 use crate::coerce::{Operand, Origin};
 use crate::error::bail;
 use crate::expr::{Place, implicit_alias};
-use crate::scope::{Named, Names, Scope, Target, same_name};
+use crate::scope::{Named, Names, Target, same_name};
 use crate::substitute::{is_copyable, path_length};
 
 /// BigQuery's limit.
@@ -25,7 +25,22 @@ pub struct Item {
 /// The names that `HAVING`, `QUALIFY` and `ORDER BY` see before those of `FROM`.
 pub fn aliases(items: &[Item]) -> Names {
     let named = |item: &Item| Named { name: item.name.clone(), expr: item.value.expr.clone() };
-    Names { columns: items.iter().map(named).collect(), ranges: Vec::new(), are_aliases: true }
+    Names { columns: items.iter().map(named).collect(), are_aliases: true, ..Names::default() }
+}
+
+/// Where `items` have a `*` that follows no expression.
+pub fn bare_star<'a>(items: impl IntoIterator<Item = &'a SelectItem>) -> Option<Span> {
+    items.into_iter().find_map(|item| match item {
+        SelectItem::Star(Star { expr: None, span, .. }) => Some(*span),
+        _ => None,
+    })
+}
+
+pub fn check_width(columns: usize, span: Span) -> Result<()> {
+    if columns > MAX_COLUMNS {
+        bail!(span, "Too many columns: a query can have at most {MAX_COLUMNS}");
+    }
+    Ok(())
 }
 
 /// The index of the column that `expr` names, if it is an integer literal.
@@ -38,23 +53,22 @@ pub fn ordinal(expr: &ast::Expr, count: usize, clause: &str) -> Result<Option<us
 }
 
 impl Analyzer<'_> {
-    pub(super) fn select_list(&mut self, select: &ast::Select, scope: &Scope) -> Result<Vec<Item>> {
-        let place = Place::unrestricted(scope, "SELECT list");
+    pub(super) fn select_list(
+        &mut self,
+        written: &[SelectItem],
+        span: Span,
+        place: Place,
+    ) -> Result<Vec<Item>> {
         let mut items = Vec::new();
-        for item in &select.items {
+        for item in written {
             match item {
                 SelectItem::Expr(ast::Aliased { expr, alias }) => {
                     let name = alias.as_ref().or(implicit_alias(expr));
                     items.push(self.item(name, expr, place)?);
                 }
-                SelectItem::Star(Star { expr: None, span, .. }) if select.from.is_none() => {
-                    bail!(*span, "SELECT * must have a FROM clause")
-                }
                 SelectItem::Star(star) => items.extend(self.star(star, place)?),
             }
-            if items.len() > MAX_COLUMNS {
-                bail!(select.span, "Too many columns: a query can have at most {MAX_COLUMNS}");
-            }
+            check_width(items.len(), span)?;
         }
         Ok(items)
     }

@@ -1,5 +1,6 @@
 //! Tables and views by name.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use collet_plan::{Plan, Scan, ScanSource, Table};
@@ -110,9 +111,9 @@ impl Analyzer<'_> {
 
     pub fn view_body(&mut self, name: &TableName, body: &ast::Query) -> Result<Rows> {
         self.views.push(name.clone());
-        let ctes = std::mem::take(&mut self.ctes);
+        let callers = (take(&mut self.ctes), take(&mut self.routines.arguments));
         let rows = self.outermost_query(body);
-        self.ctes = ctes;
+        (self.ctes, self.routines.arguments) = callers;
         self.views.pop();
         rows
     }

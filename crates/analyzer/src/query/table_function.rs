@@ -10,7 +10,7 @@ use crate::analyzer::Analyzer;
 use crate::arguments::match_arguments;
 use crate::coerce::Operand;
 use crate::error::{bail, not_implemented};
-use crate::expr::Place;
+use crate::expr::{Place, is_of_unbuilt_family};
 use crate::scope::Scope;
 
 pub struct TableCall<'a> {
@@ -56,11 +56,17 @@ impl<'a> TableCall<'a> {
 impl Analyzer<'_> {
     pub(super) fn table_function(&mut self, call: TableCall) -> Result<Rows> {
         let name = &call.function.name;
+        if let Some(routine) = self.routine(&name.parts, true)? {
+            return self.table_routine_call(&routine, call);
+        }
         match name.to_string().to_uppercase().as_str() {
             "APPENDS" | "CHANGES" | "EXTERNAL_QUERY" | "EXTERNAL_OBJECT_TRANSFORM" => {
                 Err(not_implemented(name.span, format!("the table function {name}")))
             }
-            _ => Err(not_implemented(name.span, "table functions")),
+            upper if is_of_unbuilt_family(upper) => {
+                Err(not_implemented(name.span, format!("the table function {name}")))
+            }
+            _ => bail!(name.span, "Table-valued function not found: {name}"),
         }
     }
 
@@ -69,6 +75,9 @@ impl Analyzer<'_> {
         match argument {
             TableArgument::Piped(rows) => Ok(rows),
             TableArgument::Written(TableArgumentValue::Table(path)) => self.named_rows(path),
+            TableArgument::Written(TableArgumentValue::Function(function)) => {
+                self.table_function(TableCall { function, piped: None, ..*call })
+            }
             TableArgument::Written(TableArgumentValue::Expr(ast::Expr {
                 kind: ast::ExprKind::Subquery { kind: ast::SubqueryKind::Scalar, query },
                 ..

@@ -48,14 +48,34 @@ pub(super) struct Shared {
 
 impl Analyzer<'_> {
     /// Resolves `body` with the names of `with` in scope.
-    pub(super) fn with_ctes(
+    pub(super) fn with_ctes<T: AsMut<Plan>>(
         &mut self,
         with: Option<&ast::With>,
-        body: impl FnOnce(&mut Self) -> Result<Rows>,
-    ) -> Result<Rows> {
+        body: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         let Some(with) = with else { return body(self) };
         let first = self.ctes.len();
         let rows = self.declare_ctes(with).and_then(|()| body(self));
+        self.close_ctes(first, rows)
+    }
+
+    /// Resolves `body` with `tables` as `WITH` names.
+    pub fn with_tables(
+        &mut self,
+        tables: Vec<(String, Rows)>,
+        body: impl FnOnce(&mut Self) -> Result<Rows>,
+    ) -> Result<Rows> {
+        let first = self.ctes.len();
+        for (name, rows) in tables {
+            let state = self.resolved(rows);
+            self.ctes.push(Cte { name, state });
+        }
+        let rows = body(self);
+        self.close_ctes(first, rows)
+    }
+
+    /// Ends the scope of the names from `first` on, and puts their definitions around `rows`.
+    fn close_ctes<T: AsMut<Plan>>(&mut self, first: usize, rows: Result<T>) -> Result<T> {
         let declared = self.ctes.split_off(first);
         let mut rows = rows?;
         let mut definitions: Vec<(SharedId, Plan)> = (declared.into_iter())
@@ -67,8 +87,8 @@ impl Analyzer<'_> {
         // A query gets its id after all that it reads, so the later ones go inside.
         definitions.sort_by_key(|(id, _)| *id);
         for (id, definition) in definitions.into_iter().rev() {
-            rows.plan =
-                Plan::With { id, definition: Box::new(definition), body: Box::new(rows.plan) };
+            let body = Box::new(rows.as_mut().take());
+            *rows.as_mut() = Plan::With { id, definition: Box::new(definition), body };
         }
         Ok(rows)
     }

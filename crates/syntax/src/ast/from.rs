@@ -88,6 +88,8 @@ pub enum TableArgumentValue {
     /// A query in parentheses arrives as a scalar subquery.
     Expr(Expr),
     Table(Path),
+    /// `TABLE function(...)`
+    Function(TableFunction),
     Model(Path),
 }
 

@@ -135,6 +135,13 @@ pub struct GroupBy {
     pub span: Span,
 }
 
+impl GroupBy {
+    /// Whether it has `ROLLUP`, `CUBE` or `GROUPING SETS`.
+    pub fn has_sets(&self) -> bool {
+        !self.items.iter().all(|item| matches!(item, GroupItem::Expr(_) | GroupItem::Empty))
+    }
+}
+
 /// Inside `ROLLUP`, `CUBE` and `GROUPING SETS`, a list such as `(a, b)` is an `ExprKind::Tuple`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum GroupItem {
@@ -171,6 +178,8 @@ pub enum PipeKind {
         items: Vec<SelectItem>,
         windows: Vec<NamedWindow>,
     },
+    /// The older spelling of `EXTEND` for window functions.
+    Window(Vec<SelectItem>),
     Set(Vec<(Ident, Expr)>),
     Drop(Vec<Ident>),
     /// Pairs of the old name and the new.
@@ -178,7 +187,7 @@ pub enum PipeKind {
     As(Ident),
     Where(Expr),
     Aggregate {
-        items: Vec<AggregateItem>,
+        items: Vec<(SelectItem, Option<SortOrder>)>,
         group_by: Option<GroupBy>,
     },
     Distinct,

@@ -82,6 +82,8 @@ pub struct CreateFunction {
     pub language: Option<Ident>,
     pub options: Vec<OptionEntry>,
     pub body: FunctionBody,
+    /// How many levels of [`crate::MAX_DEPTH`] the body takes.
+    pub body_depth: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -186,13 +186,16 @@ impl Parser<'_> {
         self.refuse_connection()?;
         let mut options = self.options()?;
         self.expect("AS")?;
-        let body = if self.kind() == Kind::String {
-            FunctionBody::Code(self.string()?)
-        } else if kind == FunctionKind::Table {
-            FunctionBody::Query(self.query()?)
-        } else {
-            FunctionBody::Expr(self.in_parens(Self::expr)?)
-        };
+        let (body, body_depth) = self.nested(|parser| {
+            let body = if parser.kind() == Kind::String {
+                FunctionBody::Code(parser.string()?)
+            } else if kind == FunctionKind::Table {
+                FunctionBody::Query(parser.query()?)
+            } else {
+                FunctionBody::Expr(parser.in_parens(Self::expr)?)
+            };
+            Ok((body, parser.deepest))
+        })?;
         if options.is_empty() {
             options = self.options()?;
         }
@@ -205,6 +208,7 @@ impl Parser<'_> {
             language,
             options,
             body,
+            body_depth,
         })))
     }
 

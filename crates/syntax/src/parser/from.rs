@@ -164,7 +164,14 @@ impl Parser<'_> {
         let args = self.list_until(")", |parser| {
             let name = parser.argument_name()?;
             let value = if parser.is_ident(1) && parser.eat("TABLE") {
-                TableArgumentValue::Table(parser.object_name()?)
+                let name = parser.object_name()?;
+                if parser.at("(") {
+                    TableArgumentValue::Function(
+                        parser.nested(|parser| parser.table_function(name))?,
+                    )
+                } else {
+                    TableArgumentValue::Table(name)
+                }
             } else if parser.is_ident(1) && parser.eat("MODEL") {
                 TableArgumentValue::Model(parser.object_name()?)
             } else {

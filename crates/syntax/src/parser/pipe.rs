@@ -41,12 +41,11 @@ impl Parser<'_> {
             let items = self.open_list(Self::select_item)?;
             PipeKind::Extend { items, windows: self.named_windows()? }
         } else if self.eat("WINDOW") {
-            // The older spelling of EXTEND for window functions.
-            let items = self.open_list(|parser| parser.aliased().map(SelectItem::Expr))?;
-            PipeKind::Extend { items, windows: Vec::new() }
+            PipeKind::Window(self.open_list(|parser| parser.aliased().map(SelectItem::Expr))?)
         } else if self.eat("AGGREGATE") {
-            let items =
-                if self.at("GROUP") { Vec::new() } else { self.open_list(Self::aggregate_item)? };
+            let item = |parser: &mut Self| Ok((parser.select_item()?, parser.sort_order()?));
+            let is_empty = self.at_end_of_clause();
+            let items = if is_empty { Vec::new() } else { self.open_list(item)? };
             PipeKind::Aggregate { items, group_by: self.group_by(true)? }
         } else if self.eat("SET") {
             PipeKind::Set(self.open_list(|parser| {

@@ -142,7 +142,7 @@ impl Parser<'_> {
         Ok(AggregateItem { expr: self.expr()?, alias: None, order: None })
     }
 
-    pub(super) fn aggregate_item(&mut self) -> Result<AggregateItem> {
+    fn aggregate_item(&mut self) -> Result<AggregateItem> {
         Ok(AggregateItem { expr: self.expr()?, alias: self.alias()?, order: self.sort_order()? })
     }
 }

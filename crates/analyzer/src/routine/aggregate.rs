@@ -1,0 +1,142 @@
+//! Calls of aggregate SQL functions.
+//!
+//! The body's aggregates join those of the caller's `SELECT`. If an argument cannot be copied into
+//! them, each group's arguments are gathered in an array, and the body runs over that.
+
+use std::rc::Rc;
+
+use collet_plan::{AggregateCall, Column, ColumnId, Expr, SubqueryKind};
+use collet_syntax::Span;
+use collet_types::Result;
+
+use super::Routine;
+use crate::analyzer::Analyzer;
+use crate::error::{bail, not_implemented};
+use crate::expr::{Callee, Place, let_in, modifiers};
+use crate::query::Block;
+use crate::scope::Named;
+use crate::substitute::{Substitution, is_cheap_to_copy};
+
+/// A body: `result` is computed from `aggregates`.
+pub struct Aggregation {
+    result: Expr,
+    aggregates: Vec<(Column, AggregateCall)>,
+}
+
+impl Analyzer<'_> {
+    pub(super) fn aggregate_routine_call(
+        &mut self,
+        routine: &Rc<Routine>,
+        callee: Callee,
+        place: Place,
+    ) -> Result<Expr> {
+        check_call(callee, place)?;
+        let (span, mentions) = (callee.span, self.mentions.len());
+        let values = self.call_arguments(routine, callee, place)?;
+        self.mentions.truncate(mentions);
+        self.block.check_aggregate_inputs(values.iter().collect(), span)?;
+        let (mut arguments, mut inputs) = (Vec::new(), Vec::new());
+        for (parameter, mut value) in routine.parameters.iter().zip(values) {
+            if !parameter.not_aggregate {
+                let column = self.ids.column(&parameter.name, value.ty.clone());
+                inputs.push((column.id, std::mem::replace(&mut value, Expr::column(&column))));
+            } else if value.as_literal().is_none() && !self.is_parameter(&value) {
+                bail!(
+                    span,
+                    "Argument {} of {} is NOT AGGREGATE, so it must be a literal or query parameter",
+                    parameter.name,
+                    routine.name
+                );
+            }
+            arguments.push(Named::new(&parameter.name, value));
+        }
+        let body = self.aggregate_body(routine, arguments, span)?;
+        if inputs.iter().all(|(_, value)| is_cheap_to_copy(value)) {
+            Ok(self.inline(body, inputs))
+        } else {
+            self.run_on_gathered(body, inputs, span)
+        }
+    }
+
+    /// Whether `value` is a parameter of the enclosing function.
+    fn is_parameter(&self, value: &Expr) -> bool {
+        self.routines.arguments.columns.iter().any(|argument| argument.expr == *value)
+    }
+
+    /// The argument for each aggregated parameter is a column of its own.
+    pub(super) fn aggregate_body(
+        &mut self,
+        routine: &Rc<Routine>,
+        arguments: Vec<Named>,
+        span: Span,
+    ) -> Result<Aggregation> {
+        let (result, block) = self.in_block(Block::default(), |this| -> Result<Expr> {
+            let result = this.scalar_body(routine, arguments.clone(), span)?;
+            if this.block.is_aggregated() {
+                return Ok(result);
+            }
+            // The call is an aggregate even if the body has none.
+            let count = this.aggregate_of("COUNT", Expr::int(1), span)?;
+            Ok(let_in(this.ids.column("count", count.ty.clone()), count, result))
+        });
+        let result = result?;
+        if let Some((_, key)) = block.grouping_calls.first() {
+            bail!(key.span, "GROUPING is not allowed in SQL function body");
+        }
+        let named = result.free_columns();
+        for (parameter, argument) in routine.parameters.iter().zip(arguments) {
+            let is_named = argument.expr.as_column().is_some_and(|id| named.contains(&id));
+            if is_named && !parameter.not_aggregate {
+                bail!(
+                    routine.span,
+                    "Function argument {} cannot be referenced outside aggregate function calls \
+                     unless marked as NOT AGGREGATE",
+                    parameter.name
+                );
+            }
+        }
+        Ok(Aggregation { result, aggregates: block.aggregates })
+    }
+
+    fn inline(&mut self, body: Aggregation, inputs: Vec<(ColumnId, Expr)>) -> Expr {
+        let Aggregation { mut result, aggregates } = body;
+        let (mut by_input, mut by_aggregate) = (Substitution::default(), Substitution::default());
+        inputs.into_iter().for_each(|(id, value)| by_input.add_column(id, value));
+        for (column, mut call) in aggregates {
+            call.exprs_mut().into_iter().for_each(|expr| by_input.apply(expr));
+            by_aggregate.add_column(column.id, self.block.add_aggregate(call, &mut self.ids));
+        }
+        by_aggregate.apply(&mut result);
+        result
+    }
+
+    fn run_on_gathered(
+        &mut self,
+        Aggregation { result, mut aggregates }: Aggregation,
+        inputs: Vec<(ColumnId, Expr)>,
+        span: Span,
+    ) -> Result<Expr> {
+        let readers = aggregates.iter_mut().flat_map(|(_, call)| call.exprs_mut()).collect();
+        let rows = self.gather(inputs, readers, span)?;
+        let ty = result.ty.clone();
+        let plan = self.project(rows.aggregate(Vec::new(), aggregates), [(None, result)]).plan;
+        Ok(Expr::subquery(SubqueryKind::Scalar, plan, ty))
+    }
+}
+
+fn check_call(Callee { call, safe, span, .. }: Callee, place: Place) -> Result<()> {
+    let name = &call.name;
+    let forbidden = [(call.over.is_some(), "an OVER clause"), (call.star, "*"), (safe, "SAFE")];
+    if let Some((_, part)) = forbidden.into_iter().find(|(stated, _)| *stated) {
+        bail!(span, "User-defined aggregate function {name} cannot be called with {part}");
+    }
+    if !place.allows_aggregates {
+        bail!(span, "Aggregate function {name} not allowed in {}", place.clause);
+    }
+    match modifiers(call).into_iter().find(|(stated, _)| *stated) {
+        Some((_, modifier)) => {
+            Err(not_implemented(span, format!("{modifier} in a user-defined aggregate's call")))
+        }
+        None => Ok(()),
+    }
+}
