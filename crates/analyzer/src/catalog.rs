@@ -4,17 +4,24 @@ use std::sync::Arc;
 
 use collet_functions::Context;
 use collet_plan::Table;
-use collet_types::{DatasetName, Result, TableName, Type, Value};
+use collet_types::{Collation, DatasetName, Result, TableName, Type, Value};
 
 pub trait Catalog {
     /// Fails with BigQuery's `Not found` error if the table or its dataset is missing.
     fn relation(&self, name: &TableName) -> Result<Relation>;
+
+    /// What the strings of a new table in `dataset` get if they state no collation.
+    fn default_collation(&self, dataset: &DatasetName) -> Result<Collation>;
 }
 
 #[derive(Clone, Debug)]
 pub enum Relation {
     Table(Arc<dyn Table>),
-    View { sql: String },
+    /// `columns` is empty unless the view names them anew.
+    View {
+        sql: String,
+        columns: Vec<String>,
+    },
 }
 
 #[derive(Clone, Debug)]

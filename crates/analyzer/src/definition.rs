@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use collet_syntax::{Span, ast};
-use collet_types::{Collation, Field, Result, TableName, TableSchema};
+use collet_types::{Collation, Field, FieldKind, Result, TableName, TableSchema, Type};
 
 use crate::analyzer::Analyzer;
 use crate::error::{bail, not_implemented};
@@ -21,18 +21,19 @@ impl Analyzer<'_> {
                 (!create.constraints.is_empty(), "primary and foreign keys"),
                 (create.partition_by.is_some(), "PARTITION BY"),
                 (!create.cluster_by.is_empty(), "CLUSTER BY"),
-                (
-                    create.default_collation.is_some() && create.columns.is_empty(),
-                    "DEFAULT COLLATE without a column list",
-                ),
             ],
         )?;
         let name = self.table_name(&create.head.name)?;
         let options = self.option_values(&create.options)?;
-        let default = collation(create.default_collation.as_deref().unwrap_or_default(), span)?;
+        let default = match &create.default_collation {
+            Some(stated) => collation(stated, span)?,
+            None => self.catalog.default_collation(&name.dataset_name())?,
+        };
         let rows = create.query.as_ref().map(|query| self.outermost_query(query)).transpose()?;
         let schema = match &rows {
-            Some(rows) if create.columns.is_empty() => stored_schema(rows, "CREATE TABLE", span)?,
+            Some(rows) if create.columns.is_empty() => {
+                with_default_collation(stored_schema(rows, "CREATE TABLE", span)?, default)
+            }
             None if create.columns.is_empty() => {
                 bail!(span, "No column definitions in CREATE TABLE")
             }
@@ -65,35 +66,43 @@ impl Analyzer<'_> {
     }
 
     pub fn create_view(&mut self, create: &ast::CreateView, sql: &str) -> Result<CreateView> {
-        refuse_unbuilt(
-            create.head.name.span,
-            &[
-                (create.head.temporary, "temporary views"),
-                (!create.columns.is_empty(), "the column list of a view"),
-            ],
-        )?;
+        refuse_unbuilt(create.head.name.span, &[(create.head.temporary, "temporary views")])?;
         let name = self.table_name(&create.head.name)?;
+        let columns: Vec<_> =
+            create.columns.iter().map(|column| column.name.name.clone()).collect();
+        let mut schema = self.view_schema(&name, &create.query, &columns)?;
+        for (field, column) in schema.fields.iter_mut().zip(&create.columns) {
+            self.apply_column_options(field, &column.options, column.name.span)?;
+        }
         Ok(CreateView {
+            name,
             mode: mode(&create.head),
             sql: create.query.span.text(sql).to_owned(),
+            schema,
+            names_columns: !columns.is_empty(),
             options: self.option_values(&create.options)?,
-            schema: self.view_schema(&name, &create.query)?,
-            name,
         })
     }
 
-    pub fn view_schema(&mut self, name: &TableName, body: &ast::Query) -> Result<TableSchema> {
-        let schema = stored_schema(&self.view_body(name, body)?, "CREATE VIEW", body.span)?;
+    pub fn view_schema(
+        &mut self,
+        name: &TableName,
+        body: &ast::Query,
+        columns: &[String],
+    ) -> Result<TableSchema> {
+        let schema =
+            stored_schema(&self.view_body(name, body, columns)?, "CREATE VIEW", body.span)?;
         schema.validate()?;
         Ok(schema)
     }
 
     pub fn create_schema(&mut self, create: &ast::CreateSchema) -> Result<CreateSchema> {
         let path = &create.head.name;
-        refuse_unbuilt(path.span, &[(create.default_collation.is_some(), "DEFAULT COLLATE")])?;
+        let default = create.default_collation.as_deref().unwrap_or_default();
         Ok(CreateSchema {
             name: self.dataset_name(&path.parts, path)?,
             mode: mode(&create.head),
+            default_collation: collation(default, path.span)?,
             options: self.option_values(&create.options)?,
         })
     }
@@ -131,6 +140,21 @@ impl Analyzer<'_> {
         }
         Ok(options)
     }
+}
+
+/// `schema` with `default` on each string, at any depth, that has no collation.
+pub fn with_default_collation(mut schema: TableSchema, default: Collation) -> TableSchema {
+    fn apply(fields: &mut [Field], default: Collation) {
+        for field in fields {
+            match &mut field.kind {
+                FieldKind::Scalar(Type::String(own @ Collation::Binary)) => *own = default,
+                FieldKind::Record(fields) => apply(fields, default),
+                FieldKind::Scalar(_) => {}
+            }
+        }
+    }
+    apply(&mut schema.fields, default);
+    schema
 }
 
 fn refuse_unbuilt(span: Span, clauses: &[(bool, &str)]) -> Result<()> {

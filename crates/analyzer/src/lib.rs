@@ -25,6 +25,7 @@ use collet_types::{Result, TableName, TableSchema};
 
 use analyzer::Analyzer;
 pub use catalog::{Catalog, Options, Parameter, Relation};
+pub use definition::with_default_collation;
 pub use result::result_schema;
 pub use statement::{
     Analysis, CreateMode, CreateSchema, CreateTable, CreateView, Insert, OptionValue, Statement,
@@ -38,13 +39,14 @@ pub fn analyze(sql: &str, catalog: &dyn Catalog, options: &Options) -> Result<An
     Ok(Analysis { statement, referenced_tables: analyzer.referenced_tables() })
 }
 
-/// The schema that the view `name` has with the body `sql`.
+/// The schema that the view `name` has with the body `sql`, and the list `columns` if any.
 pub fn view_schema(
     sql: &str,
+    columns: &[String],
     name: &TableName,
     catalog: &dyn Catalog,
     options: &Options,
 ) -> Result<TableSchema> {
     let query = collet_syntax::parse_query(sql).map_err(error::from_syntax)?;
-    Analyzer::new(catalog, options).view_schema(name, &query)
+    Analyzer::new(catalog, options).view_schema(name, &query, columns)
 }

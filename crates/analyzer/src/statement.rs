@@ -1,7 +1,7 @@
 //! What analysis gives: one statement, with every name and type resolved.
 
 use collet_plan::Query;
-use collet_types::{DatasetName, TableName, TableSchema, Type, Value};
+use collet_types::{Collation, DatasetName, TableName, TableSchema, Type, Value};
 
 #[derive(Clone, Debug)]
 pub struct Analysis {
@@ -56,6 +56,8 @@ pub struct CreateView {
     /// The text of the body.
     pub sql: String,
     pub schema: TableSchema,
+    /// Whether the names in `schema` are from a column list, and not from the body.
+    pub names_columns: bool,
     pub options: Vec<OptionValue>,
 }
 
@@ -63,6 +65,7 @@ pub struct CreateView {
 pub struct CreateSchema {
     pub name: DatasetName,
     pub mode: CreateMode,
+    pub default_collation: Collation,
     pub options: Vec<OptionValue>,
 }
 

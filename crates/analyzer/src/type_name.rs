@@ -1,7 +1,7 @@
 //! Types as they are written: in expressions, and as the columns of a table.
 
 use collet_syntax::Span;
-use collet_syntax::ast::{FieldDefinition, TypeKind, TypeName};
+use collet_syntax::ast::{FieldDefinition, OptionEntry, TypeKind, TypeName};
 use collet_types::{
     Collation, Field, FieldKind, Mode, Result, StructField, Type, TypeParameters, Value,
 };
@@ -87,7 +87,17 @@ impl Analyzer<'_> {
                 field.kind = FieldKind::Scalar(ty);
             }
         }
-        for option in self.option_values(&definition.options)? {
+        self.apply_column_options(&mut field, &definition.options, span)?;
+        Ok(field)
+    }
+
+    pub fn apply_column_options(
+        &mut self,
+        field: &mut Field,
+        options: &[OptionEntry],
+        span: Span,
+    ) -> Result<()> {
+        for option in self.option_values(options)? {
             match (option.name.as_str(), option.value) {
                 ("description", Value::String(text)) => field.description = Some(text),
                 ("description", Value::Null) => {}
@@ -98,7 +108,7 @@ impl Analyzer<'_> {
                 (name, _) => bail!(span, "Unknown option: {name}"),
             }
         }
-        Ok(field)
+        Ok(())
     }
 }
 

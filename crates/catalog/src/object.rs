@@ -31,7 +31,11 @@ pub struct Dataset {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum TableKind {
     Table,
-    View { sql: String },
+    /// If it `names_columns`, the names in its schema replace those that `sql` gives.
+    View {
+        sql: String,
+        names_columns: bool,
+    },
 }
 
 /// What users choose about a table or a view.
@@ -80,7 +84,8 @@ impl TableDefinition {
     }
 
     pub fn view(sql: impl Into<String>, schema: TableSchema) -> Self {
-        Self { kind: TableKind::View { sql: sql.into() }, ..Self::table(schema) }
+        let kind = TableKind::View { sql: sql.into(), names_columns: false };
+        Self { kind, ..Self::table(schema) }
     }
 }
 

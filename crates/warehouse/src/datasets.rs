@@ -1,6 +1,8 @@
 //! Projects and datasets.
 
-use collet_types::{DatasetName, Result};
+use collet_analyzer::with_default_collation;
+use collet_catalog::Transaction;
+use collet_types::{Collation, DatasetName, Result, TableName, TableSchema};
 
 use crate::access::{Action, Resource, authorize};
 use crate::properties::{DEFAULT_LOCATION, Stored};
@@ -30,6 +32,24 @@ impl Dataset {
             etag: dataset.etag(),
         })
     }
+}
+
+/// That of a dataset which is missing is binary.
+pub(crate) fn default_collation(
+    transaction: &Transaction,
+    name: &DatasetName,
+) -> Result<Collation> {
+    let Some(dataset) = transaction.find_dataset(name) else { return Ok(Collation::Binary) };
+    Ok(Stored::read(&dataset.properties)?.properties.default_collation)
+}
+
+/// `schema`, with what the new table `name` inherits from its dataset.
+pub(crate) fn in_dataset(
+    schema: TableSchema,
+    transaction: &Transaction,
+    name: &TableName,
+) -> Result<TableSchema> {
+    Ok(with_default_collation(schema, default_collation(transaction, &name.dataset_name())?))
 }
 
 impl Warehouse {

@@ -11,6 +11,7 @@ use collet_storage::SegmentWriter;
 use collet_types::{Error, Field, FieldKind, Mode, Result, TableName, TableSchema};
 
 use crate::access::{Action, Resource, authorize};
+use crate::datasets::in_dataset;
 use crate::jobs::Run;
 use crate::properties::{Stored, check_clustering};
 use crate::reshape::{Reshape, positions};
@@ -108,8 +109,9 @@ impl Run {
         schema.validate()?;
         check_clustering(&to.properties.clustering, schema)?;
         let name = &to.table;
+        let inheriting = in_dataset(schema.clone(), &self.transaction, name)?;
         if to.create == CreateDisposition::IfNeeded && self.transaction.find_table(name).is_none() {
-            let (schema, properties) = (schema.clone(), to.properties.clone());
+            let (schema, properties) = (inheriting.clone(), to.properties.clone());
             let definition = TableDefinition { schema, view: None, properties };
             // Another job may create it first, so the write disposition still applies.
             self.transaction.create_table(name, definition.for_catalog()?, IfExists::Share)?;
@@ -132,7 +134,7 @@ impl Run {
             }
             WriteDisposition::Truncate => {
                 check_clustering(&clustering, schema)?;
-                self.transaction.truncate(name, Some(schema.clone()))?
+                self.transaction.truncate(name, Some(inheriting))?
             }
             WriteDisposition::TruncateData => {
                 let table = self.transaction.truncate(name, None)?;

@@ -40,5 +40,5 @@ pub use query::QueryRequest;
 pub use reshape::select_fields;
 pub use rows::Rows;
 pub use runtime::panic_error;
-pub use tables::{Table, TableDefinition};
+pub use tables::{Table, TableDefinition, View};
 pub use warehouse::{Options, Warehouse};

@@ -7,10 +7,13 @@ use collet_catalog::{TableKind, Transaction};
 use collet_engine::StoredTable;
 use collet_functions::Context;
 use collet_storage::TableSnapshot;
-use collet_types::{Error, Reason, Result, TableName, TableSchema, TimeZone, Timestamp};
+use collet_types::{
+    Collation, DatasetName, Error, Reason, Result, TableName, TableSchema, TimeZone, Timestamp,
+};
 
 use crate::Principal;
 use crate::access::{Action, Resource, authorize};
+use crate::datasets::default_collation;
 use crate::properties::{DEFAULT_LOCATION, Stored};
 use crate::results::{QueryResult, is_results_dataset};
 use crate::warehouse::{Shared, now_ms};
@@ -62,6 +65,11 @@ pub(crate) fn in_location(mut error: Error, location: &str) -> Error {
     error
 }
 
+/// The names that a view of `schema` gives to the columns of its query, if it `names_columns`.
+pub(crate) fn column_list(schema: &TableSchema, names_columns: bool) -> Vec<String> {
+    schema.fields.iter().filter(|_| names_columns).map(|field| field.name.clone()).collect()
+}
+
 /// The tables that one principal's SQL can name.
 pub(crate) struct Relations<'a> {
     shared: &'a Shared,
@@ -87,8 +95,13 @@ impl<'a> Relations<'a> {
         }
     }
 
-    pub fn view_schema(&self, view: &TableName, sql: &str) -> Result<TableSchema> {
-        collet_analyzer::view_schema(sql, view, self, &self.options(&view.project))
+    pub fn view_schema(
+        &self,
+        view: &TableName,
+        sql: &str,
+        columns: &[String],
+    ) -> Result<TableSchema> {
+        collet_analyzer::view_schema(sql, columns, view, self, &self.options(&view.project))
             .map_err(|error| error.locate(sql))
     }
 }
@@ -108,11 +121,16 @@ impl Catalog for Relations<'_> {
             .find(self.transaction, name)
             .map_err(|error| in_location(error, self.location))?;
         if let Found::Stored(table, _) = &found
-            && let TableKind::View { sql } = &table.definition.kind
+            && let TableKind::View { sql, names_columns } = &table.definition.kind
         {
-            return Ok(Relation::View { sql: sql.clone() });
+            let columns = column_list(table.schema(), *names_columns);
+            return Ok(Relation::View { sql: sql.clone(), columns });
         }
         let snapshot = found.snapshot().ok_or_else(|| Error::internal("a table has no rows"))?;
         Ok(Relation::Table(Arc::new(StoredTable::new(snapshot))))
+    }
+
+    fn default_collation(&self, dataset: &DatasetName) -> Result<Collation> {
+        default_collation(self.transaction, dataset)
     }
 }

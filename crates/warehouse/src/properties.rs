@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use collet_types::{Error, Result, TableSchema};
+use collet_types::{Collation, Error, Result, TableSchema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -14,7 +14,6 @@ const MAX_LABELS: usize = 64;
 const MAX_LABEL_CHARS: usize = 63;
 const MAX_CLUSTERING_FIELDS: usize = 4;
 
-/// None of these changes the answer to any query.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Properties {
@@ -23,6 +22,8 @@ pub struct Properties {
     pub labels: Labels,
     /// Columns of a table.
     pub clustering: Vec<String>,
+    /// Of a dataset: what the strings of its new tables get if they state none.
+    pub default_collation: Collation,
     /// Kept for the interface that set them.
     pub other: Map<String, Value>,
 }

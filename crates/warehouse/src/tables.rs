@@ -6,18 +6,25 @@ use collet_catalog::{IfExists, TableKind, Transaction};
 use collet_types::{DatasetName, Result, TableName, TableSchema};
 
 use crate::access::{Action, Resource, authorize};
-use crate::lookup::{Found, Relations};
+use crate::datasets::in_dataset;
+use crate::lookup::{Found, Relations, column_list};
 use crate::properties::{DEFAULT_LOCATION, Stored};
 use crate::warehouse::Shared;
 use crate::{Dataset, Principal, Properties, Warehouse};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TableDefinition {
-    /// A view takes only the descriptions from here, and its fields from its query.
+    /// A view takes the descriptions from here, and its fields from its query.
     pub schema: TableSchema,
-    /// A view's query.
-    pub view: Option<String>,
+    pub view: Option<View>,
     pub properties: Properties,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct View {
+    pub sql: String,
+    /// Whether the names in the schema replace those that `sql` gives.
+    pub names_columns: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -37,16 +44,23 @@ pub struct Table {
 impl TableDefinition {
     pub(crate) fn for_catalog(self) -> Result<collet_catalog::TableDefinition> {
         Ok(collet_catalog::TableDefinition {
-            kind: self.view.map_or(TableKind::Table, |sql| TableKind::View { sql }),
+            kind: match self.view {
+                Some(View { sql, names_columns }) => TableKind::View { sql, names_columns },
+                None => TableKind::Table,
+            },
             properties: self.properties.for_table(&self.schema)?,
             schema: Arc::new(self.schema),
         })
     }
 
     /// Gives a view the fields of its query.
-    fn resolve(mut self, view_schema: impl FnOnce(&str) -> Result<TableSchema>) -> Result<Self> {
-        if let Some(sql) = &self.view {
-            let described = std::mem::replace(&mut self.schema, view_schema(sql)?);
+    fn resolve(
+        mut self,
+        view_schema: impl FnOnce(&str, &[String]) -> Result<TableSchema>,
+    ) -> Result<Self> {
+        if let Some(View { sql, names_columns }) = &self.view {
+            let schema = view_schema(sql, &column_list(&self.schema, *names_columns))?;
+            let described = std::mem::replace(&mut self.schema, schema);
             for (field, described) in self.schema.fields.iter_mut().zip(described.fields) {
                 if field.name == described.name && field.ty() == described.ty() {
                     *field = described;
@@ -62,7 +76,9 @@ impl Table {
         let Stored { properties, expires_ms, .. } = Stored::read(&table.definition.properties)?;
         let view = match &table.definition.kind {
             TableKind::Table => None,
-            TableKind::View { sql } => Some(sql.clone()),
+            TableKind::View { sql, names_columns } => {
+                Some(View { sql: sql.clone(), names_columns: *names_columns })
+            }
         };
         Ok(Self {
             name: table.name.clone(),
@@ -117,7 +133,11 @@ impl Warehouse {
         let (caller, target) = (principal.clone(), name.clone());
         let create = self.shared.redefine(move |shared, transaction| {
             let relations = Relations::new(shared, transaction, &caller);
-            let definition = definition.resolve(|sql| relations.view_schema(&target, sql))?;
+            let mut definition =
+                definition.resolve(|sql, columns| relations.view_schema(&target, sql, columns))?;
+            if definition.view.is_none() {
+                definition.schema = in_dataset(definition.schema, transaction, &target)?;
+            }
             transaction.create_table(&target, definition.for_catalog()?, IfExists::Fail).map(drop)
         });
         create.await?;
@@ -153,11 +173,11 @@ impl Warehouse {
         let update = self.shared.redefine(move |shared, transaction| {
             let current = shared.describe(transaction, &target)?;
             let relations = Relations::new(shared, transaction, &caller);
-            let definition = edit(&current)?.resolve(|sql| {
+            let definition = edit(&current)?.resolve(|sql, columns| {
                 // A view whose tables are gone can still be described anew.
                 let TableDefinition { schema, view, .. } = current.definition;
-                let as_it_was = Some(schema).filter(|_| view.as_deref() == Some(sql));
-                relations.view_schema(&target, sql).or_else(|error| as_it_was.ok_or(error))
+                let as_it_was = Some(schema).filter(|_| view.is_some_and(|view| view.sql == sql));
+                relations.view_schema(&target, sql, columns).or_else(|error| as_it_was.ok_or(error))
             })?;
             transaction.update_table(&target, definition.for_catalog()?).map(drop)
         });

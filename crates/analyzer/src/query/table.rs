@@ -40,7 +40,7 @@ impl Analyzer<'_> {
         }
         match self.relation(&name)? {
             Relation::Table(table) => Ok(self.scan(table)),
-            Relation::View { sql } => self.expand_view(&name, &sql, path.span),
+            Relation::View { sql, columns } => self.expand_view(&name, &sql, &columns, path.span),
         }
     }
 
@@ -86,7 +86,13 @@ impl Analyzer<'_> {
         Rows::new(Plan::Scan(Scan { table, columns }), outputs)
     }
 
-    fn expand_view(&mut self, name: &TableName, sql: &str, span: Span) -> Result<Rows> {
+    fn expand_view(
+        &mut self,
+        name: &TableName,
+        sql: &str,
+        columns: &[String],
+        span: Span,
+    ) -> Result<Rows> {
         self.expanded_views += 1;
         if self.views.contains(name) {
             bail!(span, "View {name} refers to itself");
@@ -99,7 +105,7 @@ impl Analyzer<'_> {
         }
         let body = collet_syntax::parse_query(sql).map_err(from_syntax);
         // An error's span is in the view's text, not in the statement's.
-        body.and_then(|body| self.view_body(name, &body)).map_err(|error| {
+        body.and_then(|body| self.view_body(name, &body, columns)).map_err(|error| {
             let TableName { project, dataset, table } = name;
             let mut error = error.locate(sql);
             if error.reason != Reason::ResourcesExceeded {
@@ -109,12 +115,29 @@ impl Analyzer<'_> {
         })
     }
 
-    pub fn view_body(&mut self, name: &TableName, body: &ast::Query) -> Result<Rows> {
+    /// `columns`, unless it is empty, replaces the names that `body` gives.
+    pub fn view_body(
+        &mut self,
+        name: &TableName,
+        body: &ast::Query,
+        columns: &[String],
+    ) -> Result<Rows> {
         self.views.push(name.clone());
         let callers = (take(&mut self.ctes), take(&mut self.routines.arguments));
         let rows = self.outermost_query(body);
         (self.ctes, self.routines.arguments) = callers;
         self.views.pop();
-        rows
+        let mut rows = rows?;
+        if !columns.is_empty() && columns.len() != rows.outputs.len() {
+            bail!(
+                body.span,
+                "The number of columns in the column list does not match the number of columns \
+                 produced by the query"
+            );
+        }
+        for (output, name) in rows.outputs.iter_mut().zip(columns) {
+            output.name = Some(name.clone());
+        }
+        Ok(rows)
     }
 }

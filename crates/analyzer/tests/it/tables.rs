@@ -7,7 +7,7 @@ use collet_analyzer::{Analysis, Catalog, Options, Parameter, Relation, Statement
 use collet_functions::Context;
 use collet_plan::{ColumnStatistics, Table};
 use collet_types::{
-    DatasetName, Error, Result, TableName, TableSchema, TimeZone, Timestamp, Type, Value,
+    Collation, DatasetName, Error, Result, TableName, TableSchema, TimeZone, Timestamp, Type, Value,
 };
 
 #[derive(Debug)]
@@ -37,6 +37,10 @@ impl Catalog for Tables {
     fn relation(&self, name: &TableName) -> Result<Relation> {
         let missing = || Error::not_found(format!("Not found: Table {name}"));
         self.0.get(name).cloned().ok_or_else(missing)
+    }
+
+    fn default_collation(&self, _: &DatasetName) -> Result<Collation> {
+        Ok(Collation::Binary)
     }
 }
 
@@ -75,7 +79,7 @@ impl Tables {
                 self.0.insert(table.name, Relation::Table(Arc::new(empty)));
             }
             Statement::CreateView(view) => {
-                self.0.insert(view.name, Relation::View { sql: view.sql });
+                self.0.insert(view.name, Relation::View { sql: view.sql, columns: Vec::new() });
             }
             _ => {}
         }

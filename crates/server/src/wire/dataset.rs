@@ -1,6 +1,6 @@
 //! The Dataset resource.
 
-use collet_types::Result;
+use collet_types::{Collation, Result};
 use collet_warehouse::{Dataset, Properties};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 use super::properties::{read_properties, with_properties};
 use super::reference::{self, Reference};
 use super::{int64, pick, read, refuse_unbuilt};
+use crate::request::invalid_value;
 
 const KEPT: [&str; 5] =
     ["access", "defaultRoundingMode", "maxTimeTravelHours", "resourceTags", "storageBillingModel"];
 
-const UNBUILT: [&str; 8] = [
-    "defaultCollation",
+const UNBUILT: [&str; 7] = [
     "defaultEncryptionConfiguration",
     "defaultPartitionExpirationMs",
     "defaultTableExpirationMs",
@@ -37,9 +37,18 @@ pub struct Identity {
     _access: Vec<serde_json::Map<String, Value>>,
 }
 
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Defaults {
+    default_collation: Option<String>,
+}
+
 pub fn parse(message: &Value) -> Result<(Identity, Properties)> {
     refuse_unbuilt(message, "dataset", &UNBUILT)?;
-    Ok((read(message)?, read_properties(message, &KEPT)?))
+    let name = read::<Defaults>(message)?.default_collation.unwrap_or_default();
+    let default_collation =
+        Collation::from_name(&name).ok_or_else(|| invalid_value("defaultCollation", &name))?;
+    Ok((read(message)?, Properties { default_collation, ..read_properties(message, &KEPT)? }))
 }
 
 pub fn render(dataset: &Dataset) -> Value {

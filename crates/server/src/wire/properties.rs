@@ -1,6 +1,6 @@
 //! The properties that describe a dataset or a table.
 
-use collet_types::Result;
+use collet_types::{Collation, Result};
 use collet_warehouse::{Labels, Properties};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -31,14 +31,15 @@ pub fn read_properties(message: &Value, kept: &[&str]) -> Result<Properties> {
         description,
         friendly_name,
         labels,
-        clustering: Vec::new(),
         other: pick(message, kept),
+        ..Properties::default()
     })
 }
 
 /// `resource` with the properties added.
 pub fn with_properties(mut resource: Value, properties: &Properties) -> Value {
-    let Properties { description, friendly_name, labels, clustering, other } = properties;
+    let Properties { description, friendly_name, labels, clustering, default_collation, other } =
+        properties;
     resource["description"] = json!(description);
     resource["friendlyName"] = json!(friendly_name);
     if !labels.is_empty() {
@@ -46,6 +47,9 @@ pub fn with_properties(mut resource: Value, properties: &Properties) -> Value {
     }
     if !clustering.is_empty() {
         resource["clustering"] = json!({ "fields": clustering });
+    }
+    if *default_collation != Collation::Binary {
+        resource["defaultCollation"] = json!(default_collation.name());
     }
     for (name, value) in other {
         resource[name] = value.clone();

@@ -52,6 +52,7 @@ struct Message {
 struct View {
     query: Option<String>,
     use_legacy_sql: bool,
+    use_explicit_column_names: bool,
 }
 
 pub fn parse(message: &Value) -> Result<(Reference, TableDefinition)> {
@@ -61,7 +62,10 @@ pub fn parse(message: &Value) -> Result<(Reference, TableDefinition)> {
     if view.as_ref().is_some_and(|view| view.use_legacy_sql) {
         return Err(legacy_sql());
     }
-    let view = view.map(|view| required(view.query, "view.query")).transpose()?;
+    let view = view.map(|View { query, use_explicit_column_names: names_columns, .. }| {
+        required(query, "view.query").map(|sql| collet_warehouse::View { sql, names_columns })
+    });
+    let view = view.transpose()?;
     let mut properties = read_properties(message, &KEPT)?;
     properties.clustering = clustering.fields;
     Ok((table_reference, TableDefinition { schema: schema.to_schema()?, view, properties }))
@@ -80,7 +84,11 @@ pub fn render(table: &Table) -> Value {
         "id": table.name.to_string(),
         "tableReference": reference::table(&table.name),
         "type": if view.is_some() { "VIEW" } else { "TABLE" },
-        "view": view.as_ref().map(|sql| json!({ "query": sql, "useLegacySql": false })),
+        "view": view.as_ref().map(|view| json!({
+            "query": view.sql,
+            "useLegacySql": false,
+            "useExplicitColumnNames": view.names_columns.then_some(true),
+        })),
         "schema": schema::render(schema),
         "location": table.location,
         "creationTime": int64(table.created_ms),

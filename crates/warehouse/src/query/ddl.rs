@@ -10,7 +10,7 @@ use super::{Execution, options};
 use crate::access::{Action, Resource, authorize};
 use crate::destination::TableWriter;
 use crate::lookup::in_location;
-use crate::{Ddl, DdlOperation, DdlTarget, TableDefinition};
+use crate::{Ddl, DdlOperation, DdlTarget, TableDefinition, View};
 
 impl Execution<'_> {
     pub(super) async fn create_table(&mut self, create: CreateTable) -> Result<()> {
@@ -27,10 +27,11 @@ impl Execution<'_> {
     }
 
     pub(super) async fn create_view(&mut self, create: CreateView) -> Result<()> {
-        let CreateView { name, mode, sql, schema, options } = create;
+        let CreateView { name, mode, sql, schema, names_columns, options } = create;
         let properties = options::of_table(options)?;
         self.run.take_turn_to_define().await;
-        self.create(name, mode, TableDefinition { schema, view: Some(sql), properties }).map(drop)
+        let view = Some(View { sql, names_columns });
+        self.create(name, mode, TableDefinition { schema, view, properties }).map(drop)
     }
 
     /// `None` if the name is taken and the statement allows that.
@@ -63,9 +64,10 @@ impl Execution<'_> {
     }
 
     pub(super) async fn create_schema(&mut self, create: CreateSchema) -> Result<()> {
-        let CreateSchema { name, mode, options } = create;
+        let CreateSchema { name, mode, default_collation, options } = create;
         authorize(&self.run.principal, Action::Write, Resource::Dataset(&name))?;
-        let (location, properties) = options::of_dataset(options)?;
+        let (location, mut properties) = options::of_dataset(options)?;
+        properties.default_collation = default_collation;
         let stored =
             properties.for_dataset(location.or_else(|| Some(self.run.job.location.clone())))?;
         self.run.take_turn_to_define().await;
