@@ -10,6 +10,7 @@ use crate::server::Server;
 use crate::{Result, project};
 
 const FLOORS: &str = "tests/conformance-floors.json";
+const DISPUTED: &str = "tests/disputed.txt";
 
 /// How many cases pass, by `suite/area`.
 type Scores = BTreeMap<String, u64>;
@@ -42,6 +43,7 @@ fn measure(shared: &Path) -> Result<Scores> {
         let report = project::work_dir()?.join(format!("{suite}.json"));
         let mut runner = runner("conformance/run.py");
         runner.args(["--project", suite, "--cases"]).arg(shared.join(suite).join("cases"));
+        runner.arg("--disputed").arg(project::root().join(DISPUTED));
         project::run(runner.arg("--json").arg(&report))?;
         scores.extend(area_scores(suite, &serde_json::from_slice(&fs::read(report)?)?));
     }

@@ -42,9 +42,14 @@ pub fn array_type(element: Type, span: Span) -> Result<Type> {
 }
 
 pub fn collation(name: &str, span: Span) -> Result<Collation> {
-    Collation::from_name(name).ok_or_else(|| {
-        invalid(span, format!("Collation '{name}' in collate function is not supported."))
-    })
+    let message = || match name.split(':').next() {
+        // GoogleSQL has these, and BigQuery refuses them.
+        Some("binary" | "unicode" | "und") => {
+            format!("Collation '{name}' in collate function is not supported.")
+        }
+        _ => format!("Invalid collation '{name}': the only language tag allowed is 'und'"),
+    };
+    Collation::from_name(name).ok_or_else(|| invalid(span, message()))
 }
 
 fn field_name(field: &FieldDefinition) -> &str {
