@@ -208,6 +208,8 @@ declare! {
     ["PERCENT_RANK() -> FLOAT64"]
         => unframed(numbering::percent_rank, Clause::Required), can_fail(false);
     ["CUME_DIST() -> FLOAT64"] => unframed(numbering::cume_dist, Clause::Required), can_fail(false);
+    ["TF_IDF(ARRAY<STRING>, CONST INT64 = 32000, CONST INT64 = 5) -> ARRAY<STRUCT<term STRING, tf_idf FLOAT64>>"]
+        => unframed(crate::tf_idf::tf_idf, Clause::Forbidden);
     ["NTILE(INT64) -> INT64"] => unframed(numbering::ntile, Clause::Required);
 
     ["LAG(T, CONST INT64 = 1, [T]) -> T"] => unframed(navigation::lag, Clause::Required);

@@ -20,4 +20,5 @@ mod reduce;
 mod slide;
 mod statistics;
 mod sum;
+mod tf_idf;
 mod top;

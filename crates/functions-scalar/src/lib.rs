@@ -1,4 +1,4 @@
-//! Operators, and the mathematical, string, array, bit, hash, IP and utility functions.
+//! Operators, and the mathematical, string, search, array, bit, hash, network and utility functions.
 //!
 //! Each function registers itself, so this crate exports nothing: link it with `use ... as _`.
 
@@ -10,6 +10,7 @@ mod ip;
 mod math;
 mod ordering;
 mod string;
+mod url;
 mod utility;
 
 use collet_types::{ValueError, ValueResult};

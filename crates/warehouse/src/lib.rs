@@ -21,6 +21,7 @@ mod warehouse;
 
 // The function families register themselves when they are linked.
 use collet_functions_aggregate as _;
+use collet_functions_crypto as _;
 use collet_functions_json as _;
 use collet_functions_scalar as _;
 use collet_functions_time as _;

@@ -205,8 +205,20 @@ impl Analyzer<'_> {
     }
 }
 
-/// How the names in BigQuery's function families that are not built start.
-const UNBUILT_FAMILIES: [&str; 6] = ["ST_", "S2_", "ML.", "AI.", "OBJ.", "DLP_"];
+/// How the names of BigQuery's functions that are not built start.
+const UNBUILT_FAMILIES: [&str; 11] = [
+    "ST_",
+    "S2_",
+    "ML.",
+    "AI.",
+    "OBJ.",
+    "DLP_",
+    "VECTOR_INDEX.",
+    "KEYS.KEYSET_CHAIN",
+    "KEYS.NEW_WRAPPED_KEYSET",
+    "KEYS.REWRAP_KEYSET",
+    "KEYS.ROTATE_WRAPPED_KEYSET",
+];
 
 /// `name` is upper case.
 pub fn is_of_unbuilt_family(name: &str) -> bool {
@@ -215,7 +227,7 @@ pub fn is_of_unbuilt_family(name: &str) -> bool {
 
 fn unknown_function(name: &ast::Path) -> collet_types::Error {
     let upper = name.to_string().to_uppercase();
-    if is_of_unbuilt_family(&upper) {
+    if is_of_unbuilt_family(upper.trim_start_matches("SAFE.")) {
         return crate::error::not_implemented(name.span, format!("the function {upper}"));
     }
     let known = collet_functions::all_functions().map(|function| function.name);

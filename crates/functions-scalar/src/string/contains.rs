@@ -1,10 +1,10 @@
 //! `CONTAINS_SUBSTR`: a normalized, caseless search through a value of any type.
 
 use collet_functions::{Context, Prepare, Shape, builtin};
-use collet_types::json::{Json, WideNumbers};
-use collet_types::{Error, Result, TimeZone, Type, Value, ValueError, ValueResult};
+use collet_types::{Error, Result, TimeZone, Type, Value, ValueResult};
 
 use super::case::normalize_and_casefold;
+use super::json_scope::Scope;
 
 fn fold(text: &str) -> String {
     let mut folded = String::new();
@@ -22,23 +22,14 @@ impl Prepare for Needle {
     }
 }
 
-/// Which parts of a JSON value are searched.
-struct Scope {
-    keys: bool,
-    values: bool,
-}
-
-impl Prepare for Scope {
-    type Source = str;
-
-    fn prepare(name: &str) -> ValueResult<Self> {
-        match name {
-            "JSON_VALUES" => Ok(Scope { keys: false, values: true }),
-            "JSON_KEYS" => Ok(Scope { keys: true, values: false }),
-            "JSON_KEYS_AND_VALUES" => Ok(Scope { keys: true, values: true }),
-            _ => Err(ValueError::new(format!("Invalid json_scope for CONTAINS_SUBSTR: {name}"))),
-        }
-    }
+/// SQL's OR: NULL if none is true and some is NULL.
+pub fn any_of(mut findings: impl Iterator<Item = Option<bool>>) -> Option<bool> {
+    let mut otherwise = Some(false);
+    let any = findings.any(|found| {
+        otherwise = found.and(otherwise);
+        found == Some(true)
+    });
+    if any { Some(true) } else { otherwise }
 }
 
 impl Needle {
@@ -51,31 +42,11 @@ impl Needle {
         match value {
             Value::Null => None,
             Value::String(text) => Some(self.is_in(text)),
-            Value::Json(text) => {
-                Some(self.is_in_json(&Json::parse(text, WideNumbers::Round).ok()?, scope))
-            }
+            Value::Json(json) => Some(scope.any(json, &|text| self.is_in(text))),
             Value::Array(parts) | Value::Struct(parts) => {
-                let mut found = parts.iter().map(|part| self.is_in_value(part, scope, zone));
-                let mut otherwise = Some(false);
-                let any = found.any(|found| {
-                    otherwise = found.and(otherwise);
-                    found == Some(true)
-                });
-                if any { Some(true) } else { otherwise }
+                any_of(parts.iter().map(|part| self.is_in_value(part, scope, zone)))
             }
             _ => Some(self.is_in(&value.display(zone).to_string())),
-        }
-    }
-
-    fn is_in_json(&self, json: &Json, scope: &Scope) -> bool {
-        match json {
-            Json::Array(items) => items.iter().any(|item| self.is_in_json(item, scope)),
-            Json::Object(members) => members
-                .iter()
-                .any(|(key, value)| scope.keys && self.is_in(key) || self.is_in_json(value, scope)),
-            Json::Null => false,
-            Json::String(text) => scope.values && self.is_in(text),
-            _ => scope.values && self.is_in(&json.to_string()),
         }
     }
 }

@@ -8,6 +8,7 @@ mod contains;
 mod encoding;
 mod format;
 mod format_number;
+mod json_scope;
 mod like;
 mod magnitude;
 mod number_model;
@@ -16,6 +17,7 @@ mod regexp;
 mod search;
 mod similarity;
 mod slice;
+mod text_search;
 mod units;
 
 use collet_types::ValueResult;

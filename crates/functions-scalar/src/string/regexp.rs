@@ -13,7 +13,7 @@ use super::units::Units;
 use super::{check_size, re2};
 use crate::require;
 
-struct Pattern<T: ?Sized> {
+pub struct Pattern<T: ?Sized> {
     regex: Regex,
     /// Those of the last search that asked for them.
     groups: RefCell<CaptureLocations>,
@@ -42,7 +42,7 @@ impl<T: Text + ?Sized> Prepare for Pattern<T> {
 
 impl<T: Text + ?Sized> Pattern<T> {
     /// The first match at or after `from` that splits no character.
-    fn find(&self, text: &T, mut from: usize, with_groups: bool) -> Option<Range<usize>> {
+    pub fn find(&self, text: &T, mut from: usize, with_groups: bool) -> Option<Range<usize>> {
         while from <= text.size() {
             let found = match with_groups {
                 true => {

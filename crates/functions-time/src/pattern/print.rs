@@ -12,10 +12,10 @@ use crate::names::{
 };
 use crate::part::{MONDAY, Part, SUNDAY};
 
-#[builtin("FORMAT_DATE(STRING, T) -> STRING", for T in [DATE], infallible)]
-#[builtin("FORMAT_TIME(STRING, T) -> STRING", for T in [TIME], infallible)]
-#[builtin("FORMAT_DATE|FORMAT_DATETIME|FORMAT_TIMESTAMP(STRING, T) -> STRING", for T in [DATETIME], infallible)]
-#[builtin("FORMAT_DATE|FORMAT_DATETIME|FORMAT_TIMESTAMP(STRING, T, [STRING]) -> STRING", for T in [TIMESTAMP],
+#[builtin("FORMAT_DATE(STRING, T) -> STRING COLLATED", for T in [DATE], infallible)]
+#[builtin("FORMAT_TIME(STRING, T) -> STRING COLLATED", for T in [TIME], infallible)]
+#[builtin("FORMAT_DATE|FORMAT_DATETIME|FORMAT_TIMESTAMP(STRING, T) -> STRING COLLATED", for T in [DATETIME], infallible)]
+#[builtin("FORMAT_DATE|FORMAT_DATETIME|FORMAT_TIMESTAMP(STRING, T, [STRING]) -> STRING COLLATED", for T in [TIMESTAMP],
     fails_with = only_on_zone::<2>)]
 fn format<T: Moment>(
     pattern: &Pattern,
