@@ -5,7 +5,7 @@ use collet_functions::aggregate::Binding;
 use collet_types::{Error, Result, Value};
 
 /// The most quantiles or top values that a call may ask for.
-const MAX_RESULT_COUNT: i64 = 100_000;
+pub const MAX_RESULT_COUNT: i64 = 100_000;
 
 pub fn non_null_constant<'a>(
     binding: &Binding<'a>,

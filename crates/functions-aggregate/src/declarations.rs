@@ -10,7 +10,10 @@ use crate::fold::Fold;
 use crate::reduce::{Logical, Reduce};
 use crate::statistics::Of::{Population, Sample};
 use crate::statistics::Statistic::{Correlation, Covariance, StandardDeviation};
-use crate::{choose, concatenate, hll, navigation, numbering, quantile, sum, top};
+use crate::{
+    approx_quantiles, choose, concatenate, hll, kll, matching, navigation, nearest, numbering,
+    quantile, sessions, sum, top,
+};
 
 /// `[signatures] => body, option(value), ...;` where an option is a method of `Function`.
 macro_rules! declare {
@@ -170,7 +173,7 @@ declare! {
     ["APPROX_QUANTILES(T, CONST INT64) -> ARRAY<T>"]
         => Body::Aggregate(AggregateBody {
             allows_null_handling: true,
-            ..without_over(quantile::approx_quantiles)
+            ..without_over(approx_quantiles::approx_quantiles)
         }),
         check(check_orderable::<0>);
     ["APPROX_TOP_COUNT(T, CONST INT64) -> ARRAY<STRUCT<value T, count INT64>>"]
@@ -190,6 +193,18 @@ declare! {
     ] => Body::Aggregate(without_over(hll::init));
     ["HLL_COUNT.MERGE(BYTES) -> INT64", "HLL_COUNT.MERGE_PARTIAL(BYTES) -> BYTES"]
         => Body::Aggregate(without_over(hll::merge));
+    [
+        "KLL_QUANTILES.INIT_INT64(INT64, CONST INT64 = 1000, *, weight => INT64 = 1) -> BYTES",
+        "KLL_QUANTILES.INIT_FLOAT64(FLOAT64, CONST INT64 = 1000, *, weight => INT64 = 1) -> BYTES",
+    ] => Body::Aggregate(without_over(kll::init));
+    ["KLL_QUANTILES.MERGE_PARTIAL(BYTES) -> BYTES"]
+        => Body::Aggregate(without_over(kll::merge_partial));
+    [
+        "KLL_QUANTILES.MERGE_INT64(BYTES, CONST INT64) -> ARRAY<INT64>",
+        "KLL_QUANTILES.MERGE_FLOAT64(BYTES, CONST INT64) -> ARRAY<FLOAT64>",
+        "KLL_QUANTILES.MERGE_POINT_INT64(BYTES, CONST FLOAT64) -> INT64",
+        "KLL_QUANTILES.MERGE_POINT_FLOAT64(BYTES, CONST FLOAT64) -> FLOAT64",
+    ] => Body::Aggregate(without_over(kll::merge));
 
     [
         "PERCENTILE_CONT(FLOAT64, CONST FLOAT64) -> FLOAT64",
@@ -217,4 +232,11 @@ declare! {
     ["FIRST_VALUE(T) -> T"] => framed(navigation::first_value), can_fail(false);
     ["LAST_VALUE(T) -> T"] => framed(navigation::last_value), can_fail(false);
     ["NTH_VALUE(T, INT64) -> T"] => framed(navigation::nth_value);
+
+    ["$MATCHES(STRING, BOOL, BOOL, BOOL...) -> ARRAY<STRUCT<number INT64, position INT64, symbol INT64>>"]
+        => unframed(matching::matches, Clause::Required);
+    ["$SESSION_RANGE(RANGE<T>, BOOL) -> RANGE<T>"]
+        => unframed(sessions::session_range, Clause::Required), can_fail(false);
+    ["$NEAREST(T, ARRAY<FLOAT64>, STRING, INT64) -> ARRAY<STRUCT<base T, distance FLOAT64>>"]
+        => unframed(nearest::nearest, Clause::Forbidden);
 }

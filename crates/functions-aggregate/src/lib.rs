@@ -4,6 +4,7 @@
 //! or a `Collecting`, which keeps the group's rows. DISTINCT, the other modifiers and window frames
 //! come from `collet_functions`.
 
+mod approx_quantiles;
 mod arguments;
 mod choose;
 mod concatenate;
@@ -12,11 +13,17 @@ mod declarations;
 mod exact;
 mod fold;
 mod hll;
+mod kll;
+mod levels;
+mod matching;
 mod navigation;
+mod nearest;
 mod numbering;
+mod protobuf;
 mod quantile;
 mod record;
 mod reduce;
+mod sessions;
 mod slide;
 mod statistics;
 mod sum;

@@ -1,4 +1,4 @@
-//! PERCENTILE_CONT, PERCENTILE_DISC and APPROX_QUANTILES, which is exact here.
+//! PERCENTILE_CONT and PERCENTILE_DISC, and the interpolation that GAP_FILL shares with them.
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
@@ -6,23 +6,14 @@ use std::collections::HashMap;
 use arrow::array::{Array, ArrayRef, UInt64Array, make_comparator};
 use arrow::compute::{SortOptions, take};
 use collet_functions::aggregate::{Accumulator, Binding, Collecting, Groups};
+use collet_functions::builtin;
 use collet_types::{BigNumeric, Error, Native, Numeric, Result, Type, Value, to_key};
 use num_bigint::BigInt;
 use num_traits::{ToPrimitive, Zero, float::FloatCore};
 
-use crate::arguments::{bad_argument, non_null_constant, result_count};
+use crate::arguments::{bad_argument, non_null_constant};
 use crate::exact::{Exact, to_float};
 use crate::fold::results;
-
-pub fn approx_quantiles(binding: &Binding<'_>) -> Result<Box<dyn Accumulator>> {
-    let parts = result_count(binding, "APPROX_QUANTILES")?;
-    Ok(collecting(binding, move |ty, rows| {
-        let picked = pick_ranks(ty, rows, &mut |count, ranks| {
-            ranks.extend((0..=parts).map(|part| (part * count).div_ceil(parts).saturating_sub(1)));
-        })?;
-        picked.lists(picked.columns[0].clone(), Some(picked.inhabited()))
-    }))
-}
 
 pub fn percentile_disc(binding: &Binding<'_>) -> Result<Box<dyn Accumulator>> {
     let percentile = Fraction::of_argument(binding, "PERCENTILE_DISC")?;
@@ -112,6 +103,11 @@ impl Fraction {
         Ok(Self { numerator, denominator })
     }
 
+    fn between_ends(part: i64, whole: i64) -> Option<Self> {
+        (0 < part && part < whole)
+            .then(|| Self { numerator: part.into(), denominator: whole.into() })
+    }
+
     /// `part` over the denominator, which may be beyond a float's range.
     fn share(&self, part: &BigInt) -> f64 {
         let excess = self.denominator.bits().saturating_sub(1000);
@@ -172,4 +168,16 @@ fn between_decimals<T: Exact>(low: T, high: T, weight: &Fraction) -> Option<T> {
     let Fraction { numerator, denominator } = weight;
     let (low, high) = (T::to_big(low.to_raw()), T::to_big(high.to_raw()));
     T::from_quotient(low * (denominator - numerator) + high * numerator, denominator)
+}
+
+/// The value after `elapsed` of the `total` time from `low` to `high`.
+#[builtin("$INTERPOLATE(T, T, INT64, INT64) -> T", for T in [INT64, NUMERIC, BIGNUMERIC])]
+fn exact_on_line<T: Exact>(low: T, high: T, elapsed: i64, total: i64) -> Option<T> {
+    between_decimals(low, high, &Fraction::between_ends(elapsed, total)?)
+}
+
+#[builtin("$INTERPOLATE(FLOAT64, FLOAT64, INT64, INT64) -> FLOAT64")]
+fn float_on_line(low: f64, high: f64, elapsed: i64, total: i64) -> Option<f64> {
+    let weight = Fraction::between_ends(elapsed, total)?;
+    if low == high { Some(low) } else { between_floats(low, high, &weight) }
 }

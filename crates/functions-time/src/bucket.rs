@@ -1,6 +1,8 @@
 //! The start of the bucket that holds a date or a time, among equal ones laid out from an origin.
 
-use collet_functions::{Context, Optional, builtin};
+use std::iter::successors;
+
+use collet_functions::{Context, MAX_GENERATED, Optional, builtin};
 use collet_types::{Date, DateTime, Interval, ValueError, ValueResult};
 
 use crate::arithmetic::shifted;
@@ -23,20 +25,58 @@ fn bucket<T: Moment>(
             "Bucket width INTERVAL with mixed DAY and time parts is not allowed",
         ));
     }
-    let default_origin =
-        || T::from_local(Date::from_parts(1950, 1, 1).midnight(), &context.time_zone);
-    let start = origin.0.or_else(default_origin).and_then(|origin| match width.months {
-        0 => {
-            let excess = (value.micros() - origin.micros()).rem_euclid(width.total_micros());
-            T::from_micros(value.micros() - excess)
-        }
-        months => month_bucket(value, months.into(), origin),
-    });
+    let start =
+        origin.0.or_else(|| default_origin(context)).and_then(|origin| match width.months {
+            0 => {
+                let excess = (value.micros() - origin.micros()).rem_euclid(width.total_micros());
+                T::from_micros(value.micros() - excess)
+            }
+            months => month_bucket(value, months.into(), origin),
+        });
     start.ok_or_else(|| ValueError::new(format!("Bucket for {} is out of range", value.describe())))
 }
 
+fn default_origin<T: Moment>(context: &Context) -> Option<T> {
+    T::from_local(Date::from_parts(1950, 1, 1).midnight(), &context.time_zone)
+}
+
+/// For GAP_FILL: the starts of buckets from `first` until before `next`, or at `first` alone if
+/// nothing follows it.
+#[builtin("$BUCKET_STARTS(T, T, INTERVAL, [T]) -> ARRAY<T>", for T in [DATE, DATETIME, TIMESTAMP])]
+fn bucket_starts<T: Moment>(
+    first: T,
+    next: Option<T>,
+    width: Interval,
+    origin: Optional<T>,
+    context: &Context,
+) -> ValueResult<Vec<T>> {
+    let origin = origin.0.or_else(|| default_origin(context));
+    let after = |start: &T| match i64::from(width.months) {
+        0 => T::from_micros(start.micros().checked_add(width.total_micros())?),
+        months => shifted(origin?, (month(*start) - month(origin?) + months).into(), Part::Month),
+    };
+    let starts = successors(Some(bucket(first, width, Optional(origin), context)?), after)
+        .skip_while(|start| *start < first)
+        .take_while(|start| next.map_or(*start == first, |next| *start < next));
+    let starts: Vec<T> = starts.take(MAX_GENERATED + 1).collect();
+    if starts.len() > MAX_GENERATED {
+        return Err(ValueError::new(format!(
+            "GAP_FILL cannot fill a gap of more than {MAX_GENERATED} buckets"
+        )));
+    }
+    Ok(starts)
+}
+
+#[builtin("$MICROS_BETWEEN(T, T) -> INT64", for T in [DATE, DATETIME, TIMESTAMP])]
+fn micros_between<T: Moment>(earlier: T, later: T) -> i64 {
+    later.micros() - earlier.micros()
+}
+
+fn month<T: Moment>(moment: T) -> i64 {
+    month_number(DateTime(moment.micros()).date())
+}
+
 fn month_bucket<T: Moment>(value: T, width: i64, origin: T) -> Option<T> {
-    let month = |moment: T| month_number(DateTime(moment.micros()).date());
     let months = (month(value) - month(origin)).div_euclid(width) * width;
     let start = |months: i64| shifted(origin, months.into(), Part::Month);
     start(months).filter(|start| *start <= value).or_else(|| start(months - width))

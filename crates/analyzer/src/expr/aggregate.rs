@@ -100,8 +100,7 @@ impl Analyzer<'_> {
         if call.distinct {
             check_distinct(&aggregate, callee)?;
         }
-        let prepared = PreparedAggregate::new(&aggregate, &Arc::new(self.options.context.clone()));
-        check_constants(function, &prepared.binding()).map_err(|error| at(error, span))?;
+        self.check_constant_arguments(&aggregate, span)?;
         Ok(aggregate)
     }
 
@@ -174,10 +173,21 @@ impl Analyzer<'_> {
 
     /// Adds a call that the text does not spell to the enclosing `SELECT`, and returns its result.
     pub fn aggregate_of(&mut self, name: &str, input: Expr, span: Span) -> Result<Expr> {
-        let input = Operand::computed(input, span);
-        let Overload { function, args, ty } =
-            self.choose_overload(name, vec![input.into()], span)?;
-        Ok(self.block.add_aggregate(AggregateCall::new(function, args, ty), &mut self.ids))
+        let call = self.plain_call(name, vec![input], span)?;
+        Ok(self.block.add_aggregate(call, &mut self.ids))
+    }
+
+    /// An aggregate or window call that the text does not spell.
+    pub fn plain_call(&self, name: &str, args: Vec<Expr>, span: Span) -> Result<AggregateCall> {
+        let given = args.into_iter().map(|arg| Operand::computed(arg, span).into()).collect();
+        let Overload { function, args, ty } = self.choose_overload(name, given, span)?;
+        let call = AggregateCall::new(function, args, ty);
+        self.check_constant_arguments(&call, span).map(|()| call)
+    }
+
+    fn check_constant_arguments(&self, call: &AggregateCall, span: Span) -> Result<()> {
+        let prepared = PreparedAggregate::new(call, &Arc::new(self.options.context.clone()));
+        check_constants(call.function, &prepared.binding()).map_err(|error| at(error, span))
     }
 
     /// `GROUPING(key)`, which the enclosing `SELECT` answers once its keys are known.

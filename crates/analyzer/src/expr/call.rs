@@ -8,6 +8,7 @@ use collet_types::{Result, Type};
 
 use super::Place;
 use super::conditional::SPECIAL_FUNCTIONS;
+use super::matching::MATCH_FUNCTIONS;
 use crate::analyzer::Analyzer;
 use crate::coerce::{Operand, Origin};
 use crate::error::{at, bail, invalid, suggestion};
@@ -93,6 +94,9 @@ impl Analyzer<'_> {
         let expr = match collet_functions::lookup(&name).first().map(|function| &function.body) {
             _ if !is_built_in(&name) => match self.routine(&parts[usize::from(safe)..], false)? {
                 Some(routine) => self.routine_call(&routine, callee, place)?,
+                None if MATCH_FUNCTIONS.contains(&name.as_str()) => {
+                    self.match_call(callee, place)?
+                }
                 None => return Err(unknown_function(&call.name)),
             },
             Some(Body::Aggregate(_) | Body::Window(_)) if call.over.is_some() => {

@@ -7,6 +7,7 @@ mod cast;
 mod conditional;
 mod construct;
 mod literal;
+mod matching;
 mod operator;
 mod predicate;
 mod subquery;
@@ -21,6 +22,8 @@ pub use aggregate::modifiers;
 pub use call::{Callee, check_scalar_call, is_built_in, is_of_unbuilt_family};
 pub use conditional::or_on_error;
 pub use construct::make_struct;
+pub use matching::{DEFINE, MEASURES, match_variable};
+pub use window::partition_key;
 
 use crate::analyzer::Analyzer;
 use crate::coerce::Operand;

@@ -9,7 +9,7 @@ use super::predicate::comparison_type;
 use crate::analyzer::Analyzer;
 use crate::coerce::{Operand, common_type};
 use crate::error::bail;
-use crate::query::Output;
+use crate::query::{Output, Rows};
 use crate::type_name::array_type;
 
 impl Analyzer<'_> {
@@ -22,7 +22,7 @@ impl Analyzer<'_> {
     ) -> Result<Expr> {
         Ok(match kind {
             ast::SubqueryKind::Exists => {
-                let rows = self.query(query, Some(place.scope))?;
+                let rows = self.inner_query(query, place)?;
                 Expr::subquery(SubqueryKind::Exists, rows.plan, Type::Bool)
             }
             ast::SubqueryKind::Scalar => {
@@ -34,6 +34,19 @@ impl Analyzer<'_> {
                 Expr::subquery(SubqueryKind::Array, plan, array_type(output.column.ty, span)?)
             }
         })
+    }
+
+    fn inner_query(&mut self, query: &ast::Query, place: Place) -> Result<Rows> {
+        let rows = self.query(query, Some(place.scope))?;
+        let sealed = &self.block.sealed;
+        if !sealed.is_empty() && !rows.plan.free_columns().is_disjoint(sealed) {
+            bail!(
+                query.span,
+                "Correlated access to matched rows is not allowed in {}",
+                place.clause
+            );
+        }
+        Ok(rows)
     }
 
     pub(super) fn in_subquery(
@@ -67,7 +80,7 @@ impl Analyzer<'_> {
         what: &str,
         place: Place,
     ) -> Result<(Plan, Output)> {
-        let rows = self.query(query, Some(place.scope))?;
+        let rows = self.inner_query(query, place)?;
         match <[Output; 1]>::try_from(rows.outputs) {
             Ok([output]) => Ok((rows.plan, output)),
             Err(_) => bail!(

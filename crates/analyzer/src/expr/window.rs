@@ -10,8 +10,23 @@ use super::Place;
 use super::aggregate::modifiers;
 use super::call::Callee;
 use crate::analyzer::Analyzer;
+use crate::coerce::Operand;
 use crate::error::bail;
 use crate::query::Over;
+
+pub fn partition_key(key: Operand) -> Result<Expr> {
+    let kind = key.ty().kind_name();
+    if !key.ty().is_groupable() || *key.ty() == Type::Float64 {
+        bail!(key.span, "Partitioning by expressions of type {kind} is not allowed");
+    }
+    if key.ty().contains(&|ty| *ty == Type::Float64) {
+        bail!(
+            key.span,
+            "Partitioning by expressions of type {kind} containing FLOAT64 is not allowed"
+        );
+    }
+    Ok(key.expr)
+}
 
 impl Analyzer<'_> {
     /// Adds the call to the enclosing `SELECT`, and returns its result.
@@ -74,11 +89,7 @@ impl Analyzer<'_> {
         let mut over = Over { partition: Vec::new(), order: Vec::new() };
         let place = Place { allows_windows: false, clause: "PARTITION BY", ..place };
         for key in self.operands(&spec.partition_by, place)? {
-            if !key.ty().is_groupable() || *key.ty() == Type::Float64 {
-                let kind = key.ty().kind_name();
-                bail!(key.span, "Partitioning by expressions of type {kind} is not allowed");
-            }
-            over.partition.push(key.expr);
+            over.partition.push(partition_key(key)?);
         }
         for item in &spec.order_by {
             let key = self.operand(&item.expr, Place { clause: "Window ORDER BY", ..place })?;

@@ -24,6 +24,8 @@ pub struct Block {
     pub windows: Vec<WindowGroup>,
     /// The variables of `WITH` expressions.
     pub variables: ColumnSet,
+    /// The columns that no subquery may name: those of a `MATCH_RECOGNIZE`.
+    pub sealed: ColumnSet,
     /// Parts of the `SELECT` list that cannot be copied. Each is computed where it is first needed.
     pub deferred: Vec<Deferred>,
     /// With their bases filled in.
@@ -39,7 +41,7 @@ pub struct Over {
 /// The calls that one `Window` operator computes.
 pub struct WindowGroup {
     over: Over,
-    calls: Vec<(Column, WindowCall)>,
+    pub calls: Vec<(Column, WindowCall)>,
 }
 
 pub struct Deferred {
@@ -58,6 +60,13 @@ impl Analyzer<'_> {
         let enclosing = std::mem::replace(&mut self.block, block);
         let result = resolve(self);
         (result, std::mem::replace(&mut self.block, enclosing))
+    }
+}
+
+impl Over {
+    pub fn compute(self, input: Plan, calls: Vec<(Column, WindowCall)>) -> Plan {
+        let Self { partition, order } = self;
+        Plan::Window(Box::new(Window { input, partition, order, calls }))
     }
 }
 
@@ -224,8 +233,7 @@ impl Block {
     pub fn compute_windows(&mut self, mut plan: Plan) -> Plan {
         for mut group in std::mem::take(&mut self.windows) {
             let input = self.provide(plan, group.exprs_mut().into_iter().map(|expr| &*expr));
-            let WindowGroup { over: Over { partition, order }, calls } = group;
-            plan = Plan::Window(Box::new(Window { input, partition, order, calls }));
+            plan = group.over.compute(input, group.calls);
         }
         plan
     }

@@ -35,6 +35,18 @@ fn unnest_with_offset(input: Plan, array: Expr, element: Column, offset: Option<
     Plan::Unnest(Box::new(scan))
 }
 
+fn check_matchable(input: &FromItem) -> Result<()> {
+    match input.kind {
+        FromKind::Unnest { .. } => {
+            bail!(input.span, "MATCH_RECOGNIZE is not allowed with array scans")
+        }
+        FromKind::Operator { .. } => {
+            bail!(input.span, "MATCH_RECOGNIZE cannot directly follow another table operator")
+        }
+        _ => Ok(()),
+    }
+}
+
 impl Analyzer<'_> {
     pub(super) fn source(&mut self, item: &FromItem, outer: Option<&Scope>) -> Result<Source> {
         let alias = item.alias.as_ref();
@@ -57,6 +69,9 @@ impl Analyzer<'_> {
                 self.join(left, join, outer)
             }
             FromKind::Operator { input, operator } => {
+                if let TableOperator::MatchRecognize(_) = **operator {
+                    check_matchable(input)?;
+                }
                 let input = self.source(input, outer)?;
                 self.table_operator(input, operator, alias, item.span, outer)
             }
@@ -134,8 +149,8 @@ impl Analyzer<'_> {
             TableOperator::Pivot(pivot) => self.pivot(input, pivot, outer)?,
             TableOperator::Unpivot(unpivot) => self.unpivot(input, unpivot)?,
             TableOperator::Sample(sample) => return self.sample(input, sample),
-            TableOperator::MatchRecognize(_) => {
-                return Err(not_implemented(span, "MATCH_RECOGNIZE"));
+            TableOperator::MatchRecognize(clause) => {
+                self.match_recognize(input, clause, span, outer)?
             }
         };
         Ok(Source::of_rows(rows, alias))

@@ -1,6 +1,11 @@
 //! Calls of table functions, in `FROM` and in `|> CALL`: the choice of the function, and the
 //! matching of arguments to its parameters.
 
+mod arguments;
+mod gap_fill;
+mod sessionize;
+mod vector_search;
+
 use collet_syntax::Span;
 use collet_syntax::ast::{self, TableArgumentValue};
 use collet_types::Result;
@@ -60,6 +65,9 @@ impl Analyzer<'_> {
             return self.table_routine_call(&routine, call);
         }
         match name.to_string().to_uppercase().as_str() {
+            "GAP_FILL" => self.gap_fill(call),
+            "RANGE_SESSIONIZE" => self.range_sessionize(call),
+            "VECTOR_SEARCH" => self.vector_search(call),
             "APPENDS" | "CHANGES" | "EXTERNAL_QUERY" | "EXTERNAL_OBJECT_TRANSFORM" => {
                 Err(not_implemented(name.span, format!("the table function {name}")))
             }

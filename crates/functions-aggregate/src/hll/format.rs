@@ -3,6 +3,7 @@
 use collet_types::Type;
 
 use super::sketch::{MAX_SPARSE_PRECISION, Registers, Shape, Sketch};
+use crate::protobuf::{Message, Writer, read_varint};
 
 // Fields of the outer message. The kind of aggregator is also the field that holds its state.
 const KIND: u64 = 1;
@@ -19,8 +20,6 @@ const DENSE_DATA: u64 = 5;
 const SPARSE_DATA: u64 = 6;
 
 const ENCODING_VERSION: u64 = 2;
-const WIRE_VARINT: u64 = 0;
-const WIRE_BYTES: u64 = 2;
 
 /// The code that keeps sketches of different types from being merged.
 pub fn value_type(ty: &Type) -> u64 {
@@ -92,63 +91,4 @@ pub fn decode(bytes: &[u8]) -> Option<Sketch> {
         sketch.insert((sparse_precision > 0).then(|| shape.hash_of(entry))?);
     }
     Some(sketch)
-}
-
-#[derive(Default)]
-struct Writer(Vec<u8>);
-
-impl Writer {
-    fn varint(&mut self, mut value: u64) {
-        while value >= 0x80 {
-            self.0.push(value as u8 | 0x80);
-            value >>= 7;
-        }
-        self.0.push(value as u8);
-    }
-
-    fn number(&mut self, field: u64, value: u64) {
-        self.varint(field << 3 | WIRE_VARINT);
-        self.varint(value);
-    }
-
-    fn bytes(&mut self, field: u64, value: &[u8]) {
-        self.varint(field << 3 | WIRE_BYTES);
-        self.varint(value.len() as u64);
-        self.0.extend_from_slice(value);
-    }
-}
-
-fn read_varint(bytes: &mut &[u8]) -> Option<u64> {
-    let length = bytes.iter().take(10).position(|byte| byte & 0x80 == 0)? + 1;
-    let digits = bytes.split_off(..length)?;
-    Some(digits.iter().rfold(0, |value, byte| value << 7 | u64::from(byte & 0x7F)))
-}
-
-#[derive(Default)]
-struct Message<'a> {
-    numbers: Vec<(u64, u64)>,
-    strings: Vec<(u64, &'a [u8])>,
-}
-
-impl<'a> Message<'a> {
-    fn parse(mut bytes: &'a [u8]) -> Option<Self> {
-        let mut message = Self::default();
-        while !bytes.is_empty() {
-            let (tag, value) = (read_varint(&mut bytes)?, read_varint(&mut bytes)?);
-            match tag & 7 {
-                WIRE_VARINT => message.numbers.push((tag >> 3, value)),
-                WIRE_BYTES => message.strings.push((tag >> 3, bytes.split_off(..value as usize)?)),
-                _ => return None,
-            }
-        }
-        Some(message)
-    }
-
-    fn number(&self, field: u64) -> u64 {
-        self.numbers.iter().rfind(|(found, _)| *found == field).map_or(0, |(_, value)| *value)
-    }
-
-    fn bytes(&self, field: u64) -> Option<&'a [u8]> {
-        self.strings.iter().rfind(|(found, _)| *found == field).map(|(_, value)| *value)
-    }
 }

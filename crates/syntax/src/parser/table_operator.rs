@@ -141,6 +141,7 @@ impl Parser<'_> {
     fn quantified(&mut self, pattern: RowPattern) -> Result<RowPattern> {
         let span = self.span();
         let one = || Some(Box::new(Expr { kind: ExprKind::Literal(Literal::Int(1)), span }));
+        let mut is_exact = false;
         let (min, max) = if self.eat("*") {
             (None, None)
         } else if self.eat("+") {
@@ -149,13 +150,15 @@ impl Parser<'_> {
             (None, one())
         } else if self.eat("{") {
             let min = self.bound_before(",")?;
-            let max = if self.eat(",") { self.bound_before("}")? } else { min.clone() };
+            is_exact = !self.eat(",");
+            let max = if is_exact { min.clone() } else { self.bound_before("}")? };
             self.expect("}")?;
             (min, max)
         } else {
             return Ok(pattern);
         };
-        Ok(RowPattern::Repeat { pattern: Box::new(pattern), min, max, reluctant: self.eat("?") })
+        let reluctant = !is_exact && self.eat("?");
+        Ok(RowPattern::Repeat { pattern: Box::new(pattern), min, max, reluctant })
     }
 
     fn bound_before(&mut self, symbol: &str) -> Result<Option<Box<Expr>>> {
