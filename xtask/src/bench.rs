@@ -54,7 +54,8 @@ fn print_families(report: &Value) -> Result {
     let mut families = BTreeMap::<&str, Vec<(f64, &str)>>::new();
     for query in report["queries"].as_array().into_iter().flatten() {
         let name = query["name"].as_str().and_then(|name| name.split_once('-'));
-        let ((family, name), speedup) = name.zip(query["speedup"].as_f64()).ok_or("a bad report")?;
+        let ((family, name), speedup) =
+            name.zip(query["speedup"].as_f64()).ok_or("a bad report")?;
         families.entry(family).or_default().push((speedup, name));
     }
     println!("{:<14}{:>8}  slowest", "family", "speedup");

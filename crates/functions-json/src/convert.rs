@@ -28,7 +28,7 @@ impl Prepare for WideNumberMode {
 #[builtin("PARSE_JSON(STRING, *, wide_number_mode => STRING = 'exact') -> JSON")]
 fn parse_json(text: &str, mode: &WideNumberMode) -> ValueResult<String> {
     let invalid = |error| ValueError::new(format!("Invalid input to PARSE_JSON: {error}"));
-    Ok(Json::parse(text, mode.0).map_err(invalid)?.to_string())
+    Ok(Json::parse(text, mode.0).map_err(invalid)?.to_text())
 }
 
 fn is_not(kind: &str) -> ValueError {

@@ -47,7 +47,11 @@ fn write_text(value: &Value, ty: &Type, out: &mut String) {
     match value {
         Value::Null => out.push_str("null"),
         Value::String(text) => _ = write_string(out, text),
-        Value::Bool(_) | Value::Json(_) => out.push_str(&plain()),
+        Value::Json(text) => out.push_str(text),
+        Value::Bool(_) => out.push_str(&plain()),
+        Value::Int64(number) if number.unsigned_abs() <= MAX_SAFE_INTEGER => {
+            out.push_str(itoa::Buffer::new().format(*number))
+        }
         Value::Float64(number) if number.is_finite() => out.push_str(&plain()),
         Value::Int64(_) | Value::Numeric(_) | Value::BigNumeric(_) => match plain() {
             number if is_safe_integer(&number) => out.push_str(&number),
@@ -100,6 +104,8 @@ fn encode(value: &Value, ty: &Type, wide: Wide) -> ValueResult<Json> {
         Value::Bool(value) => Json::Bool(*value),
         Value::Float64(number) if number.is_finite() => Json::Float(*number),
         Value::Json(text) => tree(text)?,
+        Value::String(text) => Json::String(text.clone()),
+        Value::Int64(number) if number.unsigned_abs() <= MAX_SAFE_INTEGER => Json::Int(*number),
         Value::Int64(_) | Value::Numeric(_) | Value::BigNumeric(_) => {
             let number = as_string(value);
             match (wide, Json::parse(&number, WideNumbers::Exact)) {

@@ -24,5 +24,5 @@ fn tree(canonical: &str) -> ValueResult<Json> {
 
 /// The JSON value of a tree.
 fn canonical(json: &Json) -> ValueResult<String> {
-    if json.depth() > MAX_DEPTH { Err(too_deep()) } else { Ok(json.to_string()) }
+    if json.depth() > MAX_DEPTH { Err(too_deep()) } else { Ok(json.to_text()) }
 }

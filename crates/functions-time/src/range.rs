@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use arrow::array::{Array, AsArray, PrimitiveArray};
-use collet_functions::{Arg, Call, Ret, builtin};
-use collet_types::{TimeZone, Value, ValueError, ValueResult};
+use arrow::array::{Array, ArrayRef, AsArray, NullBufferBuilder, PrimitiveArray};
+use collet_functions::{Arg, Builder, Call, Ret, builtin};
+use collet_types::{TimeZone, Type, Value, ValueError, ValueResult, struct_array};
 
 use crate::moment::Moment;
 
@@ -60,17 +60,49 @@ impl<T: Moment> Arg for Range<T> {
     }
 }
 
-impl<T: Moment> Ret for Range<T> {
-    type Builder = <Value as Ret>::Builder;
+pub struct RangeBuilder<T: Ret> {
+    bounds: [T::Builder; 2],
+    nulls: NullBufferBuilder,
+}
 
-    fn push_to(self, out: &mut Self::Builder) {
-        self.to_value().push_to(out);
+impl<T: Ret> Builder for RangeBuilder<T> {
+    fn new(call: &Call<'_>, ty: &Type) -> Self {
+        let bounds = [(); 2].map(|()| T::Builder::new(call, ty));
+        Self { bounds, nulls: NullBufferBuilder::new(call.rows) }
+    }
+
+    fn push_null(&mut self) {
+        self.bounds.iter_mut().for_each(Builder::push_null);
+        self.nulls.append_null();
+    }
+
+    fn bytes(&self) -> usize {
+        2 * self.bounds[0].bytes()
+    }
+
+    fn finish(mut self) -> ArrayRef {
+        let rows = self.nulls.len();
+        struct_array(self.bounds.map(Builder::finish).into(), self.nulls.finish(), rows)
+    }
+}
+
+impl<T: Ret> Ret for Range<T> {
+    type Builder = RangeBuilder<T>;
+
+    #[inline]
+    fn push_to(self, out: &mut RangeBuilder<T>) {
+        self.start.push_to(&mut out.bounds[0]);
+        self.end.push_to(&mut out.bounds[1]);
+        out.nulls.append_non_null();
     }
 }
 
 #[builtin("RANGE(T, T) -> RANGE<T>", for T in [DATE, DATETIME, TIMESTAMP])]
-fn range<T: Moment>(start: Option<T>, end: Option<T>) -> ValueResult<Value> {
-    Value::range(bound_value(start), bound_value(end), &T::TYPE)
+fn range<T: Moment>(start: Option<T>, end: Option<T>) -> ValueResult<Range<T>> {
+    if end.is_some() && start >= end {
+        Value::range(bound_value(start), bound_value(end), &T::TYPE)?;
+    }
+    Ok(Range { start, end })
 }
 
 #[builtin("RANGE_START(RANGE<T>) -> T", for T in [DATE, DATETIME, TIMESTAMP])]

@@ -3,11 +3,13 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StringViewArray, StringViewBuilder};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, NullBufferBuilder, StringViewArray, StringViewBuilder,
+};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 
 use crate::{
-    BigNumeric, Date, DateTime, Error, Native, Numeric, Result, StructField, Time, TimeZone,
+    BigNumeric, Date, DateTime, Error, Native, Numeric, Raw, Result, StructField, Time, TimeZone,
     Timestamp, Type, Value, ValueError, ValueResult, float_to_int64, list_array, parse_float,
     parse_int64, struct_array, values_to_array, visible_elements, visible_field,
 };
@@ -103,8 +105,20 @@ impl Cast<'_> {
     }
 
     fn natives<B: Native>(&self, convert: &dyn Fn(usize) -> ValueResult<B>) -> Result<ArrayRef> {
-        let rows = self.rows(|row| convert(row).map(B::to_raw));
-        Ok(B::canonical(rows.collect::<Result<_>>()?))
+        let (rows, nulls) = (self.array.len(), self.array.nulls());
+        let (mut slots, mut valid) =
+            (vec![Raw::<B>::default(); rows], NullBufferBuilder::new(rows));
+        for (row, slot) in slots.iter_mut().enumerate() {
+            match nulls.is_none_or(|nulls| nulls.is_valid(row)).then(|| convert(row)) {
+                Some(Ok(value)) => {
+                    *slot = value.to_raw();
+                    valid.append_non_null();
+                }
+                Some(Err(error)) if !self.safe => return Err(error.into()),
+                _ => valid.append_null(),
+            }
+        }
+        Ok(B::array(slots, valid.finish()))
     }
 
     /// Each row's result, which is `None` for NULL and for a failure that `safe` absorbs.

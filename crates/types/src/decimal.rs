@@ -292,7 +292,36 @@ impl BigNumeric {
     const NUMERIC_UNIT: i256 = i256::from_i128(10i128.pow(Self::SCALE - Numeric::SCALE));
 
     fn product(self, other: Self) -> Option<Self> {
-        Self::multiply_divide(self, other, Self::ONE)
+        let limbs = |value: Self| {
+            let (low, high) = value.0.wrapping_abs().to_parts();
+            [low as u64, (low >> 64) as u64, high as u64, (high >> 64) as u64]
+        };
+        let mut wide = [0u64; 8];
+        for (shift, left) in limbs(self).into_iter().enumerate() {
+            let mut carry = 0;
+            for (limb, right) in wide[shift..].iter_mut().zip(limbs(other)) {
+                (*limb, carry) = left.carrying_mul_add(right, *limb, carry);
+            }
+            wide[shift + 4] = carry;
+        }
+        // One is the square of this. The second remainder holds the digits that decide the rounding.
+        const ROOT: u128 = 10u128.pow(BigNumeric::SCALE / 2);
+        let mut divide = || {
+            wide.iter_mut().rev().skip_while(|limb| **limb == 0).fold(0, |rest: u128, limb| {
+                let part = rest << 64 | u128::from(*limb);
+                *limb = (part / ROOT) as u64;
+                part - u128::from(*limb) * ROOT
+            })
+        };
+        let (_, rounds_up) = (divide(), divide() >= ROOT / 2);
+        let half = |at: usize| u128::from(wide[at]) | u128::from(wide[at + 1]) << 64;
+        let magnitude = i256::from_parts(half(0), half(2) as i128);
+        if wide[4..] != [0; 4] || wide[3] >> 62 != 0 {
+            return Self::multiply_divide(self, other, Self::ONE);
+        }
+        let magnitude = magnitude.wrapping_add(i256::from_i128(rounds_up.into()));
+        let is_negative = self.0.is_negative() != other.0.is_negative();
+        Some(BigNumeric(if is_negative { magnitude.wrapping_neg() } else { magnitude }))
     }
 
     fn ratio(self, other: Self) -> Option<Self> {

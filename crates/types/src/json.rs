@@ -36,7 +36,7 @@ pub enum WideNumbers {
 
 /// The canonical text of a document. Numbers that would lose digits are errors.
 pub fn canonicalize(text: &str) -> ValueResult<String> {
-    Ok(Json::parse(text, WideNumbers::Exact)?.to_string())
+    Ok(Json::parse(text, WideNumbers::Exact)?.to_text())
 }
 
 impl Json {
@@ -74,15 +74,19 @@ struct Parser<'a> {
 impl Parser<'_> {
     /// The next byte after white space.
     fn peek(&mut self) -> Option<u8> {
-        self.rest = self.rest.trim_start_matches([' ', '\t', '\n', '\r']);
+        while let [b' ' | b'\t' | b'\n' | b'\r', ..] = self.rest.as_bytes() {
+            self.rest = &self.rest[1..];
+        }
         self.rest.bytes().next()
     }
 
+    #[inline(always)]
     fn eat(&mut self, token: &str) -> bool {
         self.peek();
         self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
     }
 
+    #[inline(always)]
     fn expect(&mut self, token: &str) -> ValueResult<()> {
         if self.eat(token) { Ok(()) } else { Err(self.unexpected(&format!("'{token}'"))) }
     }
@@ -137,7 +141,14 @@ impl Parser<'_> {
     }
 
     fn string(&mut self) -> ValueResult<String> {
-        self.peek();
+        if self.peek() == Some(b'"')
+            && let Some(length) = first_special(&self.rest[1..])
+            && let (plain, rest) = self.rest[1..].split_at(length)
+            && let Some(rest) = rest.strip_prefix('"')
+        {
+            self.rest = rest;
+            return Ok(plain.into());
+        }
         let mut strings = serde_json::Deserializer::from_str(self.rest).into_iter::<String>();
         let Some(Ok(text)) = strings.next() else {
             return Err(self.unexpected("a valid string literal"));
@@ -184,11 +195,17 @@ fn number_length(text: &[u8]) -> Option<usize> {
     Some(text.len() - rest.len())
 }
 
+/// The first byte that cannot stand for itself in a JSON string.
+#[inline]
+fn first_special(text: &str) -> Option<usize> {
+    text.bytes().position(|byte| matches!(byte, ..b' ' | b'"' | b'\\'))
+}
+
 /// Writes `text` as a JSON string.
 pub fn write_string(out: &mut (impl Write + ?Sized), text: &str) -> fmt::Result {
     out.write_char('"')?;
     let mut rest = text;
-    while let Some(at) = rest.bytes().position(|byte| matches!(byte, ..b' ' | b'"' | b'\\')) {
+    while let Some(at) = first_special(rest) {
         out.write_str(&rest[..at])?;
         match rest.as_bytes()[at] {
             8 => out.write_str("\\b"),
@@ -202,36 +219,48 @@ pub fn write_string(out: &mut (impl Write + ?Sized), text: &str) -> fmt::Result 
     out.write_char('"')
 }
 
-/// The canonical text.
-impl fmt::Display for Json {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let comma = |index| if index == 0 { "" } else { "," };
+impl Json {
+    /// The canonical text.
+    pub fn to_text(&self) -> String {
+        let mut text = String::with_capacity(128);
+        self.write(&mut text);
+        text
+    }
+
+    fn write(&self, out: &mut String) {
+        let separate = |out: &mut String, index| out.extend((index > 0).then_some(','));
         match self {
-            Json::Null => f.write_str("null"),
-            Json::Bool(value) => write!(f, "{value}"),
-            Json::Int(value) => write!(f, "{value}"),
-            Json::UInt(value) => write!(f, "{value}"),
-            Json::Float(value) => f.write_str(&format_shortest(*value)),
-            Json::String(text) => write_string(f, text),
+            Json::Null => out.push_str("null"),
+            Json::Bool(value) => out.push_str(if *value { "true" } else { "false" }),
+            Json::Int(value) => out.push_str(itoa::Buffer::new().format(*value)),
+            Json::UInt(value) => out.push_str(itoa::Buffer::new().format(*value)),
+            Json::Float(value) => out.push_str(&format_shortest(*value)),
+            Json::String(text) => _ = write_string(out, text),
             Json::Array(items) => {
-                f.write_char('[')?;
+                out.push('[');
                 for (index, item) in items.iter().enumerate() {
-                    f.write_str(comma(index))?;
-                    item.fmt(f)?;
+                    separate(out, index);
+                    item.write(out);
                 }
-                f.write_char(']')
+                out.push(']');
             }
             Json::Object(members) => {
-                f.write_char('{')?;
+                out.push('{');
                 for (index, (key, value)) in members.iter().enumerate() {
-                    f.write_str(comma(index))?;
-                    write_string(f, key)?;
-                    f.write_char(':')?;
-                    value.fmt(f)?;
+                    separate(out, index);
+                    _ = write_string(out, key);
+                    out.push(':');
+                    value.write(out);
                 }
-                f.write_char('}')
+                out.push('}');
             }
         }
+    }
+}
+
+impl fmt::Display for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.to_text())
     }
 }
 

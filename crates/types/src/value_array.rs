@@ -162,7 +162,7 @@ impl Interval {
 
     /// An array in the canonical encoding.
     pub fn array(slots: impl IntoIterator<Item = Interval>, nulls: Option<NullBuffer>) -> ArrayRef {
-        let bytes: Vec<u8> = slots.into_iter().flat_map(Interval::to_bytes).collect();
+        let bytes = slots.into_iter().map(Interval::to_bytes).collect::<Vec<_>>().into_flattened();
         Arc::new(FixedSizeBinaryArray::new(INTERVAL_BYTES, Buffer::from_vec(bytes), nulls))
     }
 }

@@ -127,9 +127,14 @@ fn rpad<T: Text + ?Sized>(
     write_padding(text, length, pattern, out).map(drop)
 }
 
-#[builtin("REVERSE(T) -> T COLLATED", for T in [STRING, BYTES])]
-fn reverse<T: Text + ?Sized>(text: &T, out: &mut T::Owned) {
-    text.units().rev().for_each(|unit| unit.append_to(out));
+#[builtin("REVERSE(STRING) -> STRING COLLATED")]
+fn reverse(text: &str, out: &mut String) {
+    out.extend(text.chars().rev());
+}
+
+#[builtin("REVERSE(BYTES) -> BYTES")]
+fn reverse_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+    out.extend(bytes.iter().rev());
 }
 
 #[builtin("TRANSLATE(T, T, T) -> T COLLATED", for T in [STRING, BYTES])]

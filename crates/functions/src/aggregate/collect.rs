@@ -151,7 +151,9 @@ impl Collecting {
                 self.groups[ends[0]..ends[1]].fill(group as u32);
             }
         }
-        self.chunks = columns.into_iter().map(|column| vec![column]).collect();
+        // Pieces share string buffers, and the whole would be charged for each once for every piece.
+        self.chunks =
+            columns.iter().map(|column| Ok(vec![compact(column)?])).collect::<Result<_>>()?;
         Ok(offsets)
     }
 

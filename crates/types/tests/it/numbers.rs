@@ -121,3 +121,24 @@ fn floats_print_with_fifteen_digits_or_seventeen() {
         assert_eq!(parse_float(&format_float(value)), Ok(value));
     }
 }
+
+#[test]
+fn bignumeric_products_agree_with_big_integers() {
+    let mut random = rng();
+    let mut value = || {
+        let bits = arrow::datatypes::i256::from_parts(random.random(), random.random());
+        BigNumeric(bits >> random.random_range(0..=200))
+    };
+    for _ in 0..5000 {
+        let (left, right) = (value(), value());
+        let (product, one) = (left.big_units() * right.big_units(), BigNumeric::ONE.big_units());
+        let exact = collet_types::divide_big(product, &one, Rounding::HalfAwayFromZero);
+        assert_eq!(
+            left.checked_mul(right).ok(),
+            BigNumeric::from_big_units(&exact),
+            "{left} * {right}"
+        );
+    }
+    let [least, half] = ["1e-38", "-0.5"].map(|text| BigNumeric::parse(text).unwrap());
+    assert_eq!(least.checked_mul(half), least.checked_neg());
+}
