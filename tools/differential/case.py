@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +16,9 @@ class Case:
     ordered: bool = True
     time_zone: str | None = None
     # Queries made of this one's parts. If one of them differs too, it is reported instead.
-    simpler: tuple[Case, ...] = ()
+    simpler: Iterable[Case] = ()
+    # The name and the query of each table that it reads.
+    tables: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any
 
 from client import Client, Rejected, RequestFailed
-from oracle import Oracle, OracleError
+from oracle import Answer, Oracle, OracleError
 from values import Type, same
 
 from case import Case, Difference, Outcome
@@ -27,18 +27,26 @@ class Sides:
         self._client = Client(endpoint, "differential", TIMEOUT_SECONDS)
         self._dataset = f"differential_{uuid.uuid4().hex[:8]}"
         self._client.create_dataset(self._dataset)
+        self._tables: dict[str, Answer] = {}
 
     def close(self) -> None:
         self._client.delete_dataset(self._dataset)
 
     def compare(self, case: Case) -> tuple[Outcome, Difference | None]:
         """The reference's outcome, and how Collet's differs from it."""
+        self._create_tables(case)
         collet, is_broken = self._ask_collet(case)
         if is_broken:
             return Outcome(), Difference("broken", case, Outcome(), collet)
         reference, row_type = self._ask_reference(case)
         kind = _kind_of_difference(case, reference, collet, row_type)
         return reference, Difference(kind, case, reference, collet) if kind else None
+
+    def _create_tables(self, case: Case) -> None:
+        for name, sql in case.tables:
+            if name not in self._tables:
+                self._client.query(self._dataset, f"CREATE TABLE {name} AS {sql}")
+                self._tables[name] = self._oracle.evaluate(sql)
 
     def _ask_collet(self, case: Case) -> tuple[Outcome, bool]:
         try:
@@ -51,7 +59,7 @@ class Sides:
 
     def _ask_reference(self, case: Case) -> tuple[Outcome, Type]:
         try:
-            answer = self._oracle.evaluate(case.sql, case.time_zone or "UTC")
+            answer = self._oracle.evaluate(case.sql, case.time_zone or "UTC", self._tables)
         except OracleError as error:
             if not error.is_verdict:
                 raise NoVerdict(str(error)) from error

@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterable
 from random import Random
 
 import expressions
+import queries
 from case import Case, Difference, Outcome
 from compare import NoVerdict, Sides
 from explained import explanation
 
 GENERATORS: dict[str, Callable[[Random], Case]] = {
     "expressions": expressions.generate,
+    "queries": queries.generate,
 }
 SHOWN_CHARACTERS = 400
 
