@@ -72,31 +72,17 @@ pub(crate) fn coalesce(operands: &[Program], frame: &Frame<'_>) -> Result<Datum>
     pieces.assemble()
 }
 
-/// Finds the failing rows by halving, so a batch with none costs nothing extra.
-pub(crate) fn attempt(attempt: &Program, fallback: &Program, frame: &Frame<'_>) -> Result<Datum> {
-    let mut pieces = Pieces::new(frame.rows());
-    let mut failed = Vec::new();
-    let mut pending = vec![Selection::All(frame.rows()).to_rows()];
-    while let Some(rows) = pending.pop() {
-        match evaluate_on(attempt, frame, &rows) {
-            Ok(result) => pieces.add(result, rows),
-            Err(error) if !error.is_value_error => return Err(error),
-            Err(_) if rows.len() == 1 => failed.push(rows.value(0)),
-            Err(_) => pending.extend(halves(&rows).into_iter().rev()),
-        }
-    }
-    let failed = UInt32Array::from(failed);
-    pieces.add(evaluate_on(fallback, frame, &failed)?, failed);
-    pieces.assemble()
-}
-
 pub(crate) fn halves(rows: &UInt32Array) -> [UInt32Array; 2] {
     let middle = rows.len() / 2;
     [rows.slice(0, middle), rows.slice(middle, rows.len() - middle)]
 }
 
 /// `rows` ascend, so as many as the frame has are all of them.
-fn evaluate_on(program: &Program, frame: &Frame<'_>, rows: &UInt32Array) -> Result<Datum> {
+pub(crate) fn evaluate_on(
+    program: &Program,
+    frame: &Frame<'_>,
+    rows: &UInt32Array,
+) -> Result<Datum> {
     if rows.len() == frame.rows() {
         program.evaluate(frame)
     } else {
@@ -105,17 +91,17 @@ fn evaluate_on(program: &Program, frame: &Frame<'_>, rows: &UInt32Array) -> Resu
 }
 
 /// Results for parts of a batch. Where two parts hold a row, the later one counts.
-struct Pieces {
+pub(crate) struct Pieces {
     rows: usize,
     parts: Vec<(Datum, UInt32Array)>,
 }
 
 impl Pieces {
-    fn new(rows: usize) -> Self {
+    pub(crate) fn new(rows: usize) -> Self {
         Self { rows, parts: Vec::new() }
     }
 
-    fn add(&mut self, values: Datum, rows: UInt32Array) {
+    pub(crate) fn add(&mut self, values: Datum, rows: UInt32Array) {
         if rows.len() == self.rows {
             self.parts.clear();
         }
@@ -124,7 +110,7 @@ impl Pieces {
         }
     }
 
-    fn assemble(mut self) -> Result<Datum> {
+    pub(crate) fn assemble(mut self) -> Result<Datum> {
         if self.parts.len() <= 1 {
             return self
                 .parts

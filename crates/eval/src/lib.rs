@@ -6,6 +6,7 @@
 //! Invariant: a part that can fail runs only on the rows that reach it.
 
 mod aggregate;
+mod attempt;
 mod branch;
 mod compile;
 mod filter;

@@ -10,7 +10,7 @@ use collet_types::{CompareOp, Result, Type, Value, cast_array, compare, to_key};
 
 use crate::membership::Membership;
 use crate::subquery::BatchSubquery;
-use crate::{Compiler, Frame, branch, nested};
+use crate::{Compiler, Frame, attempt, branch, nested};
 
 #[derive(Debug)]
 pub struct Program {
@@ -104,14 +104,8 @@ impl Program {
             Node::Slot(slot) => frame.column(*slot),
             Node::Eager { operation, operands, is_volatile } => {
                 let args = evaluate_all(operands, frame)?;
-                if !is_volatile && args.iter().all(Datum::is_constant) {
-                    return operation
-                        .apply(operands, &args, &self.ty, 1, Call::MAX_BYTES)
-                        .map(Datum::Constant);
-                }
-                operation
-                    .apply(operands, &args, &self.ty, frame.rows(), frame.byte_limit)
-                    .map(Datum::Column)
+                let rows = Rows { is_volatile: *is_volatile, ..Rows::of(frame) };
+                operation.on(operands, &args, &self.ty, rows)
             }
             Node::Connective { decisive, operands } => {
                 branch::connective(*decisive, operands, frame)
@@ -119,7 +113,7 @@ impl Program {
             Node::Case { branches, otherwise } => branch::case(branches, otherwise, frame),
             Node::Coalesce(operands) => branch::coalesce(operands, frame),
             Node::Let { value, body } => body.evaluate(&frame.extend(&[value.evaluate(frame)?])),
-            Node::Try { attempt, fallback } => branch::attempt(attempt, fallback, frame),
+            Node::Try { attempt, fallback } => attempt::attempt(attempt, fallback, frame),
             Node::Subquery(subquery) => subquery.evaluate(frame),
         }
     }
@@ -129,15 +123,47 @@ pub(crate) fn evaluate_all(programs: &[Program], frame: &Frame<'_>) -> Result<Ve
     programs.iter().map(|program| program.evaluate(frame)).collect()
 }
 
+/// How an operation is to run on a batch.
+#[derive(Clone, Copy)]
+pub(crate) struct Rows {
+    pub count: usize,
+    pub byte_limit: usize,
+    /// Whether equal arguments may give different results.
+    pub is_volatile: bool,
+    /// Whether a failing row gives NULL, even if the operation itself does not say so.
+    pub safe: bool,
+}
+
+impl Rows {
+    pub(crate) fn of(frame: &Frame<'_>) -> Self {
+        Self { count: frame.rows(), byte_limit: frame.byte_limit, is_volatile: false, safe: false }
+    }
+}
+
 impl Operation {
+    /// Runs once if every argument is a constant.
+    pub(crate) fn on(
+        &self,
+        operands: &[Program],
+        args: &[Datum],
+        ty: &Type,
+        rows: Rows,
+    ) -> Result<Datum> {
+        if !rows.is_volatile && args.iter().all(Datum::is_constant) {
+            let one = Rows { count: 1, byte_limit: Call::MAX_BYTES, ..rows };
+            return self.apply(operands, args, ty, one).map(Datum::Constant);
+        }
+        self.apply(operands, args, ty, rows).map(Datum::Column)
+    }
+
     fn apply(
         &self,
         operands: &[Program],
         args: &[Datum],
         ty: &Type,
-        rows: usize,
-        byte_limit: usize,
+        how: Rows,
     ) -> Result<ArrayRef> {
+        let Rows { count: rows, byte_limit, .. } = how;
         Ok(match self {
             Operation::Call { kernel, arg_types, safe, context } => kernel(&Call {
                 args,
@@ -145,12 +171,16 @@ impl Operation {
                 return_type: ty,
                 rows,
                 byte_limit,
-                safe: *safe,
+                safe: *safe || how.safe,
                 context,
             })?,
-            Operation::Cast { safe, context } => {
-                cast_array(args[0].array(), &operands[0].ty, ty, *safe, &context.time_zone)?
-            }
+            Operation::Cast { safe, context } => cast_array(
+                args[0].array(),
+                &operands[0].ty,
+                ty,
+                *safe || how.safe,
+                &context.time_zone,
+            )?,
             Operation::Compare(op) => Arc::new(compare(*op, &operands[0].ty, &args[0], &args[1])?),
             Operation::Not => Arc::new(not(args[0].array().as_boolean())?),
             Operation::IsNull => Arc::new(is_null(args[0].array())?),
