@@ -93,6 +93,30 @@ def test_a_schema_may_grow_and_relax_but_not_lose_rows(server):
     assert server.rows("SELECT * FROM d.t") == [(1, None)]
 
 
+def test_a_view_keeps_its_column_list_when_described_anew(server):
+    server.client.create_dataset("d")
+    server.client.query_and_wait("CREATE VIEW d.v (a OPTIONS (description = 'One')) AS SELECT 1")
+    view = server.client.get_table("d.v")
+    view.description = "A view"
+    view = server.client.update_table(view, ["description"])
+    assert view.schema == [Field("a", "INTEGER", description="One")]
+    assert [row.a for row in server.client.query_and_wait("SELECT a FROM d.v")] == [1]
+
+
+def test_new_tables_inherit_the_collation_of_their_dataset(server):
+    dataset = bigquery.Dataset("test.d")
+    dataset._properties["defaultCollation"] = "und:ci"
+    assert server.client.create_dataset(dataset)._properties["defaultCollation"] == "und:ci"
+    server.client.create_table(bigquery.Table("test.d.made", [Field("s", "STRING")]))
+    server.client.query_and_wait("INSERT d.made VALUES ('a')")
+    server.client.load_table_from_json([{"s": "a"}], "d.loaded").result()
+    written = bigquery.QueryJobConfig(destination="test.d.written")
+    server.client.query("SELECT 'a' AS s", written).result()
+    for table in ["made", "loaded", "written"]:
+        rows = server.client.query_and_wait(f"SELECT s FROM d.{table} WHERE s = 'A'")
+        assert [row.s for row in rows] == ["a"]
+
+
 def test_a_view_is_checked_and_can_be_redefined(server):
     server.rows("CREATE TABLE d.t AS SELECT 1 AS a, 'x' AS b")
     view = bigquery.Table("test.d.v")

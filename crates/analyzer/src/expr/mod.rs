@@ -47,6 +47,11 @@ impl<'a> Place<'a> {
         Self { scope, clause, allows_aggregates: false, allows_windows: false }
     }
 
+    /// A place that allows window functions, but no aggregates.
+    pub fn windowed(scope: &'a Scope<'a>, clause: &'static str) -> Self {
+        Self { allows_windows: true, ..Self::scalar(scope, clause) }
+    }
+
     /// A place that allows aggregate and window functions.
     pub fn unrestricted(scope: &'a Scope<'a>, clause: &'static str) -> Self {
         Self { scope, clause, allows_aggregates: true, allows_windows: true }

@@ -4,13 +4,14 @@ use collet_plan::{Plan, SortKey};
 use collet_syntax::ast::{self, OrderItem};
 use collet_types::{Result, Type, Value};
 
+use super::from::Source;
 use super::select_list::ordinal;
 use super::{Block, Piped};
 use crate::analyzer::Analyzer;
 use crate::coerce::Operand;
 use crate::error::bail;
 use crate::expr::Place;
-use crate::scope::{Named, Names, Scope};
+use crate::scope::{Named, Scope};
 
 pub fn sort(plan: Plan, keys: Vec<SortKey>) -> Plan {
     if keys.is_empty() { plan } else { Plan::Sort { input: Box::new(plan), keys } }
@@ -35,22 +36,26 @@ impl Analyzer<'_> {
         if query.order_by.is_empty() && query.limit.is_none() {
             return Ok(table);
         }
-        let mut rows = self.rows_of(table);
-        let names = Names::of_rows(&rows, None);
-        let scope = Scope::new(&names, outer);
-        let place = Place { allows_windows: true, ..Place::scalar(&scope, "ORDER BY clause") };
-        let (keys, mut block) = self.in_block(Block::default(), |this| {
-            let key = |item| this.order_item(item, &names.columns, place);
-            query.order_by.iter().map(key).collect::<Result<Vec<_>>>()
+        let (sorted, _) = self.in_block(Block::default(), |this| {
+            this.sorted(table.into_source(), &query.order_by, outer)
         });
-        let has_windows = !block.windows.is_empty();
-        rows.plan =
-            self.limit(sort(block.compute_windows(rows.plan), keys?), query.limit.as_deref())?;
-        if has_windows {
-            let columns = rows.outputs.iter().map(|output| output.column.passed_through());
-            rows.plan = rows.plan.project(columns.collect());
-        }
-        Ok(Piped::Rows(rows))
+        let Source { plan, names } = sorted?;
+        Ok(Piped::Source(Source { plan: self.limit(plan, query.limit.as_deref())?, names }))
+    }
+
+    /// An `ORDER BY` that belongs to no `SELECT`.
+    pub(super) fn sorted(
+        &mut self,
+        Source { plan, names }: Source,
+        items: &[OrderItem],
+        outer: Option<&Scope>,
+    ) -> Result<Source> {
+        let scope = Scope::new(&names, outer);
+        let place = Place::windowed(&scope, "ORDER BY clause");
+        let columns: Vec<_> = names.own_columns().into_iter().map(|(column, _)| column).collect();
+        let keys = items.iter().map(|item| self.order_item(item, &columns, place));
+        let keys = keys.collect::<Result<_>>()?;
+        Ok(Source { plan: sort(self.block.compute_windows(plan), keys), names })
     }
 
     /// An item of a query's `ORDER BY`, where an integer names one of `columns`.

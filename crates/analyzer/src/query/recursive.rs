@@ -87,16 +87,17 @@ impl Analyzer<'_> {
     }
 }
 
-/// The operator and terms of a query that ends in `|> UNION`, if no `|> WITH` spans the terms.
-fn piped_union(query: &ast::Query) -> Option<(&ast::SetOperator, Vec<ast::Query>)> {
+/// The operator and terms of a query that ends in `|> UNION (step)`, unless `|> WITH` spans them.
+fn piped_union(query: &ast::Query) -> Option<(&ast::SetOperator, [ast::Query; 2])> {
     let (last, pipes) = query.pipes.split_last()?;
     let PipeKind::SetOperation { op, inputs } = &last.kind else { return None };
+    let [step] = inputs.as_slice() else { return None };
     if op.kind != SetKind::Union || pipes.iter().any(|pipe| matches!(pipe.kind, PipeKind::With(_)))
     {
         return None;
     }
     let first = ast::Query { with: None, pipes: pipes.to_vec(), ..query.clone() };
-    Some((op, std::iter::once(first).chain(inputs.iter().cloned()).collect()))
+    Some((op, [first, step.clone()]))
 }
 
 fn reads(plan: &Plan, id: SharedId) -> bool {

@@ -36,7 +36,7 @@ impl Analyzer<'_> {
         let Source { mut plan, names } = match &select.from {
             Some(from) => self.source(from, outer)?,
             None => {
-                check_without_from(select)?;
+                check_without_from(select, query)?;
                 Source { plan: Plan::single_row(), names: Names::default() }
             }
         };
@@ -260,20 +260,21 @@ impl Analyzer<'_> {
     }
 }
 
-fn check_without_from(select: &ast::Select) -> Result<()> {
+fn check_without_from(select: &ast::Select, query: &ast::Query) -> Result<()> {
     if let Some(span) = bare_star(&select.items) {
         bail!(span, "SELECT * must have a FROM clause");
     }
     let clauses = [
-        (select.filter.as_ref().map(|filter| filter.span), "WHERE"),
-        (select.group_by.as_ref().map(|group_by| group_by.span), "GROUP BY"),
-        (select.having.as_ref().map(|having| having.span), "HAVING"),
-        (select.qualify.as_ref().map(|qualify| qualify.span), "QUALIFY"),
-        (select.windows.first().map(|window| window.name.span), "WINDOW"),
+        (select.filter.as_ref().map(|filter| filter.span), "a WHERE"),
+        (select.group_by.as_ref().map(|group_by| group_by.span), "a GROUP BY"),
+        (select.having.as_ref().map(|having| having.span), "a HAVING"),
+        (select.qualify.as_ref().map(|qualify| qualify.span), "a QUALIFY"),
+        (select.windows.first().map(|window| window.name.span), "a WINDOW"),
+        (query.order_by.first().map(|item| item.expr.span), "an ORDER BY"),
     ];
     match clauses.into_iter().find_map(|(span, clause)| Some((span?, clause))) {
         Some((span, clause)) => {
-            bail!(span, "Query without FROM clause cannot have a {clause} clause")
+            bail!(span, "Query without FROM clause cannot have {clause} clause")
         }
         None => Ok(()),
     }

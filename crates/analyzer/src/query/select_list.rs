@@ -125,6 +125,9 @@ impl Analyzer<'_> {
             };
             let original = items[index].name.take();
             items[index] = Item { name: original, ..self.item(Some(name), expr, place)? };
+            if self.block.has_window(&items[index].value.expr) {
+                bail!(expr.span, "Cannot use analytic functions inside SELECT * REPLACE");
+            }
         }
         Ok(items)
     }

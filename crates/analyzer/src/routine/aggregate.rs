@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use collet_plan::{AggregateCall, Column, ColumnId, Expr, SubqueryKind};
+use collet_plan::{AggregateCall, Column, ColumnId, Expr, ExprKind, SubqueryKind};
 use collet_syntax::Span;
 use collet_types::Result;
 
@@ -51,15 +51,20 @@ impl Analyzer<'_> {
             arguments.push(Named::new(&parameter.name, value));
         }
         let body = self.aggregate_body(routine, arguments, span)?;
-        if inputs.iter().all(|(_, value)| is_cheap_to_copy(value)) {
+        // In `MEASURES`, the arguments choose the rows for all of the body's aggregates.
+        let is_measure = !self.block.sealed.is_empty();
+        if inputs.iter().all(|(_, value)| !is_measure && is_cheap_to_copy(value)) {
             Ok(self.inline(body, inputs))
         } else {
             self.run_on_gathered(body, inputs, span)
         }
     }
 
-    /// Whether `value` is a parameter of the enclosing function.
+    /// Whether `value` is a parameter of the enclosing function, perhaps coerced.
     fn is_parameter(&self, value: &Expr) -> bool {
+        if let ExprKind::Cast { input, .. } = &value.kind {
+            return self.is_parameter(input);
+        }
         self.routines.arguments.columns.iter().any(|argument| argument.expr == *value)
     }
 

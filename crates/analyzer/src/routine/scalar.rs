@@ -12,6 +12,7 @@ use crate::analyzer::Analyzer;
 use crate::arguments::match_arguments;
 use crate::error::bail;
 use crate::expr::{Callee, Place, check_scalar_call, let_in, or_on_error};
+use crate::query::Block;
 use crate::scope::{Named, Names, Scope};
 use crate::substitute::mark_as_call;
 
@@ -32,7 +33,8 @@ impl Analyzer<'_> {
         {
             arguments.push(self.pass(&parameter.name, value, &mut computed));
         }
-        let mut result = self.scalar_body(routine, arguments.clone(), callee.span)?;
+        let body = |this: &mut Self| this.scalar_body(routine, arguments.clone(), callee.span);
+        let mut result = self.in_block(Block::default(), body).0?;
         if result.has_subquery() {
             result = mark_as_call(result, &routine.name, arguments, &mut self.ids);
         }

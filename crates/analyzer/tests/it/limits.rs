@@ -53,6 +53,50 @@ fn with_names_add_to_the_depth_of_their_readers() {
     });
 }
 
+/// Functions `f0` to `f{count}`, each of whose bodies is `body` with the one before in place of `g`.
+fn function_chain(count: usize, parameter: &str, body: &str) -> String {
+    let link = |n: usize| {
+        let body = body.replace('g', &format!("f{}", n - 1));
+        format!("CREATE TEMP FUNCTION f{n}(x {parameter}) AS ({body});")
+    };
+    let links = (1..=count).map(link).join("\n");
+    format!("CREATE TEMP FUNCTION f0(x {parameter}) AS (x); {links} SELECT f{count}(id) FROM t")
+}
+
+#[test]
+fn functions_cannot_double_without_end() {
+    for parameter in ["INT64", "ANY TYPE"] {
+        Tables::new().run(&function_chain(8, parameter, "g(x) + g(x)")).unwrap();
+        let error = Tables::new().run(&function_chain(60, parameter, "g(x) + g(x)")).unwrap_err();
+        assert!(error.message.ends_with("more than 4194304 bytes of SQL"), "{error}");
+    }
+    // An argument is not copied for each of its uses.
+    Tables::new().run(&function_chain(40, "ANY TYPE", "g(x + x)")).unwrap();
+}
+
+#[test]
+fn functions_nest_only_so_deep() {
+    with_query_stack(|| {
+        let long_body = format!("g(x){}", " + 1".repeat(400));
+        Tables::new().run(&function_chain(2, "ANY TYPE", &long_body)).unwrap();
+        for sql in
+            [function_chain(3, "ANY TYPE", &long_body), function_chain(2000, "ANY TYPE", "g(x)")]
+        {
+            let error = Tables::new().run(&sql).unwrap_err();
+            assert!(error.message.starts_with("Too many nested function calls"), "{error}");
+        }
+    });
+}
+
+#[test]
+fn the_longest_pipes_fit_the_stack() {
+    with_query_stack(|| {
+        for operator in ["SET id = id + 1", "WITH w AS (SELECT 1)", "UNION ALL (FROM t)"] {
+            Tables::new().run(&format!("FROM t{}", format!(" |> {operator}").repeat(980))).unwrap();
+        }
+    });
+}
+
 #[test]
 fn structs_cannot_double_without_end() {
     let doubled = (0..20)

@@ -85,6 +85,11 @@ fn reduced(expr: &mut Expr) -> Option<Expr> {
         ExprKind::Or(operands) => Some(logic::or(std::mem::take(operands))),
         ExprKind::Not(negated) => Some(logic::not(take(negated))),
         ExprKind::Cast { input, .. } if input.ty == expr.ty => Some(take(input)),
+        ExprKind::Let { column, value, body }
+            if !value.can_fail() && !body.free_columns().contains(&column.id) =>
+        {
+            Some(take(body))
+        }
         ExprKind::Try { attempt, .. } if !attempt.can_fail() => Some(take(attempt)),
         ExprKind::Compare { op, left, right } if left.as_literal().is_some() => {
             Some(Expr::compare(op.flipped(), take(right), take(left)))

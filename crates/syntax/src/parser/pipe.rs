@@ -43,7 +43,10 @@ impl Parser<'_> {
         } else if self.eat("WINDOW") {
             PipeKind::Window(self.open_list(|parser| parser.aliased().map(SelectItem::Expr))?)
         } else if self.eat("AGGREGATE") {
-            let item = |parser: &mut Self| Ok((parser.select_item()?, parser.sort_order()?));
+            let item = |parser: &mut Self| match parser.select_item()? {
+                star @ SelectItem::Star(_) => Ok((star, None)),
+                item => Ok((item, parser.order_suffix()?)),
+            };
             let is_empty = self.at_end_of_clause();
             let items = if is_empty { Vec::new() } else { self.open_list(item)? };
             PipeKind::Aggregate { items, group_by: self.group_by(true)? }

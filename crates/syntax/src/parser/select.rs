@@ -3,7 +3,7 @@
 use super::Parser;
 use crate::ast::{
     AggregateItem, Aliased, Expr, GroupBy, GroupItem, NamedWindow, Select, SelectAs, SelectItem,
-    Star,
+    SortOrder, Star,
 };
 use crate::lexer::Kind;
 use crate::{Error, Result, Span};
@@ -110,8 +110,10 @@ impl Parser<'_> {
         let all = !in_pipe && self.eat("ALL");
         let items = if all {
             Vec::new()
+        } else if and_order {
+            self.open_list(|parser| parser.group_item(|key| key.pipe_key(Self::sort_order)))?
         } else if in_pipe {
-            self.open_list(|parser| parser.group_item(Self::aggregate_item))?
+            self.open_list(|parser| parser.group_item(|key| key.pipe_key(Self::order_suffix)))?
         } else {
             self.list(|parser| parser.group_item(Self::group_key))?
         };
@@ -142,7 +144,15 @@ impl Parser<'_> {
         Ok(AggregateItem { expr: self.expr()?, alias: None, order: None })
     }
 
-    fn aggregate_item(&mut self) -> Result<AggregateItem> {
-        Ok(AggregateItem { expr: self.expr()?, alias: self.alias()?, order: self.sort_order()? })
+    fn pipe_key(
+        &mut self,
+        order: fn(&mut Self) -> Result<Option<SortOrder>>,
+    ) -> Result<AggregateItem> {
+        Ok(AggregateItem { expr: self.expr()?, alias: self.alias()?, order: order(self)? })
+    }
+
+    /// An order that must start with `ASC` or `DESC`.
+    pub(super) fn order_suffix(&mut self) -> Result<Option<SortOrder>> {
+        if self.is_any(0, &["ASC", "DESC"]) { self.sort_order() } else { Ok(None) }
     }
 }

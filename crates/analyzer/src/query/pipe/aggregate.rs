@@ -74,8 +74,8 @@ impl Analyzer<'_> {
         scope: &Scope,
     ) -> Result<(Grouping, Vec<Sorted>)> {
         let has_sets = group_by.has_sets();
-        if has_sets && group_by.and_order {
-            bail!(group_by.span, "GROUP AND ORDER BY cannot be used with grouping sets");
+        if group_by.and_order && (has_sets || group_by.items == [GroupItem::Empty]) {
+            bail!(group_by.span, "GROUP AND ORDER BY cannot be used with () or grouping sets");
         }
         let (mut grouping, mut columns) = (Grouping::default(), Vec::<Sorted>::new());
         grouping.sets = grouping_sets(group_by, &mut |expr| {

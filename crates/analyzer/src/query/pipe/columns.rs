@@ -27,7 +27,7 @@ impl Analyzer<'_> {
             bail!(span, "Syntax error: Unexpected \"*\"");
         }
         let scope = Scope::new(&names, outer);
-        let items = self.select_list(items, span, Place::in_pipe(&scope, "pipe EXTEND"))?;
+        let items = self.select_list(items, span, Place::windowed(&scope, "pipe EXTEND"))?;
         let (mut added, mut columns) = (Vec::new(), Vec::new());
         for item in items {
             if needs_window && !self.block.has_window(&item.value.expr) {
@@ -57,7 +57,7 @@ impl Analyzer<'_> {
     ) -> Result<Source> {
         check_distinct(values.iter().map(|(name, _)| name), "SET")?;
         let scope = Scope::new(&names, outer);
-        let place = Place::in_pipe(&scope, "pipe SET");
+        let place = Place::windowed(&scope, "pipe SET");
         let operands = self.operands(values.iter().map(|(_, value)| value), place)?;
         let mut added = Vec::new();
         for ((name, _), operand) in values.iter().zip(operands) {

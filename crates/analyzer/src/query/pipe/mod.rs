@@ -8,7 +8,6 @@ use collet_syntax::ast::{self, Pipe, PipeKind};
 use collet_types::Result;
 
 use super::from::Source;
-use super::order::sort;
 use super::set_operation::SetInput;
 use super::table_function::TableCall;
 use super::{Block, Rows};
@@ -24,7 +23,7 @@ pub enum Piped {
 }
 
 impl Piped {
-    fn into_source(self) -> Source {
+    pub fn into_source(self) -> Source {
         match self {
             Piped::Rows(rows) => Source::of_rows(rows, None),
             Piped::Source(source) => source,
@@ -37,13 +36,6 @@ impl AsMut<Plan> for Piped {
         match self {
             Piped::Rows(Rows { plan, .. }) | Piped::Source(Source { plan, .. }) => plan,
         }
-    }
-}
-
-impl<'a> Place<'a> {
-    /// Most pipe operators allow window functions, and only `AGGREGATE` allows aggregates.
-    fn in_pipe(scope: &'a Scope<'a>, clause: &'static str) -> Self {
-        Place { allows_windows: true, ..Place::scalar(scope, clause) }
     }
 }
 
@@ -118,7 +110,7 @@ impl Analyzer<'_> {
             PipeKind::Where(condition) => self.pipe_where(input.into_source(), condition, outer)?,
             PipeKind::Distinct => self.pipe_distinct(input.into_source(), span)?,
             PipeKind::Join(join) => self.join(input.into_source(), join, outer)?,
-            PipeKind::OrderBy(items) => self.pipe_order(input.into_source(), items, outer)?,
+            PipeKind::OrderBy(items) => self.sorted(input.into_source(), items, outer)?,
             PipeKind::Limit(limit) => {
                 let Source { plan, names } = input.into_source();
                 Source { plan: self.limit(plan, Some(limit))?, names }
@@ -137,7 +129,7 @@ impl Analyzer<'_> {
         outer: Option<&Scope>,
     ) -> Result<Rows> {
         let scope = Scope::new(&names, outer);
-        let place = Place::in_pipe(&scope, "pipe SELECT");
+        let place = Place::windowed(&scope, "pipe SELECT");
         let items = self.select_list(&select.items, select.span, place)?;
         let plan = self.block.compute_windows(plan);
         self.select_output(plan, items, select, Vec::new(), None)
@@ -150,22 +142,8 @@ impl Analyzer<'_> {
         outer: Option<&Scope>,
     ) -> Result<Source> {
         let scope = Scope::new(&names, outer);
-        let condition = self.condition(condition, Place::in_pipe(&scope, "pipe WHERE clause"))?;
+        let condition = self.condition(condition, Place::windowed(&scope, "pipe WHERE clause"))?;
         let plan = self.block.compute_windows(plan);
         Ok(Source { plan: self.block.filter(plan, Some(condition)), names })
-    }
-
-    fn pipe_order(
-        &mut self,
-        Source { plan, names }: Source,
-        items: &[ast::OrderItem],
-        outer: Option<&Scope>,
-    ) -> Result<Source> {
-        let scope = Scope::new(&names, outer);
-        let place = Place::in_pipe(&scope, "pipe ORDER BY clause");
-        let columns: Vec<_> = names.own_columns().into_iter().map(|own| own.0).collect();
-        let keys = items.iter().map(|item| self.order_item(item, &columns, place));
-        let keys = keys.collect::<Result<_>>()?;
-        Ok(Source { plan: sort(self.block.compute_windows(plan), keys), names })
     }
 }
