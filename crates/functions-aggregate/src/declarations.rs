@@ -208,13 +208,13 @@ declare! {
 
     [
         "PERCENTILE_CONT(FLOAT64, CONST FLOAT64) -> FLOAT64",
-        "PERCENTILE_CONT(NUMERIC, CONST NUMERIC) -> NUMERIC",
-        "PERCENTILE_CONT(BIGNUMERIC, CONST BIGNUMERIC) -> BIGNUMERIC",
+        "PERCENTILE_CONT(EXACT NUMERIC, CONST EXACT NUMERIC) -> NUMERIC",
+        "PERCENTILE_CONT(EXACT BIGNUMERIC, CONST EXACT BIGNUMERIC) -> BIGNUMERIC",
     ] => percentile(quantile::percentile_cont);
     [
         "PERCENTILE_DISC(T, CONST FLOAT64) -> T",
-        "PERCENTILE_DISC(T, CONST NUMERIC) -> T",
-        "PERCENTILE_DISC(T, CONST BIGNUMERIC) -> T",
+        "PERCENTILE_DISC(T, CONST EXACT NUMERIC) -> T",
+        "PERCENTILE_DISC(T, CONST EXACT BIGNUMERIC) -> T",
     ] => percentile(quantile::percentile_disc), check(check_orderable::<0>);
 
     ["ROW_NUMBER() -> INT64"] => unframed(numbering::row_number, Clause::Allowed), can_fail(false);

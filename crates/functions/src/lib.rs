@@ -61,6 +61,7 @@
 //! | `mode => STRING` | may be given by name; after a parameter `*`, only by name |
 //! | `CONST INT64` | must be a literal or a query parameter |
 //! | `CAST STRING` | also what CAST converts to STRING, but for BYTES |
+//! | `EXACT NUMERIC` | takes a NUMERIC or BIGNUMERIC, and no other number |
 //! | `STRING UNCOLLATED` | refuses a collated argument |
 //!
 //! A template keeps its collation. A result of `STRING COLLATED` or `ARRAY<STRING COLLATED>` takes

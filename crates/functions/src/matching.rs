@@ -223,6 +223,10 @@ fn target_type(
         return (matches!(pattern, Pattern::DatePart) && argument.date_part.is_some())
             .then_some(ty);
     }
+    let is_decimal = argument.untyped || matches!(argument.ty, Type::Numeric | Type::BigNumeric);
+    if parameter.only_decimals && !is_decimal {
+        return None;
+    }
     match (pattern, innermost(pattern), &argument.ty) {
         (Pattern::Any, ..)
         | (Pattern::Array(_), Pattern::Any, Type::Array(_))

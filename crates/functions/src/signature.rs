@@ -18,6 +18,7 @@ pub(crate) struct Parameter {
     pub pattern: Pattern,
     pub constant: bool,
     pub casts: bool,
+    pub only_decimals: bool,
     pub uncollated: bool,
     pub optional: bool,
     pub default: Option<Value>,
@@ -148,6 +149,7 @@ impl Parser {
         }
         let constant = self.eat("CONST");
         let casts = self.eat("CAST");
+        let only_decimals = self.eat("EXACT");
         let pattern = self.pattern()?;
         let uncollated = self.eat("UNCOLLATED");
         let default = if self.eat("=") { Some(self.value()?) } else { None };
@@ -161,6 +163,7 @@ impl Parser {
             pattern,
             constant,
             casts,
+            only_decimals,
             uncollated,
             optional,
             default,
