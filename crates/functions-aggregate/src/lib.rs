@@ -19,7 +19,6 @@ mod matching;
 mod navigation;
 mod nearest;
 mod numbering;
-mod protobuf;
 mod quantile;
 mod record;
 mod reduce;

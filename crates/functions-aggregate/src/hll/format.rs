@@ -1,9 +1,9 @@
 //! A sketch as bytes: the protocol buffer that BigQuery and the ZetaSketch library exchange.
 
+use collet_protobuf::{Message, Writer, read_varint};
 use collet_types::Type;
 
 use super::sketch::{MAX_SPARSE_PRECISION, Registers, Shape, Sketch};
-use crate::protobuf::{Message, Writer, read_varint};
 
 // Fields of the outer message. The kind of aggregator is also the field that holds its state.
 const KIND: u64 = 1;

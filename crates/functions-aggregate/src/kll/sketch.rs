@@ -1,9 +1,9 @@
 //! A KLL sketch of INT64 or FLOAT64 values, and its form as bytes.
 
+use collet_protobuf::{Message, Writer, read_varint};
 use collet_types::Value;
 
 use crate::levels::Levels;
-use crate::protobuf::{Message, Writer, read_varint};
 
 pub const MAX_PRECISION: i64 = 100_000;
 
