@@ -17,6 +17,7 @@ mod query;
 mod result;
 mod routine;
 mod scope;
+mod special_forms;
 mod statement;
 mod substitute;
 mod type_name;
@@ -27,6 +28,7 @@ use analyzer::Analyzer;
 pub use catalog::{Catalog, Options, Parameter, Relation};
 pub use definition::with_default_collation;
 pub use result::result_schema;
+pub use special_forms::special_forms;
 pub use statement::{
     Analysis, CreateMode, CreateSchema, CreateTable, CreateView, Insert, OptionValue, Statement,
 };

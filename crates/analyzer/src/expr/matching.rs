@@ -15,7 +15,7 @@ use crate::scope::{Named, Target};
 pub const DEFINE: &str = "MATCH_RECOGNIZE DEFINE predicate";
 pub const MEASURES: &str = "MATCH_RECOGNIZE MEASURES clause";
 
-pub(super) const MATCH_FUNCTIONS: [&str; 7] =
+pub const MATCH_FUNCTIONS: [&str; 7] =
     ["PREV", "NEXT", "FIRST", "LAST", "MATCH_NUMBER", "MATCH_ROW_NUMBER", "CLASSIFIER"];
 
 /// The entry of a scope from which a function without arguments takes its result.

@@ -20,9 +20,9 @@ use collet_types::{Result, Type, Value};
 pub use access::{has_fields, implicit_alias};
 pub use aggregate::modifiers;
 pub use call::{Callee, check_scalar_call, is_built_in, is_of_unbuilt_family};
-pub use conditional::or_on_error;
+pub use conditional::{SPECIAL_FUNCTIONS, or_on_error};
 pub use construct::make_struct;
-pub use matching::{DEFINE, MEASURES, match_variable};
+pub use matching::{DEFINE, MATCH_FUNCTIONS, MEASURES, match_variable};
 pub use window::partition_key;
 
 use crate::analyzer::Analyzer;

@@ -29,7 +29,7 @@ pub use from::unnest;
 pub use group::Grouping;
 use pipe::Piped;
 pub use set_operation::columns_of;
-pub use table_function::TableCall;
+pub use table_function::{TABLE_FUNCTIONS, TableCall};
 pub use with::Cte;
 
 use crate::analyzer::Analyzer;

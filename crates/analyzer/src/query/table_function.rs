@@ -18,6 +18,14 @@ use crate::error::{bail, not_implemented};
 use crate::expr::{Place, is_of_unbuilt_family};
 use crate::scope::Scope;
 
+type Resolve = fn(&mut Analyzer<'_>, TableCall<'_>) -> Result<Rows>;
+
+pub const TABLE_FUNCTIONS: [(&str, Resolve); 3] = [
+    ("GAP_FILL", |analyzer, call| analyzer.gap_fill(call)),
+    ("RANGE_SESSIONIZE", |analyzer, call| analyzer.range_sessionize(call)),
+    ("VECTOR_SEARCH", |analyzer, call| analyzer.vector_search(call)),
+];
+
 pub struct TableCall<'a> {
     pub function: &'a ast::TableFunction,
     /// The input of `|> CALL`.
@@ -64,10 +72,11 @@ impl Analyzer<'_> {
         if let Some(routine) = self.routine(&name.parts, true)? {
             return self.table_routine_call(&routine, call);
         }
-        match name.to_string().to_uppercase().as_str() {
-            "GAP_FILL" => self.gap_fill(call),
-            "RANGE_SESSIONIZE" => self.range_sessionize(call),
-            "VECTOR_SEARCH" => self.vector_search(call),
+        let upper = name.to_string().to_uppercase();
+        if let Some((_, resolve)) = TABLE_FUNCTIONS.iter().find(|(name, _)| *name == upper) {
+            return resolve(self, call);
+        }
+        match upper.as_str() {
             "APPENDS" | "CHANGES" | "EXTERNAL_QUERY" | "EXTERNAL_OBJECT_TRANSFORM" => {
                 Err(not_implemented(name.span, format!("the table function {name}")))
             }

@@ -1,5 +1,6 @@
 //! Tests of the warehouse's public API.
 
+mod function_table;
 mod jobs;
 mod memory;
 mod optimizer;
