@@ -50,6 +50,7 @@ const fn of_pairs_without_over(create: Create) -> Body {
 const fn percentile(create: Create) -> Body {
     let body = AggregateBody::new(create);
     Body::Aggregate(AggregateBody {
+        allows_distinct: false,
         allows_null_handling: true,
         over: Over::WholePartition,
         ..body
@@ -237,6 +238,6 @@ declare! {
         => unframed(matching::matches, Clause::Required);
     ["$SESSION_RANGE(RANGE<T>, BOOL) -> RANGE<T>"]
         => unframed(sessions::session_range, Clause::Required), can_fail(false);
-    ["$NEAREST(T, ARRAY<FLOAT64>, STRING, INT64) -> ARRAY<STRUCT<base T, distance FLOAT64>>"]
+    ["$NEAREST(INT64, ARRAY<FLOAT64>, STRING, INT64) -> ARRAY<STRUCT<query INT64, distance FLOAT64>>"]
         => unframed(nearest::nearest, Clause::Forbidden);
 }

@@ -3,8 +3,7 @@
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use arrow::array::{Array, ArrayRef, AsArray, Float64Array, ListArray, UInt64Array};
-use arrow::compute::take;
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, ListArray};
 use arrow::datatypes::Float64Type;
 use collet_functions::aggregate::{Binding, Groups};
 use collet_functions::window::Partitions;
@@ -69,19 +68,20 @@ fn sum(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
     lanes.into_iter().chain(a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b))).sum()
 }
 
-/// The arguments are a base row, which is NULL for a query, its embedding, the metric and the
-/// number of neighbours, which is negative for all. Each query gets its nearest base rows.
+/// The arguments are a query's number, which is NULL for a base row, the embedding, the metric and
+/// the number of neighbours, which is negative for all. Each base row gets the queries that it is
+/// a neighbour of, so that no row is copied here.
 pub fn nearest(binding: &Binding<'_>, input: &Partitions<'_>) -> Result<ArrayRef> {
     let [_, _, Some(Value::String(metric)), Some(Value::Int64(count))] = binding.constants else {
         return Err(Error::internal("a vector search's settings are not constant"));
     };
-    let (rows, embeddings) = (&input.args[0], input.args[1].as_list());
+    let (numbers, embeddings) = (&input.args[0], input.args[1].as_list());
     let count = usize::try_from(*count).unwrap_or(usize::MAX);
-    let (mut offsets, mut picked, mut distances) = (vec![0], Vec::new(), Vec::new());
+    let mut pairs = Vec::new();
     for partition in input.partitions {
-        let all = embedded_rows(embeddings, partition)?;
-        let (base, queries): (Vec<_>, Vec<_>) = all.into_iter().partition(|e| rows.is_valid(e.0));
-        if picked.len() + queries.len() * count.min(base.len()) > MAX_NEIGHBOURS {
+        let all = embedded_rows(embeddings, partition)?.into_iter();
+        let (base, queries): (Vec<_>, Vec<_>) = all.partition(|&(row, _)| numbers.is_null(row));
+        if pairs.len() + queries.len() * count.min(base.len()) > MAX_NEIGHBOURS {
             return Err(Error::resources_exceeded(format!(
                 "Resources exceeded during query execution: VECTOR_SEARCH would return more than \
                  {MAX_NEIGHBOURS} rows"
@@ -89,19 +89,19 @@ pub fn nearest(binding: &Binding<'_>, input: &Partitions<'_>) -> Result<ArrayRef
         }
         for queries in queries.chunks(QUERIES_AT_ONCE) {
             for (&(query, _), found) in queries.iter().zip(search(queries, &base, metric, count)?) {
-                offsets.resize(query + 1, picked.len());
-                for (_, row, distance) in found.into_sorted_vec() {
-                    picked.push(row as u64);
-                    distances.push(f64::from_bits(distance));
-                }
-                offsets.push(picked.len());
+                let number = i64::at(numbers, query);
+                pairs.extend(found.into_iter().map(|(_, row, distance)| (row, number, distance)));
             }
         }
-        offsets.resize(partition.end + 1, picked.len());
     }
-    let total = picked.len();
-    let fields = vec![take(rows, &UInt64Array::from(picked), None)?, f64::array(distances, None)];
-    Groups { offsets, columns: Vec::new() }.lists(struct_array(fields, None, total), None)
+    pairs.sort_unstable();
+    let offsets = (0..=numbers.len()).map(|row| pairs.partition_point(|pair| pair.0 < row));
+    let fields = vec![
+        i64::array(pairs.iter().map(|pair| pair.1).collect(), None),
+        f64::array(pairs.iter().map(|pair| f64::from_bits(pair.2)).collect(), None),
+    ];
+    let rows = Groups { offsets: offsets.collect(), columns: Vec::new() };
+    rows.lists(struct_array(fields, None, pairs.len()), None)
 }
 
 type Embedded<'a> = (usize, &'a [f64]);

@@ -108,10 +108,12 @@ impl Fraction {
             .then(|| Self { numerator: part.into(), denominator: whole.into() })
     }
 
-    /// `part` over the denominator, which may be beyond a float's range.
+    /// `part` over the denominator. Both may be beyond a float's range.
     fn share(&self, part: &BigInt) -> f64 {
-        let excess = self.denominator.bits().saturating_sub(1000);
-        to_float(part) / to_float(&(&self.denominator >> excess)) / 2f64.powi(excess as i32)
+        let [over, under] =
+            [part, &self.denominator].map(|whole| whole.bits().saturating_sub(1000));
+        let ratio = to_float(&(part >> over)) / to_float(&(&self.denominator >> under));
+        ratio / 2f64.powi((under - over) as i32)
     }
 }
 

@@ -92,6 +92,9 @@ impl Analyzer<'_> {
                     "Aggregate functions do not allow ORDER BY by index in arguments"
                 );
             }
+            if matches!(item.expr.kind, ast::ExprKind::Literal(_)) {
+                bail!(item.expr.span, "Cannot ORDER BY literal values");
+            }
             let key = self.operand(&item.expr, place)?;
             aggregate.order.push(self.sort_key(key, item)?);
         }

@@ -64,6 +64,9 @@ impl Analyzer<'_> {
 }
 
 impl Over {
+    /// `OVER ()`.
+    pub const WHOLE_INPUT: Over = Over { partition: Vec::new(), order: Vec::new() };
+
     pub fn compute(self, input: Plan, calls: Vec<(Column, WindowCall)>) -> Plan {
         let Self { partition, order } = self;
         Plan::Window(Box::new(Window { input, partition, order, calls }))
@@ -89,6 +92,11 @@ impl Block {
             block.named_windows.push(NamedWindow { name: name.clone(), spec });
         }
         Ok(block)
+    }
+
+    /// `ORDER BY` does not see them.
+    pub fn hide_named_windows(&mut self) {
+        self.named_windows.clear();
     }
 
     fn named_window(&self, name: &str) -> Option<&WindowSpec> {

@@ -19,6 +19,7 @@ use super::grouping_sets::restrict;
 use super::rewrite::ascending;
 use super::{Grouping, Over, Rows};
 use crate::analyzer::Analyzer;
+use crate::coerce::Operand;
 use crate::error::bail;
 use crate::expr::{DEFINE, MEASURES, Place, implicit_alias, match_variable, partition_key};
 use crate::scope::{Names, Scope, same_name};
@@ -75,14 +76,10 @@ impl Analyzer<'_> {
         grouping: &mut Grouping,
     ) -> Result<(Plan, Over)> {
         let mut computed = Vec::new();
-        let mut over = Over { partition: Vec::new(), order: Vec::new() };
+        let mut over = Over::WHOLE_INPUT;
         let place = Place::scalar(scope, "MATCH_RECOGNIZE PARTITION BY clause");
         for key in &clause.partition_by {
-            if matches!(key.kind, ExprKind::Literal(_)) {
-                bail!(key.span, "Constants and ordinals are not allowed in {}", place.clause);
-            }
-            let key = self.operand(key, place)?;
-            let key = partition_key(key)?;
+            let key = partition_key(self.match_key(key, place)?)?;
             let [column, group] =
                 ["partition", "key"].map(|name| self.ids.column(name, key.ty.clone()));
             if path_length(&key).is_some() {
@@ -94,13 +91,17 @@ impl Analyzer<'_> {
         }
         let place = Place::scalar(scope, "MATCH_RECOGNIZE ORDER BY clause");
         for item in &clause.order_by {
-            if matches!(item.expr.kind, ExprKind::Literal(Literal::Int(_))) {
-                bail!(item.expr.span, "Ordinals are not allowed in {}", place.clause);
-            }
-            let key = self.operand(&item.expr, place)?;
+            let key = self.match_key(&item.expr, place)?;
             over.order.push(self.sort_key(key, item)?);
         }
         Ok((plan.extend(computed), over))
+    }
+
+    fn match_key(&mut self, key: &ast::Expr, place: Place) -> Result<Operand> {
+        if matches!(key.kind, ExprKind::Literal(Literal::Int(_))) {
+            bail!(key.span, "Ordinals are not allowed in {}", place.clause);
+        }
+        self.operand(key, place)
     }
 
     /// Adds to each row the array of its matches.

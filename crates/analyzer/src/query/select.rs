@@ -148,6 +148,7 @@ impl Analyzer<'_> {
                 bail!(*span, "The QUALIFY clause requires an analytic function to be present");
             }
         }
+        self.block.hide_named_windows();
         for item in &query.order_by {
             let place = Place::unrestricted(scope, "ORDER BY clause");
             clauses.order.push(self.order_item(item, &names.columns, place)?);

@@ -1,5 +1,7 @@
 //! Seeded property tests of the accumulators.
 
+mod bounded;
+mod matching;
 mod modifiers;
 mod sketches;
 mod states;

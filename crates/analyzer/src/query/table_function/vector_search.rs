@@ -1,11 +1,12 @@
 //! `VECTOR_SEARCH`, which is always exact.
 //!
 //! A single search is a sort with a limit. For a batch, one window function sees the base rows and
-//! the queries together, so that no pair of them ever becomes a row.
+//! the queries together, so that only the nearest pairs become rows. Those are joined with their
+//! queries by number.
 
-use collet_plan::{Column, Expr, Plan, SetOperator};
+use collet_plan::{Expr, JoinKind, Plan, SetOperator};
 use collet_syntax::Span;
-use collet_types::{Native, Result, Type, Value};
+use collet_types::{CompareOp, Native, Result, Type, Value};
 use itertools::Itertools;
 
 use super::TableCall;
@@ -104,27 +105,51 @@ impl Analyzer<'_> {
     }
 
     fn batch_search(&mut self, search: Search, queries: Embedded) -> Result<Rows> {
+        let mut calls = Vec::new();
+        let number = self.window_value(&mut calls, "ROW_NUMBER", Vec::new(), search.span)?;
+        let numbered = [number, queries.embedding, queries.row].map(|value| (None, value));
+        let numbered = self.project(Over::WHOLE_INPUT.compute(queries.plan, calls), numbered);
+        let id = self.ids.shared();
+        let mut read = |positions: [usize; 2]| {
+            let columns = positions
+                .map(|at| &numbered.outputs[at].column)
+                .map(|source| (self.ids.column(&source.name, source.ty.clone()), source.id));
+            let values = columns.each_ref().map(|(column, _)| Expr::column(column));
+            (Plan::Shared { id, columns: columns.into() }, values)
+        };
+        let ((asked, [number, embedding]), (rows, [key, query])) = (read([0, 1]), read([0, 2]));
+        let asked = Embedded { plan: asked, row: number, embedding };
+        let (pairs, [number, base, distance]) = self.neighbours(search, asked)?;
+        let is_same = Expr::compare(CompareOp::Eq, number.clone(), key);
+        let joined = pairs.join(JoinKind::Inner, rows, vec![is_same]);
+        let sorted = sort(joined, vec![ascending(number), ascending(distance.clone())]);
+        let body =
+            self.project(sorted, named(["query", "base", "distance"], [query, base, distance]));
+        let plan =
+            Plan::With { id, definition: Box::new(numbered.plan), body: Box::new(body.plan) };
+        Ok(Rows::new(plan, body.outputs))
+    }
+
+    /// A row for each neighbour: its query's number, the base row and the distance. The row of
+    /// `queries` is that number.
+    fn neighbours(&mut self, search: Search, queries: Embedded) -> Result<(Plan, [Expr; 3])> {
         let Search { base, metric, top_k, span } = search;
-        let [query, row, embedding] = [&queries.row, &base.row, &base.embedding]
+        let columns = [&queries.row, &base.row, &base.embedding]
             .map(|value| self.ids.column("search", value.ty.clone()));
-        let null = |column: &Column| Expr::null(column.ty.clone());
+        let [number, row, embedding] = columns.each_ref().map(Expr::column);
         let sides = [
-            (queries.plan, [queries.row, null(&row), queries.embedding]),
-            (base.plan, [null(&query), base.row, base.embedding]),
+            (queries.plan, [queries.row, Expr::null(row.ty.clone()), queries.embedding]),
+            (base.plan, [Expr::null(Type::Int64), base.row, base.embedding]),
         ];
         let inputs = sides.map(|(plan, values)| {
             self.project(plan, values.map(|value| (None, value))).into_input()
         });
-        let settings = vec![Expr::column(&row), Expr::column(&embedding), metric, Expr::int(top_k)];
-        let (asked, mut calls) = (Expr::column(&query), Vec::new());
-        let neighbours = self.window_value(&mut calls, "$NEAREST", settings, span)?;
-        let columns = vec![query, row, embedding];
-        let both =
-            Plan::SetOperation { operator: SetOperator::UnionAll, inputs: inputs.into(), columns };
-        let over = Over { partition: Vec::new(), order: Vec::new() };
-        let (plan, found) = self.unnest_fields(over.compute(both, calls), neighbours);
-        Ok(self
-            .project(plan, named(["query", "base", "distance"], [asked].into_iter().chain(found))))
+        let (operator, inputs, columns) = (SetOperator::UnionAll, inputs.into(), columns.into());
+        let both = Plan::SetOperation { operator, inputs, columns };
+        let (settings, mut calls) = (vec![number, embedding, metric, Expr::int(top_k)], Vec::new());
+        let found = self.window_value(&mut calls, "$NEAREST", settings, span)?;
+        let (plan, fields) = self.unnest_fields(Over::WHOLE_INPUT.compute(both, calls), found);
+        Ok((plan, [fields[0].clone(), row, fields[1].clone()]))
     }
 }
 
