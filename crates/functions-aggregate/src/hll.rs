@@ -4,20 +4,19 @@ mod fingerprint;
 mod format;
 mod sketch;
 
-use std::slice::{self, Iter};
-use std::sync::Arc;
+use std::slice;
 
-use arrow::array::{ArrayRef, AsArray, BinaryViewArray};
+use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::ToByteSlice;
 use collet_functions::aggregate::{Accumulator, Binding, KeyBytes};
 use collet_functions::builtin;
-use collet_types::{BigNumeric, Native, Numeric, Result, Type, Value, ValueError, ValueResult};
+use collet_types::{BigNumeric, Native, Numeric, Result, Type, Value, ValueResult};
 
 use self::fingerprint::fingerprint;
 use self::sketch::{Shape, Sketch};
 use crate::arguments::{bad_argument, non_null_constant};
 use crate::fold::{Fold, results};
-use crate::record::{Record, read_bytes, write_bytes};
+use crate::sketched::{Mergeable, Sketched};
 
 const APPROX_COUNT_PRECISION: u32 = 15;
 
@@ -45,43 +44,19 @@ fn extract(sketch: Option<&[u8]>) -> ValueResult<i64> {
     Ok(state.sketch("HLL_COUNT.EXTRACT")?.map_or(0, Sketch::estimate))
 }
 
-#[derive(Clone, Default)]
-enum State {
-    #[default]
-    Empty,
-    Sketch(Sketch),
-    /// It met bytes that are no sketch, or sketches of different types.
-    Invalid,
-}
+type State = Sketched<Sketch>;
 
-impl State {
-    fn decode(bytes: &[u8]) -> Self {
-        format::decode(bytes).map_or(State::Invalid, State::Sketch)
+impl Mergeable for Sketch {
+    fn encode(&self) -> Vec<u8> {
+        format::encode(self)
     }
 
-    fn sketch(&self, function: &str) -> ValueResult<Option<&Sketch>> {
-        match self {
-            State::Empty => Ok(None),
-            State::Sketch(sketch) => Ok(Some(sketch)),
-            State::Invalid => {
-                Err(ValueError::new(format!("Invalid or incompatible sketch in {function}")))
-            }
-        }
-    }
-}
-
-impl Record for State {
-    fn write<'a>(states: impl Iterator<Item = &'a Self>, columns: &mut Vec<ArrayRef>) {
-        let encode = |state: &State| match state {
-            State::Empty => None,
-            State::Sketch(sketch) => Some(format::encode(sketch)),
-            State::Invalid => Some(Vec::new()),
-        };
-        write_bytes(states.map(encode), columns);
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        format::decode(bytes)
     }
 
-    fn read(columns: &mut Iter<'_, ArrayRef>) -> Vec<Self> {
-        read_bytes(columns).map(|bytes| bytes.map_or(State::Empty, State::decode)).collect()
+    fn absorb(&mut self, later: &Self) -> bool {
+        (self.shape.value_type == later.shape.value_type).then(|| self.merge(later)).is_some()
     }
 }
 
@@ -139,16 +114,7 @@ impl Fold for Hll {
     }
 
     fn merge(&self, state: &mut State, later: &State) {
-        match (&mut *state, later) {
-            (_, State::Empty) => {}
-            (State::Empty, _) => *state = later.clone(),
-            (State::Sketch(sketch), State::Sketch(later))
-                if sketch.shape.value_type == later.shape.value_type =>
-            {
-                sketch.merge(later)
-            }
-            _ => *state = State::Invalid,
-        }
+        state.merge(later);
     }
 
     fn finish(&self, states: &[State]) -> Result<ArrayRef> {
@@ -157,9 +123,7 @@ impl Fold for Hll {
                 |state: &State| Ok(state.sketch(self.function)?.map_or(0, Sketch::estimate));
             return results(states, |state| count(state).map(Some));
         }
-        let encoded =
-            states.iter().map(|state| Ok(state.sketch(self.function)?.map(format::encode)));
-        Ok(Arc::new(encoded.collect::<ValueResult<BinaryViewArray>>()?))
+        State::encode_all(states, self.function)
     }
 
     fn heap_bytes(state: &State) -> usize {

@@ -2,10 +2,7 @@
 
 mod sketch;
 
-use std::slice::Iter;
-use std::sync::Arc;
-
-use arrow::array::{ArrayRef, AsArray, BinaryViewArray};
+use arrow::array::{ArrayRef, AsArray};
 use collet_functions::aggregate::{Accumulator, Binding};
 use collet_functions::builtin;
 use collet_types::{
@@ -15,7 +12,7 @@ use collet_types::{
 use self::sketch::{Item, MAX_PRECISION, Sketch};
 use crate::arguments::{MAX_RESULT_COUNT, bad_argument, non_null_constant};
 use crate::fold::Fold;
-use crate::record::{Record, read_bytes, write_bytes};
+use crate::sketched::{Sketched, incompatible};
 
 const MAX_WEIGHT: i64 = i32::MAX as i64;
 
@@ -117,57 +114,7 @@ impl Query {
     }
 }
 
-fn incompatible(function: &str) -> ValueError {
-    ValueError::new(format!("Invalid or incompatible sketch in {function}"))
-}
-
-#[derive(Clone, Default)]
-enum State {
-    #[default]
-    Empty,
-    Sketch(Sketch),
-    /// It met bytes that are no sketch, or sketches of different types.
-    Invalid,
-    BadWeight,
-}
-
-impl State {
-    fn decode(bytes: &[u8]) -> Self {
-        Sketch::decode(bytes).map_or(State::Invalid, State::Sketch)
-    }
-
-    fn sketch(&self, function: &str) -> ValueResult<Option<&Sketch>> {
-        match self {
-            State::Empty => Ok(None),
-            State::Sketch(sketch) => Ok(Some(sketch)),
-            State::Invalid => Err(incompatible(function)),
-            State::BadWeight => Err(ValueError::new(format!(
-                "The weight in {function} must be between 1 and {MAX_WEIGHT}"
-            ))),
-        }
-    }
-}
-
-impl Record for State {
-    fn write<'a>(states: impl Iterator<Item = &'a Self>, columns: &mut Vec<ArrayRef>) {
-        let encode = |state: &State| match state {
-            State::Empty => None,
-            State::Sketch(sketch) => Some(sketch.encode()),
-            State::Invalid => Some(vec![0]),
-            State::BadWeight => Some(Vec::new()),
-        };
-        write_bytes(states.map(encode), columns);
-    }
-
-    fn read(columns: &mut Iter<'_, ArrayRef>) -> Vec<Self> {
-        let decode = |bytes: Option<&[u8]>| match bytes {
-            None => State::Empty,
-            Some([]) => State::BadWeight,
-            Some(bytes) => State::decode(bytes),
-        };
-        read_bytes(columns).map(decode).collect()
-    }
-}
+type State = Sketched<Sketch>;
 
 struct Kll {
     function: String,
@@ -197,30 +144,22 @@ impl Fold for Kll {
             }
             match (&mut *state, weights[row]) {
                 (State::Sketch(sketch), weight @ 1..=MAX_WEIGHT) => sketch.add(items[row], weight),
-                _ => *state = State::BadWeight,
+                _ => *state = State::Invalid,
             }
         }
     }
 
     fn merge(&self, state: &mut State, later: &State) {
-        match (&mut *state, later) {
-            (_, State::Empty) | (State::Invalid | State::BadWeight, _) => {}
-            (State::Sketch(sketch), State::Sketch(later)) => {
-                if !sketch.merge(later) {
-                    *state = State::Invalid;
-                }
-            }
-            _ => *state = later.clone(),
-        }
+        state.merge(later);
     }
 
     fn finish(&self, states: &[State]) -> Result<ArrayRef> {
-        let Some(query) = &self.query else {
-            let encode = |state: &State| Ok(state.sketch(&self.function)?.map(Sketch::encode));
-            return Ok(Arc::new(
-                states.iter().map(encode).collect::<ValueResult<BinaryViewArray>>()?,
-            ));
-        };
+        if self.empty.is_some() && states.iter().any(|state| matches!(state, State::Invalid)) {
+            let message =
+                format!("The weight in {} must be between 1 and {MAX_WEIGHT}", self.function);
+            return Err(ValueError::new(message).into());
+        }
+        let Some(query) = &self.query else { return State::encode_all(states, &self.function) };
         let answers = states.iter().map(|state| query.answer(&self.function, state));
         Ok(values_to_array(&answers.collect::<ValueResult<Vec<_>>>()?, &query.ty))
     }

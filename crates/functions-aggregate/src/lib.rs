@@ -23,6 +23,7 @@ mod quantile;
 mod record;
 mod reduce;
 mod sessions;
+mod sketched;
 mod slide;
 mod statistics;
 mod sum;

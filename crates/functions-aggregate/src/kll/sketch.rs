@@ -4,6 +4,7 @@ use collet_protobuf::{Message, Writer, read_varint};
 use collet_types::Value;
 
 use crate::levels::Levels;
+use crate::sketched::Mergeable;
 
 pub const MAX_PRECISION: i64 = 100_000;
 
@@ -55,8 +56,20 @@ impl Sketch {
         self.bound();
     }
 
-    /// Whether the sketches are of one type.
-    pub fn merge(&mut self, other: &Sketch) -> bool {
+    #[inline]
+    fn bound(&mut self) {
+        let before = self.items.len();
+        self.items.bound(self.precision * WIDTH_PER_PRECISION);
+        self.is_exact &= self.items.len() == before;
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        2 * self.items.len() * size_of::<Item>() + size_of_val(self.items.levels())
+    }
+}
+
+impl Mergeable for Sketch {
+    fn absorb(&mut self, other: &Sketch) -> bool {
         // An exact sketch has lost nothing to its precision, so it lowers no other's.
         self.precision = match (self.is_exact, other.is_exact) {
             (true, true) => self.precision.max(other.precision),
@@ -70,18 +83,7 @@ impl Sketch {
         self.holds_floats == other.holds_floats
     }
 
-    #[inline]
-    fn bound(&mut self) {
-        let before = self.items.len();
-        self.items.bound(self.precision * WIDTH_PER_PRECISION);
-        self.is_exact &= self.items.len() == before;
-    }
-
-    pub fn heap_bytes(&self) -> usize {
-        2 * self.items.len() * size_of::<Item>() + size_of_val(self.items.levels())
-    }
-
-    pub fn encode(&self) -> Vec<u8> {
+    fn encode(&self) -> Vec<u8> {
         let mut message = Writer::default();
         message.number(FORMAT, VERSION);
         message.number(HOLDS_FLOATS, self.holds_floats.into());
@@ -100,8 +102,7 @@ impl Sketch {
         message.0
     }
 
-    /// `None` if the bytes are no sketch.
-    pub fn decode(bytes: &[u8]) -> Option<Self> {
+    fn decode(bytes: &[u8]) -> Option<Self> {
         let message = Message::parse(bytes).filter(|message| message.number(FORMAT) == VERSION)?;
         let precision = message.number(PRECISION);
         let mut sketch = Self::new(message.number(HOLDS_FLOATS) != 0, precision as usize);
