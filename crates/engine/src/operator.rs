@@ -13,7 +13,6 @@ use datafusion_execution::{SendableRecordBatchStream, TaskContext};
 use datafusion_physical_expr::expressions::Column;
 use datafusion_physical_expr::{EquivalenceProperties, Partitioning, PhysicalExpr};
 use datafusion_physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion_physical_plan::coop::make_cooperative;
 use datafusion_physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
 use datafusion_physical_plan::repartition::RepartitionExec;
 use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
@@ -280,7 +279,12 @@ impl ExecutionPlan for OperatorExec {
         task: Arc<TaskContext>,
     ) -> datafusion_common::Result<SendableRecordBatchStream> {
         let run = Run { inputs: self.inputs.clone(), partition, schema: self.schema(), task };
-        let batches = self.operator.clone().run(run).map(IntoDataFusion::theirs);
-        Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches))))
+        // The task's budget is spent after a batch is made. Spent before, it would run out on the
+        // way down a long chain of operators, and no poll would ever reach the source.
+        let batches = self.operator.clone().run(run).then(|batch| async {
+            tokio::task::coop::consume_budget().await;
+            batch.theirs()
+        });
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
     }
 }

@@ -142,3 +142,10 @@ async fn a_query_processes_only_the_leaves_that_it_names() {
         assert_eq!(job.query().unwrap().bytes_processed, bytes, "{list}");
     }
 }
+
+#[tokio::test]
+async fn a_chain_of_operators_may_be_longer_than_a_tasks_budget() {
+    let session = Session::open(Options::default()).await;
+    let sql = format!("FROM UNNEST([1]) x{}", " |> SET x = x * x".repeat(200));
+    assert_eq!(session.query(&sql).await, [["1"]]);
+}
