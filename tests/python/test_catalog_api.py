@@ -94,7 +94,6 @@ def test_a_schema_may_grow_and_relax_but_not_lose_rows(server):
 
 
 def test_a_view_keeps_its_column_list_when_described_anew(server):
-    server.client.create_dataset("d")
     server.client.query_and_wait("CREATE VIEW d.v (a OPTIONS (description = 'One')) AS SELECT 1")
     view = server.client.get_table("d.v")
     view.description = "A view"
@@ -104,16 +103,16 @@ def test_a_view_keeps_its_column_list_when_described_anew(server):
 
 
 def test_new_tables_inherit_the_collation_of_their_dataset(server):
-    dataset = bigquery.Dataset("test.d")
+    dataset = bigquery.Dataset("test.c")
     dataset._properties["defaultCollation"] = "und:ci"
     assert server.client.create_dataset(dataset)._properties["defaultCollation"] == "und:ci"
-    server.client.create_table(bigquery.Table("test.d.made", [Field("s", "STRING")]))
-    server.client.query_and_wait("INSERT d.made VALUES ('a')")
-    server.client.load_table_from_json([{"s": "a"}], "d.loaded").result()
-    written = bigquery.QueryJobConfig(destination="test.d.written")
+    server.client.create_table(bigquery.Table("test.c.made", [Field("s", "STRING")]))
+    server.client.query_and_wait("INSERT c.made VALUES ('a')")
+    server.client.load_table_from_json([{"s": "a"}], "c.loaded").result()
+    written = bigquery.QueryJobConfig(destination="test.c.written")
     server.client.query("SELECT 'a' AS s", written).result()
     for table in ["made", "loaded", "written"]:
-        rows = server.client.query_and_wait(f"SELECT s FROM d.{table} WHERE s = 'A'")
+        rows = server.client.query_and_wait(f"SELECT s FROM c.{table} WHERE s = 'A'")
         assert [row.s for row in rows] == ["a"]
 
 

@@ -17,6 +17,9 @@ use crate::query::Block;
 use crate::scope::Named;
 use crate::substitute::{Substitution, is_cheap_to_copy};
 
+/// Functions that call others twice double their aggregates at each level.
+const MAX_AGGREGATES: usize = 250;
+
 /// A body: `result` is computed from `aggregates`.
 pub struct Aggregation {
     result: Expr,
@@ -87,6 +90,13 @@ impl Analyzer<'_> {
         let result = result?;
         if let Some((_, key)) = block.grouping_calls.first() {
             bail!(key.span, "GROUPING is not allowed in SQL function body");
+        }
+        if block.aggregates.len() > MAX_AGGREGATES {
+            bail!(
+                span,
+                "The body of {} expands to more than {MAX_AGGREGATES} aggregates",
+                routine.name
+            );
         }
         let named = result.free_columns();
         for (parameter, argument) in routine.parameters.iter().zip(arguments) {

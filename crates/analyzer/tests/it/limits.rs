@@ -70,6 +70,10 @@ fn functions_cannot_double_without_end() {
         let error = Tables::new().run(&function_chain(60, parameter, "g(x) + g(x)")).unwrap_err();
         assert!(error.message.ends_with("more than 4194304 bytes of SQL"), "{error}");
     }
+    let doubling = function_chain(60, "ANY TYPE", "g(x + 1) + g(x + 2)");
+    let aggregating = doubling.replace("TEMP", "TEMP AGGREGATE").replace("AS (x)", "AS (SUM(x))");
+    let error = Tables::new().run(&aggregating).unwrap_err();
+    assert!(error.message.contains("more than 250 aggregates"), "{error}");
     // An argument is not copied for each of its uses.
     Tables::new().run(&function_chain(40, "ANY TYPE", "g(x + x)")).unwrap();
 }

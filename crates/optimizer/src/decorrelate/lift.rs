@@ -83,8 +83,9 @@ impl Decorrelator<'_> {
             }
             ExprKind::Let { column, value, body } if !body.runs_in_batch() => {
                 self.lift(value, input, &value_place)?;
-                // One that can fail stays inside the expression, where a `Try` may catch it.
-                if value.is_volatile() || !value.can_fail() {
+                if place.is_tried && value.can_fail() && !value.is_volatile() {
+                    self.compute_ahead_tried(value, input, place)?;
+                } else {
                     self.compute_ahead(value, input, place);
                 }
                 substitute(body, &Substitution::from([(column.id, take(value))]));
@@ -138,6 +139,22 @@ impl Decorrelator<'_> {
         if expr.is_volatile() {
             self.compute_ahead(expr, input, place);
         }
+    }
+
+    /// As `compute_ahead`, but any error is raised in `expr`'s place, where a `Try` catches it.
+    fn compute_ahead_tried(
+        &mut self,
+        expr: &mut Expr,
+        input: &mut Plan,
+        place: &Place,
+    ) -> Result<()> {
+        let ty = expr.ty.clone();
+        let mut failed = fails(expr);
+        let mut value = attempt(take(expr), Expr::null(ty.clone()));
+        self.compute_ahead(&mut failed, input, place);
+        self.compute_ahead(&mut value, input, place);
+        *expr = Expr::case(vec![(failed, raise("An argument failed", ty)?)], value);
+        Ok(())
     }
 
     /// Moves `expr` into a new column of `input`.
