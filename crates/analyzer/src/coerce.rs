@@ -82,6 +82,8 @@ impl Operand {
             fields,
             untyped: self.is_untyped(),
             parameter: matches!(self.origin, Origin::Parameter),
+            cast_constant: matches!(self.origin, Origin::Computed)
+                && self.expr.as_literal().is_some(),
             ..Argument::of_type(self.ty().clone())
         }
     }

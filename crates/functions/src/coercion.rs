@@ -11,6 +11,8 @@ pub struct Argument {
     pub untyped: bool,
     /// A query parameter.
     pub parameter: bool,
+    /// A cast of a literal or a parameter: a constant, which coerces as a column does.
+    pub cast_constant: bool,
     /// From `name => value`.
     pub name: Option<String>,
     /// A bare word, such as `DAY`, in place of an expression.
@@ -26,6 +28,7 @@ impl Argument {
             literal: None,
             untyped: false,
             parameter: false,
+            cast_constant: false,
             name: None,
             date_part: None,
             fields: None,

@@ -65,7 +65,10 @@ fn resolve_argument(
     if let Some(part) = &argument.date_part {
         return Ok(ResolvedArgument::Default { value: Value::String(part.to_uppercase()), ty });
     }
-    let is_constant = argument.literal.is_some() || argument.parameter || argument.untyped;
+    let is_constant = argument.literal.is_some()
+        || argument.parameter
+        || argument.untyped
+        || argument.cast_constant;
     if slot.parameter.constant && !is_constant {
         return Err(Error::invalid_query(format!(
             "Argument {position} to {name} must be a literal or query parameter"
