@@ -163,14 +163,9 @@ pub fn mentions(expr: &Expr, columns: &ColumnSet) -> bool {
 }
 
 pub fn size(expr: &Expr) -> usize {
-    occurrences(expr, &|_| true)
-}
-
-/// How many parts of `expr` pass `test`.
-pub fn occurrences(expr: &Expr, test: &dyn Fn(&Expr) -> bool) -> usize {
     let nodes = Cell::new(0);
-    expr.any(&|part| {
-        nodes.set(nodes.get() + usize::from(test(part)));
+    expr.any(&|_| {
+        nodes.set(nodes.get() + 1);
         false
     });
     nodes.get()

@@ -1,11 +1,13 @@
 //! Computes a call once, in a projection below, if a projection or aggregate makes it repeatedly.
 
+use std::collections::HashMap;
+
 use collet_plan::{Expr, ExprKind, Plan, Query};
 
-use crate::exprs::{into_column, occurrences, size};
+use crate::exprs::{into_column, size};
 use crate::visit;
 
-/// Each candidate is compared with every part, so only so many are tried.
+/// Each candidate is compared with every call of its size, so only so many are tried.
 const MAX_CANDIDATES: usize = 200;
 
 pub fn compute_once(query: &mut Query) {
@@ -26,6 +28,17 @@ pub fn compute_once(query: &mut Query) {
     });
 }
 
+type CallsBySize<'e> = HashMap<usize, Vec<&'e Expr>>;
+
+/// Adds the calls in `expr` that are outside subqueries, and returns the number of such parts.
+fn add_calls<'e>(expr: &'e Expr, calls: &mut CallsBySize<'e>) -> usize {
+    let size = 1 + expr.operands().into_iter().map(|part| add_calls(part, calls)).sum::<usize>();
+    if matches!(expr.kind, ExprKind::Call { .. }) {
+        calls.entry(size).or_default().push(expr);
+    }
+    size
+}
+
 /// The largest repeated calls among those that run on every input row anyway.
 fn repeated_calls(operator: &Plan) -> Vec<Expr> {
     let mut unconditional: Vec<&Expr> = match operator {
@@ -37,11 +50,15 @@ fn repeated_calls(operator: &Plan) -> Vec<Expr> {
         }
         _ => return Vec::new(),
     };
-    let (all, mut repeated, mut tried) = (operator.exprs(), Vec::new(), 0);
+    let (mut calls, mut repeated, mut tried) = (CallsBySize::new(), Vec::new(), 0);
+    for expr in operator.exprs() {
+        add_calls(expr, &mut calls);
+    }
     while let Some(expr) = unconditional.pop().filter(|_| tried < MAX_CANDIDATES) {
         if matches!(expr.kind, ExprKind::Call { .. }) && !expr.is_volatile() {
             tried += 1;
-            let uses: usize = all.iter().map(|root| occurrences(root, &|part| part == expr)).sum();
+            let alike = calls.get(&add_calls(expr, &mut CallsBySize::new()));
+            let uses = alike.into_iter().flatten().filter(|call| **call == expr).count();
             // A constant that is still a call fails, or is large. Either way it is best left alone.
             if uses > 1 && !expr.free_columns().is_empty() {
                 if !repeated.contains(expr) {

@@ -11,6 +11,14 @@ use super::implied;
 use crate::exprs::{Substitution, attempt, conjuncts, definitions, expand, is_pinned, substituted};
 use crate::facts::equal_means_same;
 
+/// A condition stops at the projection that would make it deeper than this. Through a long chain
+/// of projections each condition would repeat the whole chain.
+const MAX_DEPTH: usize = 32;
+
+fn depth(expr: &Expr) -> usize {
+    1 + expr.operands().into_iter().map(depth).max().unwrap_or(0)
+}
+
 pub fn push(query: &mut Query) {
     push_into(&mut query.plan, Vec::new());
 }
@@ -80,7 +88,11 @@ fn push_into(plan: &mut Plan, mut conditions: Vec<Expr>) {
         }
         Plan::Project { input, columns } => {
             let definitions = definitions(columns);
-            push_into(input, route(here, Passage::KeepsRows, &|c| expand(c, &definitions)));
+            let below = route(here, Passage::KeepsRows, &|condition| {
+                let allowed = depth(condition).max(MAX_DEPTH);
+                expand(condition, &definitions).filter(|expanded| depth(expanded) <= allowed)
+            });
+            push_into(input, below);
         }
         Plan::Aggregate(aggregate) if !aggregate.keys.is_empty() => {
             let exact = aggregate.keys.iter().filter(|(column, _)| equal_means_same(&column.ty));

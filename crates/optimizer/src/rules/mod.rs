@@ -12,6 +12,7 @@ mod implied;
 pub mod join_keys;
 pub mod limits;
 mod logic;
+pub mod lookups;
 pub mod outer_joins;
 pub mod projections;
 pub mod prune;
