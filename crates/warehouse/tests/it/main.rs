@@ -2,6 +2,7 @@
 
 mod function_table;
 mod jobs;
+mod large_tables;
 mod memory;
 mod optimizer;
 mod random_sql;

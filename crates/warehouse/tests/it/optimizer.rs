@@ -1,11 +1,9 @@
 //! Random queries give the same rows with every rewrite as with only those that the engine needs.
-//!
-//! `SEEDS=100..5000` tries others.
 
 use collet_warehouse::Options;
 
 use crate::random_sql::{TABLES, query};
-use crate::support::Session;
+use crate::support::{Session, seeds};
 
 async fn open(optimize: bool) -> Session {
     let session = Session::open(Options { optimize, ..Options::default() }).await;
@@ -24,11 +22,9 @@ async fn sorted_rows(session: &Session, sql: &str) -> Result<Vec<Vec<String>>, S
 
 #[tokio::test]
 async fn optimizing_changes_no_answer() {
-    let seeds = std::env::var("SEEDS").unwrap_or("0..150".into());
-    let (first, end) = seeds.split_once("..").unwrap();
     let (plain, optimized) = (open(false).await, open(true).await);
     let mut failures = Vec::new();
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
+    for seed in seeds(150) {
         let sql = query(seed);
         let (expected, found) =
             (sorted_rows(&plain, &sql).await, sorted_rows(&optimized, &sql).await);

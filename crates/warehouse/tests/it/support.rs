@@ -1,10 +1,18 @@
 //! A warehouse with the dataset `p.d`, and short ways to query it.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use collet_types::{DatasetName, Result, TimeZone, Value};
 use collet_warehouse::{Job, JobOptions, Options, Principal, QueryRequest, Warehouse};
 use futures::TryStreamExt;
+
+/// The first `count` seeds, or those that `SEEDS=100..5000` names.
+pub fn seeds(count: u64) -> Range<u64> {
+    let Ok(seeds) = std::env::var("SEEDS") else { return 0..count };
+    let (first, end) = seeds.split_once("..").unwrap();
+    first.parse().unwrap()..end.parse().unwrap()
+}
 
 pub struct Session {
     pub warehouse: Warehouse,
