@@ -26,7 +26,7 @@ pub enum Origin {
     Parameter,
     /// `NULL`, `[]` or a call of `ERROR`, which take the type that is asked of them.
     Untyped,
-    /// A struct, or an array of literals, that states no type. It coerces part by part.
+    /// A struct that states no type. It coerces part by part.
     Parts(Vec<Operand>),
 }
 
@@ -46,6 +46,15 @@ impl Operand {
     /// Whether it is a constant that coerces more freely than other values of its type.
     pub fn is_literal(&self) -> bool {
         !matches!(self.origin, Origin::Computed) && self.expr.as_literal().is_some()
+    }
+
+    /// Whether it is a literal that states no type, which is no key to group or sort by.
+    pub fn is_bare_literal(&self) -> bool {
+        match &self.origin {
+            Origin::Parameter => false,
+            Origin::Parts(parts) => parts.iter().all(Operand::is_bare_literal),
+            _ => self.is_literal(),
+        }
     }
 
     pub fn is_untyped(&self) -> bool {
@@ -91,9 +100,6 @@ impl Operand {
     pub fn coerces_to(&self, to: &Type) -> bool {
         match (&self.origin, self.ty(), to) {
             (_, from, _) if from.is_equivalent(to) => true,
-            (Origin::Parts(elements), Type::Array(_), Type::Array(to)) => {
-                elements.iter().all(|element| element.coerces_to(to))
-            }
             (Origin::Parts(fields), Type::Struct(_), Type::Struct(to)) => {
                 fields.len() == to.len()
                     && fields.iter().zip(to.iter()).all(|(field, to)| field.coerces_to(&to.ty))
@@ -106,14 +112,11 @@ impl Operand {
 /// The type that all of `operands` coerce to, with any collation that one of them has.
 pub fn common_type<'a>(operands: impl IntoIterator<Item = &'a Operand>) -> Option<Type> {
     let typed: Vec<&Operand> = operands.into_iter().filter(|o| !o.is_untyped_null()).collect();
-    let mut types = typed.iter().map(|operand| operand.ty()).unique();
-    if let Ok(only) = types.clone().at_most_one() {
+    if let Ok(only) = typed.iter().map(|operand| operand.ty()).unique().at_most_one() {
         return Some(only.cloned().unwrap_or(Type::Int64));
     }
     let arguments: Vec<Argument> = typed.iter().map(|operand| operand.argument()).collect();
-    // The registry does not know that array literals coerce element by element.
     collet_functions::supertype(&arguments)
-        .or_else(|| types.find(|ty| typed.iter().all(|operand| operand.coerces_to(ty))).cloned())
 }
 
 /// The struct or array of type `ty` that has these parts. It is a literal if they all are.
@@ -144,9 +147,6 @@ impl Analyzer<'_> {
                 let parts = parts.into_iter().zip(fields.iter());
                 let parts = parts.map(|(part, field)| self.coerce(part, &field.ty));
                 return Ok(assemble(parts.collect::<Result<_>>()?, to.clone()));
-            }
-            (Origin::Parts(parts), _, Type::Array(element)) => {
-                return Ok(assemble(self.coerce_all(parts, element)?, to.clone()));
             }
             (_, None, _) => return Ok(expr.cast(to)),
             (_, Some(value), _) if value.is_null() || expr.ty.is_equivalent(to) => {

@@ -66,7 +66,15 @@ pub struct Mention {
     pub column: ColumnId,
     /// As errors spell it: `column x` or `t.x`.
     pub text: String,
+    /// Whether the name stands for the column or a field of it, and not for an expression over it.
+    pub is_direct: bool,
     pub span: Span,
+}
+
+impl Mention {
+    pub fn is_within(&self, span: Span) -> bool {
+        (span.start..span.end).contains(&self.span.start)
+    }
 }
 
 pub fn same_name(a: &str, b: &str) -> bool {
@@ -91,11 +99,11 @@ impl Named {
     }
 }
 
-/// The one column called `name`. Several count as one if they are the same expression.
+/// The one column called `name`.
 pub fn find_column<'a>(columns: &'a [Named], name: &Ident) -> Result<Option<&'a Expr>> {
     let mut matches = columns.iter().filter(|column| column.is_called(&name.name));
     let Some(first) = matches.next() else { return Ok(None) };
-    if matches.any(|other| other.expr != first.expr) {
+    if matches.next().is_some() {
         bail!(name.span, "Column name {name} is ambiguous");
     }
     Ok(Some(&first.expr))

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 
-use collet_plan::{Column, ColumnId, Expr, ExprKind, IdGenerator, Plan};
+use collet_plan::{Column, ColumnId, ColumnSet, Expr, ExprKind, IdGenerator, Plan};
 use collet_types::Value;
 
 use crate::expr::{let_in, make_struct};
@@ -44,6 +44,23 @@ impl Substitution {
             !replaced.free_columns().is_disjoint(&pattern.free_columns())
         });
         self.patterns.extend(others);
+    }
+
+    /// The part that replaces columns and field paths.
+    pub fn paths(&self) -> Self {
+        let patterns = self.patterns.iter().filter(|(pattern, _)| path_length(pattern).is_some());
+        Self { columns: self.columns.clone(), patterns: patterns.cloned().collect() }
+    }
+
+    /// The columns that it replaces only as parts of computed expressions.
+    pub fn hidden_columns(&self) -> ColumnSet {
+        let (mut hidden, mut roots) = (ColumnSet::new(), ColumnSet::new());
+        for (pattern, _) in &self.patterns {
+            let is_path = path_length(pattern).is_some();
+            pattern.add_free_columns(if is_path { &mut roots } else { &mut hidden });
+        }
+        hidden.retain(|id| !roots.contains(id) && !self.columns.contains_key(id));
+        hidden
     }
 
     pub fn find(&self, expr: &Expr) -> Option<&Expr> {

@@ -9,6 +9,7 @@ use crate::analyzer::Analyzer;
 use crate::coerce::Operand;
 use crate::error::{bail, invalid, suggestion};
 use crate::scope::{Mention, Named, Names, Scope, Target, find_column, same_name};
+use crate::substitute::path_length;
 
 /// Functions that may be called without parentheses.
 const BARE_FUNCTIONS: [&str; 4] =
@@ -67,7 +68,8 @@ impl Analyzer<'_> {
             }
         };
         let text = if path.parts.len() == 1 { format!("column {path}") } else { path.to_string() };
-        let mention = |column| Mention { column, text: text.clone(), span: path.span };
+        let is_direct = path_length(&value).is_some();
+        let mention = |column| Mention { column, text: text.clone(), is_direct, span: path.span };
         self.mentions.extend(value.free_columns().into_iter().map(mention));
         for name in rest {
             value = self.field(value, name)?;

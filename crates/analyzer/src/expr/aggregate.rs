@@ -92,10 +92,7 @@ impl Analyzer<'_> {
                     "Aggregate functions do not allow ORDER BY by index in arguments"
                 );
             }
-            if matches!(item.expr.kind, ast::ExprKind::Literal(_)) {
-                bail!(item.expr.span, "Cannot ORDER BY literal values");
-            }
-            let key = self.operand(&item.expr, place)?;
+            let key = self.written_sort_key(&item.expr, place)?;
             aggregate.order.push(self.sort_key(key, item)?);
         }
         aggregate.limit =
@@ -121,8 +118,8 @@ impl Analyzer<'_> {
                 let ast::GroupItem::Expr(item) = item else {
                     bail!(group_by.span, "The GROUP BY modifier takes only expressions");
                 };
-                let key = this.operand(&item.expr, Place::scalar(place.scope, "GROUP BY"))?;
-                this.add_key(&mut grouping, key.expr, key.span)?;
+                let key = this.written_key(&item.expr, place.scope)?;
+                this.add_key(&mut grouping, key, item.expr.span)?;
             }
             let mut condition = |expr: &Option<ast::Expr>, place| {
                 expr.iter().map(|expr| this.condition(expr, place)).collect::<Result<Vec<_>>>()
@@ -136,7 +133,7 @@ impl Analyzer<'_> {
         if group_by.all || !inner.grouping_calls.is_empty() {
             bail!(group_by.span, "The GROUP BY modifier allows neither ALL nor GROUPING");
         }
-        let Grouping { mut keys, by_key, .. } = grouping;
+        let (by_key, mut keys) = (grouping.by_key.paths(), grouping.keys);
         having.iter_mut().chain(outer.exprs_mut()).for_each(|expr| by_key.apply(expr));
 
         let mut aggregates = inner.aggregates;
@@ -202,7 +199,9 @@ impl Analyzer<'_> {
         let [arg] = call.args.as_slice() else {
             bail!(span, "GROUPING can only have a single expression argument");
         };
+        let mentions = self.mentions.len();
         let key = self.operand(&arg.value, Place::scalar(place.scope, "GROUPING"))?;
+        self.mentions.truncate(mentions);
         let calls = &mut self.block.grouping_calls;
         if let Some((column, _)) = calls.iter().find(|(_, known)| same_expr(&known.expr, &key.expr))
         {

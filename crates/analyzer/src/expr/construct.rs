@@ -62,7 +62,7 @@ impl Analyzer<'_> {
                     );
                 };
                 match elements.iter().all(Operand::is_literal) {
-                    true => (common, Origin::Parts(elements.clone())),
+                    true => (common, Origin::Literal),
                     false => (common, Origin::Computed),
                 }
             }

@@ -206,7 +206,6 @@ impl Analyzer<'_> {
 fn elements_of(array: &Operand, operator: &str) -> Result<Vec<Operand>> {
     match (&array.origin, array.ty()) {
         (Origin::Untyped, _) => Ok(Vec::new()),
-        (Origin::Parts(elements), Type::Array(_)) => Ok(elements.clone()),
         (_, Type::Array(element)) => {
             Ok(vec![Operand::computed(Expr::null((**element).clone()), array.span)])
         }

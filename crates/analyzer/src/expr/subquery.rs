@@ -57,7 +57,9 @@ impl Analyzer<'_> {
         place: Place,
     ) -> Result<Expr> {
         let (mut plan, output) = self.single_column(query, "Subquery of type IN", place)?;
-        let value = output.operand(query.span);
+        // Here not even a literal coerces more freely than its type.
+        let needle = Operand::computed(needle.expr, needle.span);
+        let value = Operand::computed(Expr::column(&output.column), query.span);
         if common_type([&needle, &value]).is_none() {
             bail!(
                 span,

@@ -16,7 +16,7 @@ use crate::query::Over;
 
 pub fn partition_key(key: Operand) -> Result<Expr> {
     let kind = key.ty().kind_name();
-    if !key.ty().is_groupable() || *key.ty() == Type::Float64 {
+    if !key.ty().is_groupable() || key.ty().contains(&|ty| *ty == Type::Float64) {
         bail!(key.span, "Partitioning by expressions of type {kind} is not allowed");
     }
     if key.ty().contains(&|ty| *ty == Type::Float64) {
@@ -40,6 +40,11 @@ impl Analyzer<'_> {
         }
         let spec = self.block.expand_window(spec)?;
         let function = self.modified_call(callee, place)?;
+        if matches!(function.function.name, "FIRST_VALUE" | "LAST_VALUE")
+            && function.args.iter().any(|arg| arg.as_literal().is_some_and(Value::is_null))
+        {
+            bail!(span, "The argument to {name} must be non-NULL");
+        }
         let (order_rule, frame_rule) = match &function.function.body {
             Body::Window(body) => (body.order, body.frame),
             Body::Aggregate(body) if body.over == aggregate::Over::Forbidden => {

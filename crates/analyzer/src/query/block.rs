@@ -10,6 +10,7 @@ use collet_plan::{
 use collet_syntax::ast::{NamedWindow, WindowSpec};
 use collet_syntax::{MAX_DEPTH, Span};
 use collet_types::Result;
+use itertools::Itertools;
 
 use crate::analyzer::Analyzer;
 use crate::coerce::Operand;
@@ -70,6 +71,12 @@ impl Over {
     pub fn compute(self, input: Plan, calls: Vec<(Column, WindowCall)>) -> Plan {
         let Self { partition, order } = self;
         Plan::Window(Box::new(Window { input, partition, order, calls }))
+    }
+}
+
+impl Over {
+    fn keys(&self) -> impl Iterator<Item = &Expr> {
+        self.partition.iter().chain(self.order.iter().map(|key| &key.expr))
     }
 }
 
@@ -143,8 +150,7 @@ impl Block {
         span: Span,
         ids: &mut IdGenerator,
     ) -> Result<Expr> {
-        let keys = over.partition.iter().chain(over.order.iter().map(|key| &key.expr));
-        let inputs: Vec<&Expr> = keys.chain(call.call.exprs()).collect();
+        let inputs: Vec<&Expr> = over.keys().chain(call.call.exprs()).collect();
         if inputs.iter().any(|input| self.has_window(input)) {
             bail!(span, "Analytic function cannot be an argument of another analytic function");
         }
@@ -200,6 +206,19 @@ impl Block {
         for deferred in &self.deferred {
             if named.contains(&deferred.column.id) {
                 named.extend(deferred.expr.free_columns());
+            }
+        }
+        named
+    }
+
+    /// Like `dependencies`, but also through window functions.
+    pub fn inputs_of(&self, expr: &Expr) -> ColumnSet {
+        let mut named = self.dependencies([expr]);
+        for WindowGroup { over, calls } in &self.windows {
+            for (_, call) in
+                calls.iter().filter(|(column, _)| named.contains(&column.id)).collect_vec()
+            {
+                named.extend(self.dependencies(over.keys().chain(call.call.exprs())));
             }
         }
         named

@@ -11,7 +11,7 @@ use crate::analyzer::Analyzer;
 use crate::coerce::Operand;
 use crate::error::{bail, not_implemented};
 use crate::expr::Place;
-use crate::scope::{Named, Names, Scope, same_name};
+use crate::scope::{Names, Scope, same_name};
 
 /// Rows, and the names by which later clauses reach them.
 pub struct Source {
@@ -121,12 +121,11 @@ impl Analyzer<'_> {
         let mut names = Names::of_value(Expr::column(&element), alias);
         let mut position = None;
         if let Some(WithOffset { alias: offset_alias, span }) = offset {
-            let name = offset_alias.as_ref().map_or("offset", |alias| &alias.name);
-            if alias.is_some_and(|alias| same_name(&alias.name, name)) {
-                bail!(*span, "Duplicate alias {name} found");
-            }
-            let column = position.insert(self.ids.column(name, Type::Int64));
-            names.columns.push(Named::new(name, Expr::column(column)));
+            let implicit = Ident { name: "offset".to_owned(), quoted: false, span: *span };
+            let name = offset_alias.as_ref().unwrap_or(&implicit);
+            let column = position.insert(self.ids.column(&name.name, Type::Int64));
+            // Like the element, it is a value table, whose alias hides the columns of that name.
+            names.append(Names::of_value(Expr::column(column), Some(name)))?;
         }
         let plan = unnest_with_offset(Plan::single_row(), array, element, position);
         Ok(Some(Source { plan, names }))

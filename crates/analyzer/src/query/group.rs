@@ -9,6 +9,7 @@ use itertools::Itertools;
 use super::grouping_sets::{KeyResolver, expand};
 use super::select_list::{Item, ordinal};
 use crate::analyzer::Analyzer;
+use crate::coerce::Origin;
 use crate::error::bail;
 use crate::expr::Place;
 use crate::scope::{Mention, Scope, same_name};
@@ -23,11 +24,20 @@ pub struct Grouping {
     pub sets: Option<Vec<Vec<usize>>>,
 }
 
+impl Grouping {
+    fn index_of(&self, key: &Expr) -> Option<usize> {
+        let id = self.by_key.find(key)?.as_column()?;
+        self.keys.iter().position(|(column, _)| column.id == id)
+    }
+}
+
 /// Moves expressions from below an aggregation to above it.
 pub struct Regrouping {
     by_key: Substitution,
     /// The columns that do not pass the aggregation, by id.
     lost: Vec<Column>,
+    /// The columns that only computed keys read.
+    hidden: ColumnSet,
     /// What an error says of such a column.
     complaint: &'static str,
 }
@@ -35,7 +45,7 @@ pub struct Regrouping {
 impl Regrouping {
     pub fn new(by_key: Substitution, input: &Plan, complaint: &'static str) -> Self {
         let lost = input.columns().into_iter().sorted_by_key(|column| column.id).collect();
-        Self { by_key, lost, complaint }
+        Self { hidden: by_key.hidden_columns(), by_key, lost, complaint }
     }
 
     pub fn apply(
@@ -49,6 +59,29 @@ impl Regrouping {
         self.check(expr.free_columns(), clause, span, mentions)
     }
 
+    /// Whether `expr` as a whole is a key.
+    pub fn is_key(&self, expr: &Expr) -> bool {
+        self.by_key.find(expr).is_some()
+    }
+
+    /// Fails if the text at `span` repeats a computed key, where only its alias can stand for it:
+    /// after `GROUP BY k + 1`, `(k + 1) * 2` names the ungrouped `k`. `named` is what it reads.
+    pub fn check_spelling(
+        &self,
+        named: &ColumnSet,
+        clause: &str,
+        span: Span,
+        mentions: &[Mention],
+    ) -> Result<()> {
+        if self.hidden.is_disjoint(named) {
+            return Ok(());
+        }
+        let direct = mentions.iter().filter(|m| m.is_direct && m.is_within(span));
+        let spelled = direct.map(|mention| mention.column);
+        let misplaced = spelled.filter(|id| self.hidden.contains(id) && named.contains(id));
+        self.check(misplaced.collect(), clause, span, mentions)
+    }
+
     /// Fails if one of `named` does not pass the aggregation.
     pub fn check(
         &self,
@@ -60,9 +93,7 @@ impl Regrouping {
         let lost = |id| self.lost.binary_search_by_key(&id, |column| column.id).ok();
         let Some(index) = named.into_iter().find_map(lost) else { return Ok(()) };
         let column = &self.lost[index];
-        let mention = mentions.iter().find(|mention| {
-            mention.column == column.id && (span.start..span.end).contains(&mention.span.start)
-        });
+        let mention = mentions.iter().find(|m| m.column == column.id && m.is_within(span));
         let (text, span) = match mention {
             Some(mention) => (mention.text.clone(), mention.span),
             None => (format!("column {}", column.name), span),
@@ -86,20 +117,25 @@ impl Analyzer<'_> {
         }
         let has_sets = group_by.has_sets();
         grouping.sets = grouping_sets(group_by, &mut |expr| {
-            let key = match selected_item(expr, items)? {
-                Some(index) => self.item_as_key(&mut items[index], index, has_sets, expr.span)?,
-                None => self.written_key(expr, scope)?,
+            let Some(index) = selected_item(expr, items)? else {
+                let key = self.written_key(expr, scope)?;
+                return self.add_key(&mut grouping, key, expr.span);
             };
-            self.add_key(&mut grouping, key, expr.span)
+            let key = self.item_as_key(&mut items[index], index, has_sets, expr.span)?;
+            // Two computed items are two keys, even if they are spelled alike.
+            let known =
+                if has_sets { grouping.index_of(&key) } else { self.key_index(&grouping, &key) };
+            self.add_key_at(&mut grouping, known, key, expr.span)
         })?;
         Ok(grouping)
     }
 
-    pub(super) fn written_key(&mut self, expr: &ast::Expr, scope: &Scope) -> Result<Expr> {
-        if matches!(expr.kind, ast::ExprKind::Literal(_)) {
+    pub fn written_key(&mut self, expr: &ast::Expr, scope: &Scope) -> Result<Expr> {
+        let key = self.operand(expr, Place::scalar(scope, "GROUP BY"))?;
+        if key.is_bare_literal() {
             bail!(expr.span, "Cannot GROUP BY literal values");
         }
-        self.expr(expr, Place::scalar(scope, "GROUP BY"))
+        Ok(key.expr)
     }
 
     fn item_as_key(
@@ -121,6 +157,7 @@ impl Analyzer<'_> {
         if has_sets && path_length(&item.value.expr).is_none() {
             self.defer_item(item);
         }
+        item.value.origin = Origin::Computed;
         Ok(item.value.expr.clone())
     }
 
@@ -139,7 +176,7 @@ impl Analyzer<'_> {
                 continue;
             }
             let mut regrouped = self.block.definition(&value.expr).clone();
-            grouping.by_key.apply(&mut regrouped);
+            grouping.by_key.paths().apply(&mut regrouped);
             if !self.block.dependencies([&regrouped]).is_disjoint(input) {
                 self.add_key(grouping, value.expr.clone(), value.span)?;
             }
@@ -149,10 +186,22 @@ impl Analyzer<'_> {
 
     /// Returns the index of the key, which equal expressions share.
     pub fn add_key(&mut self, grouping: &mut Grouping, key: Expr, span: Span) -> Result<usize> {
+        let known = self.key_index(grouping, &key);
+        self.add_key_at(grouping, known, key, span)
+    }
+
+    /// Adds `key` as another spelling of the one at `known`, or else as a new one.
+    fn add_key_at(
+        &mut self,
+        grouping: &mut Grouping,
+        known: Option<usize>,
+        key: Expr,
+        span: Span,
+    ) -> Result<usize> {
         if !key.ty.is_groupable() {
             bail!(span, "Grouping by expressions of type {} is not allowed", key.ty.kind_name());
         }
-        let index = self.key_index(grouping, &key).unwrap_or_else(|| {
+        let index = known.unwrap_or_else(|| {
             grouping.keys.push((self.ids.column("key", key.ty.clone()), key.clone()));
             grouping.keys.len() - 1
         });
@@ -184,9 +233,8 @@ impl Analyzer<'_> {
 
     fn key_index(&self, grouping: &Grouping, expr: &Expr) -> Option<usize> {
         let definition = self.block.definition(expr);
-        let column = grouping.by_key.find(expr).or_else(|| grouping.by_key.find(definition));
-        match column.and_then(Expr::as_column) {
-            Some(id) => grouping.keys.iter().position(|(column, _)| column.id == id),
+        match grouping.index_of(expr).or_else(|| grouping.index_of(definition)) {
+            Some(index) => Some(index),
             None if expr.free_columns().is_empty() && !expr.is_volatile() => grouping
                 .keys
                 .iter()
@@ -264,9 +312,7 @@ fn selected_item(key: &ast::Expr, items: &[Item]) -> Result<Option<usize>> {
         |item: &Item| item.name.as_deref().is_some_and(|own| same_name(own, &name.name));
     let mut matches = items.iter().positions(is_called);
     let first = matches.next();
-    if let Some(first) = first
-        && matches.any(|other| items[other].value.expr != items[first].value.expr)
-    {
+    if matches.next().is_some() {
         bail!(
             name.span,
             "Name {name} in GROUP BY clause is ambiguous; it may refer to multiple columns in the \

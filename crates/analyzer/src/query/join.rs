@@ -26,10 +26,16 @@ impl Analyzer<'_> {
             ast::JoinKind::Right => (JoinKind::Right, "RIGHT"),
             ast::JoinKind::Full => (JoinKind::Full, "FULL"),
         };
-        let array = self.array_scan(&join.right, &Scope::new(&left.names, outer))?;
+        let keeps_right = matches!(kind, JoinKind::Right | JoinKind::Full);
+        // The `UNNEST` of such a join sees past the left side, to the enclosing queries.
+        let array = match &join.right.kind {
+            ast::FromKind::Unnest { .. } if keeps_right => {
+                self.array_scan(&join.right, &Scope::new(&Names::default(), outer))?
+            }
+            _ => self.array_scan(&join.right, &Scope::new(&left.names, outer))?,
+        };
         let is_array = array.is_some();
         let right = array.map_or_else(|| self.source(&join.right, outer), Ok)?;
-        let keeps_right = matches!(kind, JoinKind::Right | JoinKind::Full);
         if is_array
             && keeps_right
             && !right.plan.free_columns().is_disjoint(&left.plan.column_ids())

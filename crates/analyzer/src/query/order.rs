@@ -67,12 +67,17 @@ impl Analyzer<'_> {
     ) -> Result<SortKey> {
         let key = match ordinal(&item.expr, columns.len(), "ORDER BY")? {
             Some(index) => Operand::computed(columns[index].expr.clone(), item.expr.span),
-            None if matches!(item.expr.kind, ast::ExprKind::Literal(_)) => {
-                bail!(item.expr.span, "Cannot ORDER BY literal values")
-            }
-            None => self.operand(&item.expr, place)?,
+            None => self.written_sort_key(&item.expr, place)?,
         };
         self.sort_key(key, item)
+    }
+
+    pub fn written_sort_key(&mut self, expr: &ast::Expr, place: Place) -> Result<Operand> {
+        let key = self.operand(expr, place)?;
+        if key.is_bare_literal() {
+            bail!(expr.span, "Cannot ORDER BY literal values");
+        }
+        Ok(key)
     }
 
     pub fn sort_key(&mut self, key: Operand, item: &OrderItem) -> Result<SortKey> {

@@ -73,6 +73,7 @@ impl Analyzer<'_> {
             self.repeat_aggregated_aliases(&mut grouping, select, place)?;
             let regrouping;
             (plan, regrouping) = self.aggregate(plan, grouping)?;
+            self.check_key_spelling(&clauses, &regrouping, select, query)?;
             self.regroup_clauses(&mut clauses, &regrouping, select, query)?;
         }
         let Clauses { items, having, qualify, order } = clauses;
@@ -150,7 +151,10 @@ impl Analyzer<'_> {
         }
         self.block.hide_named_windows();
         for item in &query.order_by {
-            let place = Place::unrestricted(scope, "ORDER BY clause");
+            let place = match select.distinct {
+                true => Place::scalar(scope, "ORDER BY clause after SELECT DISTINCT"),
+                false => Place::unrestricted(scope, "ORDER BY clause"),
+            };
             clauses.order.push(self.order_item(item, &names.columns, place)?);
             self.check_aggregation(is_grouped, "ORDER BY", item.expr.span)?;
         }
@@ -166,6 +170,32 @@ impl Analyzer<'_> {
             );
         }
         Ok(())
+    }
+
+    /// Only a whole item of the list or of `ORDER BY` may repeat a computed key.
+    fn check_key_spelling(
+        &self,
+        clauses: &Clauses,
+        regrouping: &Regrouping,
+        select: &ast::Select,
+        query: &ast::Query,
+    ) -> Result<()> {
+        let items = clauses.items.iter().map(|Item { value, .. }| (&value.expr, value.span));
+        let order = clauses.order.iter().zip(&query.order_by);
+        let order = order.map(|(key, text)| (&key.expr, text.expr.span));
+        let is_key =
+            |expr| regrouping.is_key(expr) || regrouping.is_key(self.block.definition(expr));
+        let check = |(expr, span): (&Expr, Span), clause| {
+            regrouping.check_spelling(&self.block.inputs_of(expr), clause, span, &self.mentions)
+        };
+        items.filter(|(expr, _)| !is_key(expr)).try_for_each(|item| check(item, "SELECT list"))?;
+        for (condition, text) in clauses.having.iter().zip(&select.having) {
+            check((condition, text.span), "HAVING clause")?;
+        }
+        for (condition, text) in clauses.qualify.iter().zip(&select.qualify) {
+            check((condition, text.span), "QUALIFY clause")?;
+        }
+        order.filter(|(expr, _)| !is_key(expr)).try_for_each(|key| check(key, "ORDER BY clause"))
     }
 
     /// Rewrites the clauses over the columns of `FROM` to be over the keys of `GROUP BY`.
@@ -215,7 +245,9 @@ impl Analyzer<'_> {
         let regrouping =
             Regrouping::new(grouping.by_key, &plan, "not visible after SELECT DISTINCT");
         for (key, text) in order.iter_mut().zip(order_by) {
-            regrouping.apply(&mut key.expr, "ORDER BY clause", text.expr.span, &self.mentions)?;
+            let (clause, span) = ("ORDER BY clause", text.expr.span);
+            regrouping.check_spelling(&key.expr.free_columns(), clause, span, &self.mentions)?;
+            regrouping.apply(&mut key.expr, clause, span, &self.mentions)?;
         }
         Ok(plan.aggregate(grouping.keys, Vec::new()))
     }
@@ -230,8 +262,8 @@ impl Analyzer<'_> {
         query: Option<&ast::Query>,
     ) -> Result<Rows> {
         let mut plan = self.block.provide(plan, items.iter().map(|item| &item.value.expr));
-        // `DISTINCT` makes columns of the literals.
-        let mut written: Vec<Operand> = items.iter().map(|item| item.value.clone()).collect();
+        let keeps_literals =
+            !select.distinct && order.is_empty() && query.is_none_or(|query| query.limit.is_none());
         if select.distinct {
             let order_by = query.map_or(&[][..], |query| &query.order_by);
             plan = self.distinct(plan, &mut items, &mut order, order_by)?;
@@ -245,23 +277,25 @@ impl Analyzer<'_> {
             }
             Some(SelectAs::Value) => names = vec![None],
             Some(SelectAs::Struct) => {
-                values = vec![Operand::structure(names.clone(), values, select.span)];
-                written = vec![Operand::structure(names, written, select.span)];
+                values = vec![Operand::structure(names, values, select.span)];
                 names = vec![None];
             }
             None => {}
         }
-        let values = values.into_iter().map(|value| value.expr);
-        let mut rows = self.project(plan, names.into_iter().zip(values));
+        let exprs = values.iter().map(|value| value.expr.clone());
+        let mut rows = self.project(plan, names.into_iter().zip(exprs));
         rows.is_value_table = select.select_as.is_some();
-        for (output, operand) in rows.outputs.iter_mut().zip(written) {
-            output.literal = Some(operand).filter(Operand::is_literal);
+        for (output, operand) in rows.outputs.iter_mut().zip(values) {
+            output.literal = Some(operand).filter(|value| keeps_literals && value.is_literal());
         }
         Ok(rows)
     }
 }
 
 fn check_without_from(select: &ast::Select, query: &ast::Query) -> Result<()> {
+    if select.distinct {
+        bail!(select.span, "Query without FROM clause cannot use SELECT DISTINCT");
+    }
     if let Some(span) = bare_star(&select.items) {
         bail!(span, "SELECT * must have a FROM clause");
     }
