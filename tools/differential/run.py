@@ -12,6 +12,7 @@ import queries
 from case import Case, Difference, Outcome
 from compare import NoVerdict, Sides
 from explained import explanation
+from explained_queries import query_explanation
 
 GENERATORS: dict[str, Callable[[Random], Case]] = {
     "expressions": expressions.generate,
@@ -47,7 +48,7 @@ class Run:
             self._tally["equal" if reference.error is None else "rejected by both"] += 1
             return
         difference = self._simplest(difference)
-        if rule := explanation(difference):
+        if rule := explanation(difference) or query_explanation(difference):
             self._tally["explained"] += 1
             self._explained[f"{rule.reason} ({rule.page})"] += 1
         else:

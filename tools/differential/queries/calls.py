@@ -49,7 +49,7 @@ def _settled(name: str, call: str) -> str:
 
 
 def aggregate(w: Writer, type_: str, rows: Scope) -> str:
-    if rows.own and w.chance(0.1):
+    if rows.own and not w.calls_grouping and w.chance(0.2):
         return _multi_level(w, type_, rows)
     having = f" HAVING {w.pick('MAX', 'MIN')} {scalars.key(w, rows, ORDERABLE).sql}"
     return plain_aggregate(w, type_, rows, w.optional(w.maybe(0.12, having)))

@@ -12,6 +12,9 @@ def group_by(w: Writer, rows: Scope) -> tuple[str, Scope]:
         return " GROUP BY ()", Scope((), rows.outer, rows)
     has_sets = w.chance(0.35)
     keys = [scalars.key(w, rows) for _ in w.times(1, 3)]
+    if has_sets:
+        # The reference mixes up the values of two keys that have one name.
+        keys = list({key.sql.split(".")[-1]: key for key in keys}.values())
     # A repeated subquery is another expression, so only columns can be named again.
     known = [key for key in keys if key in rows.own]
     own = [value for key in known for value in key.with_fields()]
@@ -19,7 +22,7 @@ def group_by(w: Writer, rows: Scope) -> tuple[str, Scope]:
     if not has_sets:
         identity = [key.sort_key() for key in keys] if known == keys else []
         return f" GROUP BY {', '.join(names)}", Scope(own, rows.outer, rows, identity=identity)
-    own += [Value(f"GROUPING({key.sql})", INT) for key in known]
+    own += [Value(f"GROUPING({key.sql})", INT) for key in known if w.calls_grouping]
     return f" GROUP BY {sets(w, names)}", Scope(own, rows.outer, rows)
 
 

@@ -71,6 +71,10 @@ class Writer:
         self.rng = rng
         self.mistakes = mistakes
         self.budget = rng.choice([1, 2, 3, 4, 6])
+        # Some queries are dense with subqueries.
+        self._eagerness = rng.choice([1, 1, 3])
+        # The reference loses the argument of a GROUPING that stands beside a multi-level aggregate.
+        self.calls_grouping = rng.random() < 0.5
         self.definitions: list[tuple[str, list[Value]]] = []
         self.seen: list[Value] = []
         self._names = 0
@@ -89,7 +93,7 @@ class Writer:
 
     def nests(self, probability: float) -> bool:
         """Whether to spend one of the nested queries that are left."""
-        nests = self.budget > 0 and self.chance(probability)
+        nests = self.budget > 0 and self.chance(probability * self._eagerness)
         self.budget -= nests
         return nests
 
@@ -115,7 +119,9 @@ class Writer:
         return "ORDER BY " + ", ".join(key + self.pick(*ways) for key in keys)
 
     def limit(self) -> str:
-        return self.optional(f" LIMIT {self.pick(0, 1, 1, 2, 2, 3, 3, 5)}{self.maybe(0.3, ' OFFSET 1')}")
+        return self.optional(
+            f" LIMIT {self.pick(0, 1, 1, 2, 2, 3, 3, 5)}{self.maybe(0.3, ' OFFSET 1')}"
+        )
 
 
 def listed(values: Iterable[Value]) -> str:

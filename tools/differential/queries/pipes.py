@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from . import calls, compounds, grouping, scalars, selects, sources
@@ -17,9 +18,8 @@ def pipeline(w: Writer, outer: Scope, types: list[str] | None) -> Query:
     else:
         name, columns = sources.table(w)
         sql = f"FROM {name}"
-    steps = (_where, _extend, _set, _drop, _rename, _aggregate, _top, _join, _combine, _select)
     for _ in w.times(1, 4):
-        text, after = w.pick(*steps)(w, columns, scope_of(columns, outer))
+        text, after = w.pick(*OPERATORS)(w, columns, scope_of(columns, outer))
         sql += w.optional(f" |> {text}") if after == columns else f" |> {text}"
         columns = after
     if types:
@@ -106,3 +106,9 @@ def _join(w: Writer, columns: list[Value], scope: Scope) -> Step:
 def _combine(w: Writer, columns: list[Value], scope: Scope) -> Step:
     other = selects.select(w, Scope(outer=scope.outer), compounds.narrower(w, columns))
     return f"{w.pick(*compounds.OPERATORS)} ({other.sql})", columns
+
+
+OPERATORS: list[Callable[[Writer, list[Value], Scope], Step]] = [
+    *(_where, _select, _extend, _set, _drop, _rename),
+    *(_aggregate, _top, _join, _combine),
+]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import calls, scalars, selects
+from . import calls, selects
 from .model import BOOL, DATE, INT, NUMERIC, STRING, Scope, Value, Writer, listed, named, scope_of
 
 # Each value of PIVOT, with the name that it gives a column.
@@ -13,6 +13,8 @@ PIVOT_VALUES = {
     DATE: {"DATE '2024-02-29'": "_2024_02_29", "NULL": "NULL"},
 }
 QUANTIFIERS = ("", "", "", "+", "+", "*", "?", "{2}", "{1,2}", "{,2}", "+?", "*?", "??")
+# Against the manual, the reference numbers a match's rows from the start of the partition.
+LENGTH = "MAX(MATCH_ROW_NUMBER()) - MIN(MATCH_ROW_NUMBER())"
 
 
 def operator(w: Writer, outer: Scope) -> tuple[str, list[Value]]:
@@ -64,7 +66,7 @@ def _match_recognize(w: Writer, outer: Scope) -> tuple[str, list[Value]]:
     measures = [
         calls.plain_aggregate(w, INT, scope),
         f"{w.pick('SUM', 'COUNT', 'FIRST', 'LAST')}({w.pick(*variables)}.{subject})",
-        w.pick("MATCH_NUMBER()", "MAX(MATCH_ROW_NUMBER())", scalars.leaf(w, INT, Scope(partition))),
+        w.pick("MATCH_NUMBER()", LENGTH, "COUNT(*)"),
         "STRING_AGG(CLASSIFIER() ORDER BY MATCH_ROW_NUMBER())",
     ]
     results = [w.column(type_) for type_ in (INT, INT, INT, STRING)]

@@ -125,6 +125,10 @@ def _subquery(w: Writer, type_: str, scope: Scope) -> str:
         return f"({selects.sorted_values(w, type_, inner)} LIMIT 1{w.maybe(0.2, ' OFFSET 1')})"
     if w.chance(0.15):
         return f"(SELECT {value(w, type_, inner)})"
+    if w.chance(0.3):
+        # Several rows are an error, which is caught.
+        rows = selects.query(w, inner, [type_])
+        return f"IFERROR(({rows.sql}), {leaf(w, type_, scope)})"
     return f"({selects.one_row(w, type_, inner)})"
 
 

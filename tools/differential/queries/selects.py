@@ -8,6 +8,7 @@ from . import calls, compounds, grouping, pipes, scalars, sources
 from .model import (
     ELEMENTS,
     INT,
+    ORDERABLE,
     POINT,
     PREFIXES,
     STRING,
@@ -30,11 +31,14 @@ def query(w: Writer, outer: Scope, types: list[str] | None = None) -> Query:
     if w.nests(0.1):
         return pipes.pipeline(w, outer, types)
     if types is None and w.chance(0.12):
-        return sorted_maybe(w, _star(w, outer))
-    return sorted_maybe(w, _by_items(w, outer, types) if w.chance(0.1) else select(w, outer, types))
+        return _star(w, outer)
+    if w.chance(0.1):
+        return sorted_maybe(w, _by_items(w, outer, types))
+    return select(w, outer, types)
 
 
-def sorted_maybe(w: Writer, rows: Query) -> Query:
+def sorted_maybe(w: Writer, rows: Query, source: Scope | None = None) -> Query:
+    """The order is total. Its first key may come from `source`, whether or not it is selected."""
     if w.chance(0.75):
         return rows
     keys = [
@@ -42,6 +46,8 @@ def sorted_maybe(w: Writer, rows: Query) -> Query:
         for position, column in enumerate(rows.columns, start=1)
     ]
     w.rng.shuffle(keys)
+    if source and w.chance(0.5):
+        keys.insert(0, f"COALESCE({scalars.value(w, w.pick(*ORDERABLE, INT, INT), source)})")
     return Query(f"{rows.sql} {w.order(keys)}{w.maybe(0.6, w.limit())}", rows.columns, True)
 
 
@@ -72,8 +78,9 @@ def select(w: Writer, outer: Scope, types: list[str] | None) -> Query:
         clauses += w.optional(f" QUALIFY {test}{other}")
     if windows:
         clauses += f" WINDOW {', '.join(windows)}"
-    distinct = w.optional(w.maybe(0.12, "DISTINCT "))
-    return Query(f"SELECT {distinct}{items} {clauses}", columns)
+    if w.chance(0.12):
+        return sorted_maybe(w, Query(f"SELECT DISTINCT {items} {clauses}", columns))
+    return sorted_maybe(w, Query(f"SELECT {items} {clauses}", columns), scope)
 
 
 def _by_items(w: Writer, outer: Scope, types: list[str] | None) -> Query:
@@ -106,7 +113,7 @@ def _star(w: Writer, outer: Scope) -> Query:
         replaced = w.some(columns, 2)
         values = apart((scalars.value(w, column.type, scope) for column in replaced), columns)
         star += f" REPLACE ({named(values, replaced)})"
-    return Query(f"SELECT {w.maybe(0.2, 'DISTINCT ')}{star} {clauses}", columns)
+    return sorted_maybe(w, Query(f"SELECT {w.maybe(0.2, 'DISTINCT ')}{star} {clauses}", columns))
 
 
 def one_row(w: Writer, type_: str, outer: Scope) -> str:

@@ -54,7 +54,7 @@ def item(w: Writer, outer: Scope) -> Source:
         return _value_table(w, f"({selects.sorted_values(w, type_, outer)})", type_)
     if w.nests(0.08):
         return aliased(w, *reshaping.operator(w, outer))
-    if w.chance(0.35 if any(value.type in ELEMENTS for value in outer.outer) else 0.06):
+    if w.chance(0.45 if any(value.type in ELEMENTS for value in outer.outer) else 0.06):
         return _array(w, outer)
     return aliased(w, *table(w))
 
