@@ -63,7 +63,7 @@ class Sides:
         except OracleError as error:
             if not error.is_verdict:
                 raise NoVerdict(str(error)) from error
-            return Outcome(str(error)), None
+            return Outcome(f"{error.code}: {error}"), None
         row_type = _named_row(answer.type)
         try:
             rows = [_as_output(row, row_type) for row in answer.rows]

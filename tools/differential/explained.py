@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from case import Difference
@@ -22,17 +24,117 @@ class Rule:
     sql: str = ""
     reference: str = ""
     collet: str = ""
+    topic: str = ""
+    holds: Callable[[Difference], bool] = lambda _: True
 
     def explains(self, difference: Difference) -> bool:
         sides = ((self.reference, difference.reference), (self.collet, difference.collet))
         return (
             difference.kind in self.kinds.split()
+            and re.search(self.topic, difference.case.topic) is not None
             and re.search(self.sql, difference.case.sql, re.DOTALL) is not None
             and all(re.search(pattern, side.error or repr(side.rows)) for pattern, side in sides)
+            and self.holds(difference)
         )
 
 
-RULES: list[Rule] = []
+def _numbers(difference: Difference) -> list[float]:
+    """The first number from the reference and from Collet, or NaN."""
+    sides = (difference.reference, difference.collet)
+    found = (re.search(r"-?[\d.]+", repr(side.rows)) for side in sides)
+    return [float(number[0]) if number else math.nan for number in found]
+
+
+def _is_one_further(difference: Difference) -> bool:
+    reference, collet = _numbers(difference)
+    return reference == collet + 1 > 1
+
+
+def _differs_in_zeros(difference: Difference) -> bool:
+    reference, collet = repr(difference.reference.rows), repr(difference.collet.rows)
+    return reference.replace("0", "") == collet.replace("0", "")
+
+
+SPECIFIER = "%[^%a-z]*"
+UNREAD = "Failed to parse|not supported yet|None"
+READERS = "^PARSE_(DATE|TIME)"
+
+# fmt: off
+CONTRADICTED_BY_THE_MANUAL = [
+    Rule("CBRT returns FLOAT64", "mathematical_functions", "columns", topic="^CBRT$"),
+    Rule("%o and %x refuse a negative number", "string_functions", "rejected value",
+         f"{SPECIFIER}[oxX]", r"-(0[xX])?[\da-fA-F]", "negative INT64|None", "^FORMAT$"),
+    Rule("zero has no prefix, and no digit at a precision of 0", "string_functions", "value",
+         rf"{SPECIFIER}(#[^%a-z]*|\.0?)[oxX]", r"^[^1-9a-fA-F]*$", topic="^FORMAT$"),
+    Rule("the flag ' groups digits, and writes no NUL", "string_functions", "value",
+         rf"{SPECIFIER}\\'[^%a-z]*\.\d+[oxX]", r"\\x00", topic="^FORMAT$"),
+    Rule("an empty match is where it starts, not one further", "string_functions", "value",
+         topic="^REGEXP_INSTR$", holds=_is_one_further),
+    Rule("nothing matches past the end", "string_functions", "value", r", (c\d+|[235]), ",
+         r"^\[\[(''|[2-5])\]\]$", r"^\[\[(0|None)\]\]$", "^REGEXP_(INSTR|SUBSTR|EXTRACT)$"),
+    Rule("CONCAT takes whatever casts to STRING", "string_functions", "accepted", "RANGE",
+         r"No matching signature for (function CONCAT|operator \|\|)", collet=r"\d|UNB|None"),
+    Rule("TO_JSON refuses to round a number", "json_functions", "rejected value", "NUMERIC",
+         collet="cannot round-trip|None", topic="^TO_JSON$"),
+    Rule("FLOAT64 takes a wide number that it holds exactly", "json_functions", "accepted value",
+         "9223372036854775808", "5808 cannot be converted|None", r"9\.2233", "^FLOAT64$"),
+    Rule("a surrogate pair is one character", "json_functions", "value", "ud83d", "\ufffd\ufffd"),
+    Rule("a number with a small exponent rounds, and does not vanish", "conversion_functions",
+         "value", r"[eE]-\d", r"^\[\['0'\]\]$", r"^\[\['-?0\.0{8}"),
+    Rule("a NULL field coerces to any type", "conversion_rules", "accepted", r"\d, NULL\)",
+         "No matching signature.*STRUCT<INT64, INT64>"),
+    Rule("a FLOAT64 literal in a struct coerces to NUMERIC", "conversion_rules", "rejected",
+         collet="Could not cast literal .* to type (BIG)?NUMERIC", topic=r"^\(\(_, _\)"),
+    Rule("%s writes a whole string", "string_functions", "value", r"%[^%a-z]*s", collet=r"\\x00",
+         topic="^FORMAT$"),
+    Rule("a TIMESTAMP has microseconds", "data-types", "value", "FF9", r"\.\d{9}"),
+    Rule("V and EEEE exclude each other", "format-elements", "rejected value", "V9EEEE",
+         collet="Invalid format for a number|None"),
+    Rule("a space precedes a single digit in %e", "format-elements", "accepted value", "%e.* 5",
+         UNREAD, topic=READERS),
+    Rule("%F, %G and %c do not pad the year", "format-elements", "value", "%[FGc]",
+         topic="^FORMAT_", holds=_differs_in_zeros),
+    Rule("%P cannot be read", "format-elements", "rejected value", "%P", collet=UNREAD,
+         topic=READERS),
+    Rule("%J and %Q need a date", "format-elements", "rejected value", "%[JQ]",
+         collet="%[JQ] is not allowed|None", topic="^PARSE_TIME$"),
+    Rule("a later year overrides %C", "timestamp_functions", "value", "%C.*%[cDx]", topic=READERS),
+    Rule("a date part is checked even for NULL", "date_functions", "rejected",
+         reference="None", collet="does not support the .* date part"),
+    Rule("a bucket's width is a single interval", "time-series-functions", "rejected value",
+         r" -[\d:.]+' YEAR TO SECOND", collet="Bucket width|None", topic="^(DATE|TIME).*_BUCKET$"),
+]
+
+LEFT_OPEN = [
+    Rule("an operand that cannot change the result may be skipped", "operators", "accepted",
+         reference="^OUT_OF_RANGE|Range start element",
+         topic=r"BETWEEN| AND | OR | IN \(|^STRUCT.*\.x$|OFFSET\(1\)"),
+    Rule("a pattern that cannot change the result may be skipped", "operators", "accepted",
+         "NULL|ANY|SOME|ALL", "LIKE pattern ends with a backslash", topic="LIKE"),
+    Rule("the last digits of a decimal power or logarithm", "mathematical_functions", "value",
+         "NUMERIC", topic="^(POW|POWER|EXP|LN|LOG|LOG10)$",
+         holds=lambda difference: math.isclose(*_numbers(difference), rel_tol=1e-15)),
+]
+
+LACKED_BY_THE_REFERENCE = [
+    Rule("EDIT_DISTANCE of BYTES", "string_functions", "accepted", "b'|BYTES|MD5|SHA|FROM_|NET",
+         "No matching signature for function EDIT_DISTANCE"),
+    Rule("positions of more than 32 bits", "string_functions", "value", r"\b\d{10,}",
+         topic="^(LEFT|RIGHT|INSTR)$"),
+    Rule("a computed JSONPath", "json_functions", "accepted",
+         reference=r"Argument 2 to JSON_\w+ must be a literal"),
+    Rule("the format BASE32", "format-elements", "accepted value", "'BASE32'",
+         "Invalid format 'BASE32'|None", topic="FORMAT _"),
+    Rule("reading DDD and AM", "format-elements", "accepted value", "DDD|AM",
+         "'(DDD|AM)' is not supported for parsing|None", topic="AS (DATE|TIME).* FORMAT _"),
+    Rule("writing %J, %k, %l and %P", "format-elements", "accepted value", "%[JklP]",
+         topic="^FORMAT_"),
+    Rule("reading %F, %g, %J, %k, %l, %u, %w, and %E or %O before a letter", "format-elements",
+         "accepted value", "%[FgJkluw]|%[EO][YydH]", UNREAD, topic=READERS),
+]
+# fmt: on
+
+RULES = CONTRADICTED_BY_THE_MANUAL + LEFT_OPEN + LACKED_BY_THE_REFERENCE
 
 
 def explanation(difference: Difference) -> Rule | None:

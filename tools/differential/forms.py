@@ -56,7 +56,7 @@ E: ({ARRAY<E>})[{INT64}]
 ARRAY<E>: [{E}, {E}]
 ?: [{N}, {M}, NULL]
 ?: ARRAY<{=E}>[{T}]
-?: STRUCT({T} AS x, {U})
+?: STRUCT({T} AS z, {U})
 ?: STRUCT<x {=T}>({U})
 T: STRUCT({T} AS x, {U} AS y).x
 T: ({U}, {T})[OFFSET(1)]
@@ -254,7 +254,8 @@ JSON: TO_JSON({N}, stringify_wide_numbers => {flag})
 STRING: TO_JSON_STRING({T})
 STRING: TO_JSON_STRING({T}, {BOOL})
 JSON: JSON_QUERY¦JSON_EXTRACT({JSON}, {path_literal})
-STRING: JSON_VALUE¦JSON_EXTRACT_SCALAR({JSON}, {path})
+STRING: JSON_VALUE¦JSON_EXTRACT_SCALAR({JSON}, {path_literal})
+?: JSON_VALUE({JSON}, {path})
 STRING: JSON_QUERY¦JSON_EXTRACT¦JSON_VALUE¦JSON_EXTRACT_SCALAR({document}, {path_literal})
 ARRAY<JSON>: JSON_QUERY_ARRAY¦JSON_EXTRACT_ARRAY({JSON}, {path_literal})
 ARRAY<STRING>: JSON_VALUE_ARRAY¦JSON_EXTRACT_STRING_ARRAY({JSON}, {path_literal})

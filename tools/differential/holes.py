@@ -102,7 +102,6 @@ ARGUMENTS: dict[str, tuple[str, Maker]] = {
     "encoding": _string(
         _one_of("HEX hex BASE2 BASE8 BASE16 BASE32 BASE64 BASE64M ASCII UTF-8 UTF8")
     ),
-    "rounding": _string(_one_of("ROUND_HALF_EVEN ROUND_HALF_AWAY_FROM_ZERO round_half_even x")),
     "wide": _string(_one_of("exact exact round round EXACT x")),
     "printf_integer": _printf("d d i o x X u"),
     "printf_real": _printf("f F e E g G"),
@@ -134,6 +133,7 @@ WORDS: dict[str, Maker] = {
     "path_literal": lambda rng: quote(texts.json_path(rng)),
     "normal_form": _one_of("NFC NFKC NFD NFKD"),
     "keys_mode": _one_of("'strict' 'lax' 'lax␣recursive' 'LAX' 'x' NULL"),
+    "rounding": _one_of("'ROUND_HALF_EVEN' 'ROUND_HALF_AWAY_FROM_ZERO' 'round_half_even' NULL"),
     "flag": _one_of("TRUE FALSE TRUE FALSE NULL"),
     "not": _one_of("∅ NOT"),
     "compare": _one_of("= != <> < <= > >= IS␣DISTINCT␣FROM IS␣NOT␣DISTINCT␣FROM"),

@@ -133,14 +133,14 @@ def json(rng: Random, depth: int = 2) -> str:
 
 
 def json_text(rng: Random) -> str:
-    odd = r"""∅ 1e400 18446744073709551616 0.1234567890123456789012 {'a':1} [1,] {"a":1}x 01 "\ud800"
-        {"a":1,"a":2} ␣[␣1␣,␣{␣"a"␣:␣2␣}␣]␣ {"a":[1,2 NaN "\ud83d\ude00" -0"""
+    odd = r"""∅ 1e400 18446744073709551616 0.1234567890123456789012 {'a':1} [1,] {"a":1}x 01
+        "\ud800" {"a":1,"a":2} ␣[␣1␣,␣{␣"a"␣:␣2␣}␣]␣ {"a":[1,2 NaN "\ud83d\ude00" -0"""
     return pick(rng, odd) if rng.random() < 0.15 else json(rng)
 
 
 def json_path(rng: Random) -> str:
-    odd = r""". .. [*] .* [-1] ['a'] ['a.b'] ."a.b" ."a" ["a"] [a] .0 [␣0␣] [01] .é ."" .a␣b ␣ [ .a-b
-        ."\"q" [99]"""
+    odd = r""". .. [*] .* [-1] ['a'] ['a.b'] ."a.b" ."a" ["a"] [a] .0 [␣0␣] [01] .é ."" .a␣b ␣
+        [ .a-b ."\"q" [99]"""
     steps = ".a .a .b [0] [0] [1] [2]"
     path = "".join(pick(rng, odd if rng.random() < 0.12 else steps) for _ in range(length(rng) % 4))
     return (pick(rng, "∅ a lax␣$ lax␣recursive␣$ LAX␣$") if rng.random() < 0.1 else "$") + path
@@ -170,18 +170,19 @@ def number_model(rng: Random) -> str:
 
 
 # Format elements, each with texts that it may read.
-STRFTIME = """%Y 2024 1 0 99999 -1|%y 68 69 5|%C 20 0|%m 02 2 12 13|%d 29 1 31 00|%e ␣5 15|%j 060 366
+STRFTIME = """%Y 2024 1 0 99999 -1|%y 68 69 5|%C 20 0|%m 02 2 12 13|%d 29 1 31 00|%e ␣5 15
     |%b Feb feb February|%B March MAR|%h Dec|%a Mon monday|%A Friday|%F 2024-02-29 1-1-1|%D 02/29/24
     |%x 12/31/69|%G 2020 2021|%g 20|%V 01 53|%U 00 10 53|%W 00 52|%u 1 7|%w 0 6|%Q 1 4|%J 001 371
     |%E4Y 2024 0001 24|%H 00 23 24 7|%I 12 01 13|%k ␣7|%l ␣7|%M 59 5 60|%S 00 59 60 61|%p AM pm
     |%P am PM|%T 12:34:56|%R 23:59|%X 01:02:03|%r 01:02:03␣PM|%E3S 05.123 05 05.1234|%E*S 05.1234567
     |%E0S 05|%E6S 59.999999|%E9S 01.5|%c Thu␣Feb␣29␣12:00:00␣2024|%s 0 -1 1700000000|%z +0530 -08 Z
-    |%Ez +05:30 -8 Z|%Z UTC America/New_York PST|%% %|%n ␣|%t ␣|%EY 2024|%Od 05|%Ey 24|%OH 05|%q q
-    |%-d 5|%_m ␣2|%^b FEB|%E %E|%ET T|é é"""
-MODEL = """YYYY 2024 1 0 12345|YYY 024|YY 24|Y 4|RRRR 2024|RR 49 50|Y,YYY 2,024|MM 02 2 13|MON Feb FEB
+    |%Ez +05:30 -8 Z|%Z UTC America/New_York PST|%% %|%n ␣|%t ␣|%EY 2024|%Od 05|%Ey 24|%OH 05
+    |%j 060 366|é é"""
+MODEL = """YYYY 2024 1 0 12345|YYY 024|YY 24|Y 4|RRRR 2024|RR 49 50|Y,YYY 2,024|MM 02 2 13
     |Mon mar|MONTH February|month may|DD 29 1 31|DDD 060|D 1|DAY Monday|Dy Mon|HH 12 01|HH12 11 13
     |HH24 00 23 24|MI 59 5|SS 00 59 60|SSSSS 86399 5|FF1 1|FF3 123 12|FF6 123456|FF9 123456789
-    |AM AM pm|p.m. P.M.|TZH +05 -08 ␣05|TZM 30|"at" at|"a\\"b" a"b|Q 1|WW 01|IYYY 2020|CC 21|FM ∅|x x"""
+    |AM AM pm|p.m. P.M.|TZH +05 -08 ␣05|TZM 30|"at" at|"a\\"b" a"b|Q 1|WW 01|IYYY 2020
+    |MON Feb FEB|CC 21|FM ∅|x x"""
 
 
 def format_and_text(rng: Random, elements: str) -> tuple[str, str]:
