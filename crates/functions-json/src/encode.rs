@@ -41,12 +41,22 @@ fn members<'a>(
     })
 }
 
+/// Unlike a JSON value, text escapes the two characters that end a line in JavaScript.
+pub fn push_string(out: &mut String, text: &str) {
+    let start = out.len();
+    _ = write_string(out, text);
+    if !text.is_ascii() && text.contains(['\u{2028}', '\u{2029}']) {
+        let written = out.split_off(start);
+        out.push_str(&written.replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029"));
+    }
+}
+
 /// Unlike a JSON value, the text keeps the order of a struct's fields and their repeated names.
 fn write_text(value: &Value, ty: &Type, out: &mut String) {
     let plain = || value.display(&TimeZone::UTC).to_string();
     match value {
         Value::Null => out.push_str("null"),
-        Value::String(text) => _ = write_string(out, text),
+        Value::String(text) => push_string(out, text),
         Value::Json(text) => out.push_str(text),
         Value::Bool(_) => out.push_str(&plain()),
         Value::Int64(number) if number.unsigned_abs() <= MAX_SAFE_INTEGER => {
@@ -81,10 +91,6 @@ fn is_safe_integer(number: &str) -> bool {
 #[builtin("TO_JSON_STRING(ANY, BOOL = FALSE) -> STRING", check = has_encodings)]
 fn to_json_string(value: Option<Value>, pretty: bool, call: &Call<'_>, out: &mut String) {
     write_text(&value.unwrap_or(Value::Null), &call.arg_types[0], out);
-    // These end a line in JavaScript, so BigQuery escapes them here.
-    if !out.is_ascii() {
-        *out = out.replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029");
-    }
     if pretty {
         *out = indented(out);
     }
@@ -102,16 +108,16 @@ fn encode(value: &Value, ty: &Type, wide: Wide) -> ValueResult<Json> {
     Ok(match value {
         Value::Null => Json::Null,
         Value::Bool(value) => Json::Bool(*value),
-        Value::Float64(number) if number.is_finite() => Json::Float(*number),
+        // Adding zero drops the sign of -0.0.
+        Value::Float64(number) if number.is_finite() => Json::Float(*number + 0.0),
         Value::Json(text) => tree(text)?,
         Value::String(text) => Json::String(text.clone()),
         Value::Int64(number) if number.unsigned_abs() <= MAX_SAFE_INTEGER => Json::Int(*number),
         Value::Int64(_) | Value::Numeric(_) | Value::BigNumeric(_) => {
             let number = as_string(value);
             match (wide, Json::parse(&number, WideNumbers::Exact)) {
-                (Wide::Stringify, Ok(json)) if is_safe_integer(&number) || number.contains('.') => {
-                    json
-                }
+                (Wide::Stringify, Ok(json @ Json::Float(_))) => json,
+                (Wide::Stringify, Ok(json)) if is_safe_integer(&number) => json,
                 (Wide::Stringify, _) => Json::String(number),
                 (Wide::Round, Err(_)) => tree(&number)?,
                 (_, exact) => exact?,

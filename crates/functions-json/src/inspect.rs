@@ -24,14 +24,21 @@ fn json_type(json: &str) -> &'static str {
 #[builtin(
     "JSON_KEYS(JSON, max_depth => INT64 = NULL, *, mode => STRING = 'strict') -> ARRAY<STRING>"
 )]
-fn json_keys(json: &str, max_depth: Option<i64>, mode: &str) -> ValueResult<Vec<String>> {
+fn json_keys(
+    json: Option<&str>,
+    max_depth: Option<i64>,
+    mode: Option<&str>,
+) -> ValueResult<Option<Vec<String>>> {
     let max_depth = max_depth.unwrap_or(i64::MAX);
     if max_depth <= 0 {
         return Err(ValueError::new("max_depth must be positive."));
     }
-    let mut keys = Keys { mode: Mode::prepare(mode)?, found: BTreeSet::new() };
+    let (Some(json), Some(mode)) = (json, mode.map(Mode::prepare).transpose()?) else {
+        return Ok(None);
+    };
+    let mut keys = Keys { mode, found: BTreeSet::new() };
     keys.collect(&tree(json)?, "", max_depth, 0);
-    Ok(keys.found.into_iter().collect())
+    Ok(Some(keys.found.into_iter().collect()))
 }
 
 struct Keys {
@@ -54,7 +61,8 @@ impl Keys {
                     } else {
                         path.push_str(key);
                     }
-                    self.collect(value, &format!("{path}."), depth_left - 1, 0);
+                    let dot = if path.is_empty() { "" } else { "." };
+                    self.collect(value, &format!("{path}{dot}"), depth_left - 1, 0);
                     self.found.insert(path);
                 }
             }

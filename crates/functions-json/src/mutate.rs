@@ -12,6 +12,13 @@ use crate::tree;
 /// The longest array that padding with nulls may make.
 const MAX_PADDED_LENGTH: usize = 1_000_000;
 
+fn steps_of(Path(steps): &Path) -> ValueResult<&[Step]> {
+    if steps.iter().any(|step| step.is_subscript && step.index.is_none()) {
+        return Err(ValueError::new("An index in a JSONPath must not be negative"));
+    }
+    Ok(steps)
+}
+
 fn find<'a>(json: &'a mut Json, steps: &[Step]) -> Option<&'a mut Json> {
     steps.iter().try_fold(json, |json, step| match json {
         Json::Object(members) if !step.is_subscript => members.get_mut(&step.key),
@@ -56,23 +63,21 @@ fn mutate(
     paths: impl Iterator<Item = usize> + Clone,
     mut change: impl FnMut(&mut Json, &[Step], usize, usize) -> ValueResult<()>,
 ) -> Result<ArrayRef> {
-    let mut documents = Reader::<&str>::new(call, 0)?;
+    let mut documents = Reader::<Option<&str>>::new(call, 0)?;
     let mut readers = Reader::<Option<&Path>>::all(call, paths.clone())?;
-    each_row(call, &[false, true], &mut |row, out| {
-        let mut json = tree(documents.get(row)?)?;
+    each_row(call, &[true], &mut |row, out| {
+        let mut json = documents.get(row)?.map(tree).transpose()?;
         for (index, reader) in paths.clone().zip(&mut readers) {
-            if let Some(Path(steps)) = reader.get(row)? {
-                if steps.iter().any(|step| step.is_subscript && step.index.is_none()) {
-                    return Err(ValueError::new("An index in a JSONPath must not be negative"));
-                }
-                change(&mut json, steps, index, row)?;
-                // Depth grows with each change, and walking the tree takes stack for each level.
-                if json.depth() > MAX_DEPTH {
-                    return Err(too_deep());
-                }
+            // A bad path is an error even for a NULL document.
+            let steps = reader.get(row)?.map(steps_of).transpose()?;
+            let (Some(json), Some(steps)) = (&mut json, steps) else { continue };
+            change(json, steps, index, row)?;
+            // Depth grows with each change, and walking the tree takes stack for each level.
+            if json.depth() > MAX_DEPTH {
+                return Err(too_deep());
             }
         }
-        json.to_string().push_to(out);
+        json.map(|json| json.to_string()).push_to(out);
         Ok(())
     })
 }
@@ -185,19 +190,20 @@ fn json_remove(call: &Call<'_>) -> Result<ArrayRef> {
      *, include_arrays => BOOL = TRUE, remove_empty => BOOL = FALSE) -> JSON"
 )]
 fn json_strip_nulls(
-    json: &str,
+    json: Option<&str>,
     path: Option<&Path>,
     include_arrays: Option<bool>,
     remove_empty: Option<bool>,
-) -> ValueResult<String> {
-    let mut json = tree(json)?;
-    if let (Some(path), Some(arrays), Some(empty)) = (path, include_arrays, remove_empty)
-        && let Some(target) = find(&mut json, &path.0)
+) -> ValueResult<Option<String>> {
+    let steps = path.map(steps_of).transpose()?;
+    let Some(mut json) = json.map(tree).transpose()? else { return Ok(None) };
+    if let (Some(steps), Some(arrays), Some(empty)) = (steps, include_arrays, remove_empty)
+        && let Some(target) = find(&mut json, steps)
         && !strip(target, arrays, empty)
     {
         *target = Json::Null;
     }
-    Ok(json.to_string())
+    Ok(Some(json.to_string()))
 }
 
 /// Strips the inside of `json`, and tells whether what is left is worth keeping.

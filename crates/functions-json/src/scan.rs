@@ -5,9 +5,10 @@
 
 use std::borrow::Cow;
 
-use collet_types::json::{MAX_DEPTH, write_string};
+use collet_types::json::{MAX_DEPTH, number_length};
 use memchr::memchr2;
 
+use crate::encode::push_string;
 use crate::path::Step;
 
 #[derive(Clone, Copy)]
@@ -79,11 +80,7 @@ impl<'a> Cursor<'a> {
         self.peek()?;
         let rest = &self.text[self.at..];
         let length = match rest.as_bytes() {
-            [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..] => {
-                let is_numeric =
-                    |b: &u8| matches!(b, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
-                rest.bytes().take_while(is_numeric).count()
-            }
+            number @ [b'0'..=b'9' | b'-', ..] => number_length(number)?,
             _ => ["true", "false", "null"].iter().find(|word| rest.starts_with(**word))?.len(),
         };
         self.at += length;
@@ -187,10 +184,10 @@ impl<'a> Cursor<'a> {
 
 impl<'a> Quoted<'a> {
     fn copy_to(&self, out: &mut Option<&mut String>) -> Option<()> {
-        match out {
-            Some(out) => write_string(&mut **out, &self.content()?).ok(),
-            None => Some(()),
+        if let Some(out) = out {
+            push_string(out, &self.content()?);
         }
+        Some(())
     }
 
     #[inline]

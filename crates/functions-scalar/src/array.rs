@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::{interleave, take};
-use collet_functions::{Call, Reader, Ret, builtin, each_row};
+use collet_functions::{Call, Reader, Ret, Shape, builtin, each_row};
 use collet_types::{Error, Result, ValueError, ValueResult, list_array};
 
 use crate::require;
@@ -112,9 +112,18 @@ fn gather(
     Ok(list_array(OffsetBuffer::new(offsets.into()), interleave(&sources, &chosen)?, nulls))
 }
 
+fn check_no_bare_null(shape: &Shape<'_>) -> Result<()> {
+    if (0..shape.given.len()).any(|index| shape.given_type(index).is_none()) {
+        let message = "The argument to ARRAY_CONCAT must be an array type but was NULL";
+        return Err(Error::invalid_query(message));
+    }
+    Ok(())
+}
+
 #[builtin(
     "ARRAY_CONCAT(ARRAY<T>, ARRAY<T>...) -> ARRAY<T>",
     "$CONCAT(ARRAY<T>, ARRAY<T>) -> ARRAY<T>",
+    check = check_no_bare_null,
     raw,
     strict,
     infallible

@@ -28,6 +28,12 @@ fn ip_from_string(text: &str) -> ValueResult<Vec<u8>> {
 
 #[builtin("NET.IP_TO_STRING(BYTES) -> STRING")]
 fn ip_to_string(bytes: &[u8]) -> ValueResult<String> {
+    if let Some(&[a, b, c, d]) = bytes.strip_prefix(&[0; 12])
+        && [a, b] != [0, 0]
+    {
+        // As `inet_ntop` writes an IPv4-compatible address.
+        return Ok(format!("::{a}.{b}.{c}.{d}"));
+    }
     let version_4 = <[u8; 4]>::try_from(bytes).map(IpAddr::from);
     let address = version_4.or(<[u8; 16]>::try_from(bytes).map(IpAddr::from));
     Ok(address.map_err(|_| ValueError::new(ADDRESS_SIZES))?.to_string())

@@ -3,17 +3,26 @@
 use arrow::array::ArrayRef;
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::or;
-use collet_functions::{Call, Reader, Ret, builtin, each_row};
+use collet_functions::{Call, Reader, Ret, Shape, builtin, each_row};
 use collet_types::{
-    CompareOp, Result, Type, Value, ValueError, ValueResult, compare, compare_values, with_nulls,
+    CompareOp, Error, Result, Type, Value, ValueError, ValueResult, compare, compare_values,
+    with_nulls,
 };
 
-#[builtin("GREATEST(T:ORDERABLE, T...) -> T", raw, strict, infallible)]
+fn check_order(shape: &Shape<'_>) -> Result<()> {
+    let (name, ty) = (shape.name, &shape.arg_types[0]);
+    if ty.is_orderable() {
+        return Ok(());
+    }
+    Err(Error::invalid_query(format!("{name} is not defined for arguments of type {ty}")))
+}
+
+#[builtin("GREATEST(T, T...) -> T", check = check_order, raw, strict, infallible)]
 fn greatest(call: &Call<'_>) -> Result<ArrayRef> {
     extreme(call, CompareOp::Gt)
 }
 
-#[builtin("LEAST(T:ORDERABLE, T...) -> T", raw, strict, infallible)]
+#[builtin("LEAST(T, T...) -> T", check = check_order, raw, strict, infallible)]
 fn least(call: &Call<'_>) -> Result<ArrayRef> {
     extreme(call, CompareOp::Lt)
 }
@@ -33,7 +42,13 @@ fn extreme(call: &Call<'_>, beats: CompareOp) -> Result<ArrayRef> {
     with_nulls(&best, call.nulls().as_ref())
 }
 
-#[builtin("RANGE_BUCKET(T:ORDERABLE, ARRAY<T>) -> INT64", raw, strict)]
+fn check_bucket(shape: &Shape<'_>) -> Result<()> {
+    let message = "Second argument of RANGE_BUCKET must be an array but was NULL";
+    shape.given_type(1).ok_or_else(|| Error::invalid_query(message))?;
+    check_order(shape)
+}
+
+#[builtin("RANGE_BUCKET(T, ARRAY<T>) -> INT64", check = check_bucket, raw, strict)]
 fn range_bucket(call: &Call<'_>) -> Result<ArrayRef> {
     let ty = &call.arg_types[0];
     let (mut points, mut arrays) = (Reader::<Value>::new(call, 0)?, Reader::<Value>::new(call, 1)?);

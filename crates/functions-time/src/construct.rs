@@ -2,9 +2,10 @@
 
 use std::fmt::Write;
 
-use collet_functions::{Context, Optional, builtin};
+use collet_functions::{Context, Optional, Shape, builtin};
 use collet_types::{
-    Date, DateTime, MICROS_PER_MINUTE, MICROS_PER_SECOND, Time, Timestamp, ValueError, ValueResult,
+    Date, DateTime, Error, MICROS_PER_MINUTE, MICROS_PER_SECOND, Result, Time, TimeZone, Timestamp,
+    Value, ValueError, ValueResult,
 };
 
 use crate::moment::{Moment, Zone, only_on_zone, zone_of};
@@ -64,8 +65,18 @@ fn timestamp_of<T: Moment>(civil: T, zone: Zone<'_>, context: &Context) -> Value
     DateTime(civil.micros()).to_timestamp(zone_of(zone, context))
 }
 
+/// A literal is coerced to TIMESTAMP during analysis, where `SAFE.` cannot hide a fault.
+fn check_date_literal(shape: &Shape<'_>) -> Result<()> {
+    match &shape.constants[0] {
+        Some(Value::String(text)) if Timestamp::parse(text, &TimeZone::UTC).is_err() => {
+            Err(Error::invalid_query(format!("Could not cast literal {text:?} to type TIMESTAMP")))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// The text may also be a timestamp's.
-#[builtin("DATE(STRING) -> DATE")]
+#[builtin("DATE(STRING) -> DATE", check = check_date_literal)]
 fn date_of_text(text: &str, context: &Context) -> ValueResult<Date> {
     Date::parse(text).or_else(|error| {
         let timestamp = Timestamp::parse(text, &context.time_zone).map_err(|_| error)?;

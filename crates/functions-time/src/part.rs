@@ -208,13 +208,18 @@ pub fn check_part(
     }
 }
 
-/// As [`check_part`], for a part that the first argument's type must also have.
+/// As [`check_part`], for a part that the first argument's type must also have. A DATE that is
+/// coerced to DATETIME gains no parts, except in `DATETIME_DIFF` and `TIMESTAMP_DIFF`.
 pub fn check_part_of_first(
     shape: &Shape<'_>,
     index: usize,
     allowed: impl Fn(Part, &Type) -> bool,
 ) -> Result<()> {
-    let (name, ty) = (shape.name, &shape.arg_types[0]);
+    let name = shape.name;
+    let ty = match shape.given_type(0) {
+        Some(date @ Type::Date) if !matches!(name, "DATETIME_DIFF" | "TIMESTAMP_DIFF") => date,
+        _ => &shape.arg_types[0],
+    };
     check_part(
         shape,
         index,

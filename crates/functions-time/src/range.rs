@@ -3,8 +3,8 @@
 use std::fmt;
 
 use arrow::array::{Array, ArrayRef, AsArray, NullBufferBuilder, PrimitiveArray};
-use collet_functions::{Arg, Builder, Call, Ret, builtin};
-use collet_types::{TimeZone, Type, Value, ValueError, ValueResult, struct_array};
+use collet_functions::{Arg, Builder, Call, Ret, Shape, builtin};
+use collet_types::{Error, Result, TimeZone, Type, Value, ValueError, ValueResult, struct_array};
 
 use crate::moment::Moment;
 
@@ -97,7 +97,31 @@ impl<T: Ret> Ret for Range<T> {
     }
 }
 
-#[builtin("RANGE(T, T) -> RANGE<T>", for T in [DATE, DATETIME, TIMESTAMP])]
+/// The first `COUNT` arguments are ranges whose type must be known.
+pub fn check_typed<const COUNT: usize>(shape: &Shape<'_>) -> Result<()> {
+    if (0..COUNT).any(|index| shape.given_type(index).is_none()) {
+        return Err(Error::invalid_query(
+            "A literal NULL argument cannot be accepted in place of RANGE. \
+             Add a CAST to specify the type like CAST(NULL AS RANGE<DATE>)",
+        ));
+    }
+    Ok(())
+}
+
+/// Neither bound is coerced.
+fn check_bounds(shape: &Shape<'_>) -> Result<()> {
+    let fault = match (shape.given_type(0), shape.given_type(1)) {
+        (None, None) => "at least one of RANGE() arguments must be typed",
+        (Some(start), Some(end)) if start != end => "RANGE() arguments must be of the same type",
+        (Some(Type::String(_)), _) | (_, Some(Type::String(_))) => {
+            "RANGE() arguments must be DATE, DATETIME or TIMESTAMP, not STRING"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::invalid_query(fault))
+}
+
+#[builtin("RANGE(T, T) -> RANGE<T>", for T in [DATE, DATETIME, TIMESTAMP], check = check_bounds)]
 fn range<T: Moment>(start: Option<T>, end: Option<T>) -> ValueResult<Range<T>> {
     if end.is_some() && start >= end {
         Value::range(bound_value(start), bound_value(end), &T::TYPE)?;
@@ -105,32 +129,32 @@ fn range<T: Moment>(start: Option<T>, end: Option<T>) -> ValueResult<Range<T>> {
     Ok(Range { start, end })
 }
 
-#[builtin("RANGE_START(RANGE<T>) -> T", for T in [DATE, DATETIME, TIMESTAMP])]
+#[builtin("RANGE_START(RANGE<T>) -> T", for T in [DATE, DATETIME, TIMESTAMP], check = check_typed::<1>)]
 fn range_start<T>(range: Range<T>) -> Option<T> {
     range.start
 }
 
-#[builtin("RANGE_END(RANGE<T>) -> T", for T in [DATE, DATETIME, TIMESTAMP])]
+#[builtin("RANGE_END(RANGE<T>) -> T", for T in [DATE, DATETIME, TIMESTAMP], check = check_typed::<1>)]
 fn range_end<T>(range: Range<T>) -> Option<T> {
     range.end
 }
 
-#[builtin("RANGE_CONTAINS(RANGE<T>, RANGE<T>) -> BOOL", for T in [DATE, DATETIME, TIMESTAMP])]
+#[builtin("RANGE_CONTAINS(RANGE<T>, RANGE<T>) -> BOOL", for T in [DATE, DATETIME, TIMESTAMP], check = check_typed::<1>)]
 fn contains_range<T: Moment>(outer: Range<T>, inner: Range<T>) -> bool {
     outer.start <= inner.start && inner.end_order() <= outer.end_order()
 }
 
-#[builtin("RANGE_CONTAINS(RANGE<T>, T) -> BOOL", for T in [DATE, DATETIME, TIMESTAMP])]
+#[builtin("RANGE_CONTAINS(RANGE<T>, T) -> BOOL", for T in [DATE, DATETIME, TIMESTAMP], check = check_typed::<1>)]
 fn contains_value<T: Moment>(range: Range<T>, value: T) -> bool {
     range.start <= Some(value) && range.end.is_none_or(|end| value < end)
 }
 
-#[builtin("RANGE_OVERLAPS(RANGE<T>, RANGE<T>) -> BOOL", for T in [DATE, DATETIME, TIMESTAMP])]
+#[builtin("RANGE_OVERLAPS(RANGE<T>, RANGE<T>) -> BOOL", for T in [DATE, DATETIME, TIMESTAMP], check = check_typed::<2>)]
 fn overlaps<T: Moment>(left: Range<T>, right: Range<T>) -> bool {
     left.intersection(right).is_some()
 }
 
-#[builtin("RANGE_INTERSECT(RANGE<T>, RANGE<T>) -> RANGE<T>", for T in [DATE, DATETIME, TIMESTAMP])]
+#[builtin("RANGE_INTERSECT(RANGE<T>, RANGE<T>) -> RANGE<T>", for T in [DATE, DATETIME, TIMESTAMP], check = check_typed::<1>)]
 fn intersect<T: Moment>(left: Range<T>, right: Range<T>) -> ValueResult<Range<T>> {
     left.intersection(right).ok_or_else(|| {
         ValueError::new(format!(

@@ -9,7 +9,7 @@ use crate::arithmetic::{check_shift, moved, shifted};
 use crate::bucket::step_fault;
 use crate::moment::Moment;
 use crate::part::Part;
-use crate::range::Range;
+use crate::range::{Range, check_typed};
 
 /// While an array is built, a range takes over ten times the memory of a timestamp.
 const MAX_RANGES: usize = MAX_GENERATED / 10;
@@ -32,7 +32,7 @@ fn series<T: Moment>(start: T, end: T, step: i64, part: &Part) -> ValueResult<Ve
 }
 
 #[builtin("GENERATE_RANGE_ARRAY(RANGE<T>, INTERVAL, last_partial_range => BOOL = TRUE) -> ARRAY<RANGE<T>>",
-    for T in [DATE, DATETIME, TIMESTAMP])]
+    for T in [DATE, DATETIME, TIMESTAMP], check = check_typed::<1>)]
 fn split_range<T: Moment>(
     range: Range<T>,
     step: Interval,

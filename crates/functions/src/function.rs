@@ -5,9 +5,9 @@ use std::fmt;
 use arrow::array::ArrayRef;
 use collet_types::{Error, Result, Type, Value};
 
-use crate::Call;
 use crate::aggregate::AggregateBody;
 use crate::window::WindowBody;
+use crate::{Argument, Call};
 
 /// Computes one value for each row of the call.
 pub type Kernel = fn(&Call<'_>) -> Result<ArrayRef>;
@@ -51,9 +51,16 @@ pub struct Shape<'a> {
     pub arg_types: &'a [Type],
     /// For each argument, its value before coercion if it is a literal, a default or a date part.
     pub constants: &'a [Option<Value>],
+    /// Each argument before coercion, unless a default stands for it.
+    pub given: &'a [Option<&'a Argument>],
 }
 
 impl Shape<'_> {
+    /// The type that an argument has before coercion, unless it is a bare NULL or a default.
+    pub fn given_type(&self, index: usize) -> Option<&Type> {
+        self.given[index].filter(|given| !given.is_untyped_null()).map(|given| &given.ty)
+    }
+
     /// A check for functions that write values of any type as text, which GEOGRAPHY lacks.
     pub fn require_text_forms(&self) -> Result<()> {
         if self.arg_types.iter().any(|ty| ty.contains(&|ty| *ty == Type::Geography)) {

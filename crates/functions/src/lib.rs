@@ -71,8 +71,8 @@
 //!
 //! The cheapest wins: fewest coercions of non-literals, their least distance, then the same for
 //! literals. Nothing becomes NUMERIC or BIGNUMERIC unless some argument already is. Ties, as for a
-//! bare NULL, go to the type in the function's name (TIMESTAMP for `TIMESTAMP_ADD`), then to INT64,
-//! FLOAT64, STRING and DATE before their kin, and to templates last.
+//! bare NULL, go to the type in the function's name (TIMESTAMP for `TIMESTAMP_ADD`, but not JSON),
+//! then to INT64, FLOAT64, STRING and DATE before their kin, and to templates last.
 
 pub mod aggregate;
 mod arg;

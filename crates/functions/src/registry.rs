@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use collet_types::Type;
+
 use crate::Function;
 use crate::signature::{Pattern, Signature};
 
@@ -55,6 +57,7 @@ fn rank(function_name: &str, pattern: &Pattern) -> usize {
     match pattern {
         Pattern::Scalar(ty) => {
             let is_namesake = function_name.contains('_')
+                && *ty != Type::Json
                 && function_name.split('_').any(|word| word == ty.kind_name());
             let place = PREFERENCE.iter().position(|name| *name == ty.kind_name());
             if is_namesake { 0 } else { 1 + place.unwrap_or(PREFERENCE.len()) }

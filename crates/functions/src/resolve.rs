@@ -43,7 +43,9 @@ pub fn resolve(name: &str, args: &[Argument]) -> Result<Resolved> {
             ResolvedArgument::Default { value, ty } => (ty.clone(), Some(value.clone())),
         })
         .unzip();
-    (function.check)(&Shape { name: function.name, arg_types: &arg_types, constants: &constants })?;
+    let given: Vec<_> = slots.iter().map(|slot| slot.argument.map(|index| &args[index])).collect();
+    let (arg_types, constants, given) = (&arg_types, &constants, &given);
+    (function.check)(&Shape { name: function.name, arg_types, constants, given })?;
     if return_type.element().and_then(Type::element).is_some() {
         let message = format!("{} cannot make an array of arrays", function.name);
         return Err(Error::invalid_query(message));

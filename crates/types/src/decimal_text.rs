@@ -81,6 +81,13 @@ impl<'a> DecimalText<'a> {
     }
 }
 
+/// How many digits a decimal number has after its point, without trailing zeros.
+pub fn decimal_places(text: &str) -> u64 {
+    let number = DecimalText::parse(text.trim_ascii());
+    let (digits, point) = number.map(|number| number.significant()).unwrap_or_default();
+    (digits.len() as i64 - point).try_into().unwrap_or(0)
+}
+
 /// Whether `text` starts with `-`, and what follows its sign.
 pub(crate) fn split_sign(text: &[u8]) -> (bool, &[u8]) {
     match text {

@@ -180,7 +180,7 @@ impl Parser<'_> {
 }
 
 /// The length of the JSON number that starts `text`.
-fn number_length(text: &[u8]) -> Option<usize> {
+pub fn number_length(text: &[u8]) -> Option<usize> {
     fn digits(text: &[u8]) -> Option<&[u8]> {
         Some(split_digits(text)).filter(|(digits, _)| !digits.is_empty()).map(|(_, rest)| rest)
     }

@@ -36,6 +36,7 @@ pub use compare::compare;
 pub use compare_op::CompareOp;
 pub use conversion::{can_cast, can_coerce, cast_can_fail};
 pub use decimal::{Rounding, divide_big};
+pub use decimal_text::decimal_places;
 pub use encoding::{INTERVAL_BYTES, UTC, element_field, struct_fields};
 pub use error::{Error, Reason, Result, Span, ValueError, ValueResult};
 pub use interval_text::IntervalField;

@@ -26,8 +26,39 @@ pub fn parse_int64(text: &str) -> ValueResult<i64> {
     value.ok_or_else(|| ValueError::new(format!("Bad int64 value: {text}")))
 }
 
+/// Reads what C's `strtod` does.
 pub fn parse_float(text: &str) -> ValueResult<f64> {
-    text.trim_ascii().parse().map_err(|_| ValueError::new(format!("Bad double value: {text}")))
+    let trimmed = text.trim_ascii();
+    let value = trimmed.parse().ok().or_else(|| parse_rare_float(&trimmed.to_ascii_lowercase()));
+    value.ok_or_else(|| ValueError::new(format!("Bad double value: {text}")))
+}
+
+/// `0x1.8p3` or `nan(payload)`, after an optional sign.
+fn parse_rare_float(text: &str) -> Option<f64> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    if let Some(payload) = unsigned.strip_prefix("nan(") {
+        let is_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
+        return payload.strip_suffix(')')?.bytes().all(is_word).then_some(f64::NAN);
+    }
+    let number = unsigned.strip_prefix("0x")?;
+    let (digits, exponent) = number.split_once('p').unwrap_or((number, "0"));
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let mut exponent = i64::from(exponent.parse::<i32>().ok()?) - 4 * fraction.len() as i64;
+    let mut mantissa = 0u64;
+    for digit in whole.chars().chain(fraction.chars()) {
+        let digit = u64::from(digit.to_digit(16)?);
+        if mantissa >> 60 == 0 {
+            mantissa = mantissa << 4 | digit;
+        } else {
+            // Further digits only break a tie in rounding.
+            (mantissa, exponent) = (mantissa | u64::from(digit != 0), exponent + 4);
+        }
+    }
+    // In two steps, so that neither power of two leaves the range.
+    let exponent = exponent.clamp(-2000, 2000) as i32;
+    let magnitude = mantissa as f64 * 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2);
+    let sign = if text.starts_with('-') { -1.0 } else { 1.0 };
+    (whole.len() + fraction.len() > 0).then_some(sign * magnitude)
 }
 
 /// The nearest integer; halves go away from zero.

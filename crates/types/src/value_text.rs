@@ -73,14 +73,9 @@ impl Value {
         })
     }
 
-    /// A literal that SQL reads as this value, as `FORMAT('%T')` writes it in UTC.
+    /// A literal that SQL reads as this value, as `FORMAT('%T')` writes it.
     pub fn to_sql(&self, ty: &Type) -> String {
-        self.to_sql_in(ty, &TimeZone::UTC)
-    }
-
-    /// As [`Value::to_sql`], with timestamps shown in `zone`.
-    pub fn to_sql_in(&self, ty: &Type, zone: &TimeZone) -> String {
-        let text = self.display(zone);
+        let text = self.display(&TimeZone::UTC);
         match self {
             Value::Null | Value::Bool(_) | Value::Int64(_) => text.to_string(),
             Value::Float64(value) if !value.is_finite() => format!("CAST(\"{text}\" AS FLOAT64)"),
@@ -93,11 +88,11 @@ impl Value {
             Value::Interval(_) => format!("INTERVAL \"{text}\" YEAR TO SECOND"),
             Value::Array(values) => {
                 let element = ty.element().unwrap_or(ty);
-                format!("[{}]", list(values.iter().map(|value| value.to_sql_in(element, zone))))
+                format!("[{}]", list(values.iter().map(|value| value.to_sql(element))))
             }
             Value::Struct(values) => {
                 let fields = values.iter().zip(ty.fields().unwrap_or_default());
-                let fields = list(fields.map(|(value, field)| value.to_sql_in(&field.ty, zone)));
+                let fields = list(fields.map(|(value, field)| value.to_sql(&field.ty)));
                 format!("{}({fields})", if values.len() < 2 { "STRUCT" } else { "" })
             }
             _ => format!("{ty} \"{text}\""),
@@ -107,10 +102,10 @@ impl Value {
 
 fn parse_range(text: &str, bound: &Type, zone: &TimeZone) -> ValueResult<Value> {
     let inner = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(')'));
-    let (start, end) = inner.and_then(|inner| inner.split_once(',')).ok_or_else(|| {
+    let (start, end) = inner.and_then(|inner| inner.split_once(", ")).ok_or_else(|| {
         ValueError::new(format!("Failed to parse range: expected [start, end) but got '{text}'"))
     })?;
-    let parse = |text: &str| match text.trim_ascii() {
+    let parse = |text: &str| match text {
         open if ["UNBOUNDED", "NULL"].iter().any(|word| open.eq_ignore_ascii_case(word)) => {
             Ok(Value::Null)
         }
@@ -131,10 +126,17 @@ fn quote_for(bytes: &[u8]) -> u8 {
 pub fn string_literal(text: &str) -> String {
     let quote = quote_for(text.as_bytes());
     let escaped = fmt::from_fn(|f| {
-        text.chars().try_for_each(|character| match character {
-            '\n' | '\r' | '\t' => write!(f, "{}", character.escape_default()),
-            _ if character.is_ascii() => write_bytes(f, &[character as u8], Some(quote)),
-            _ => f.write_char(character),
+        let mut follows_code = false;
+        text.chars().try_for_each(|character| {
+            // In C, a digit after `\x01` would be part of that escape.
+            let is_code = character.is_ascii_control() && !matches!(character, '\n' | '\r' | '\t');
+            follows_code = is_code || follows_code && character.is_ascii_hexdigit();
+            match character {
+                _ if follows_code => write!(f, "\\x{:02x}", character as u8),
+                '\n' | '\r' | '\t' => write!(f, "{}", character.escape_default()),
+                _ if character.is_ascii() => write_bytes(f, &[character as u8], Some(quote)),
+                _ => f.write_char(character),
+            }
         })
     });
     format!("{0}{escaped}{0}", char::from(quote))

@@ -32,11 +32,17 @@ impl TimeZone {
             "UTC" | "Etc/UTC" => return Ok(TimeZone::UTC),
             _ => {}
         }
-        let named = || tz::db().get(text).ok().filter(|zone| !zone.is_unknown());
-        parse_offset(text.strip_prefix("UTC").unwrap_or(text))
-            .map(TimeZone::fixed)
-            .or_else(|| named().map(|zone| TimeZone(Rules::Named(zone))))
-            .ok_or_else(|| ValueError::new(format!("Invalid time zone: {text}")))
+        if let Some(seconds) = parse_offset(text.strip_prefix("UTC").unwrap_or(text)) {
+            return Ok(TimeZone::fixed(seconds));
+        }
+        // jiff ignores letter case, and SQL does not.
+        let zone = tz::db().get(text).unwrap_or(tz::TimeZone::unknown());
+        let hint = match zone.iana_name() {
+            Some(name) if name == text => return Ok(TimeZone(Rules::Named(zone))),
+            Some(name) => format!("; Did you mean {name}?"),
+            None => String::new(),
+        };
+        Err(ValueError::new(format!("Invalid time zone: {text}{hint}")))
     }
 
     /// Seconds east of UTC at a moment.

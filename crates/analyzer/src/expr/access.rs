@@ -119,7 +119,9 @@ impl Analyzer<'_> {
         let span = index.span;
         let function = match (base.ty(), kind) {
             (Type::Struct(_), _) => return field_at(base.expr, kind, &index),
-            (Type::Json, SubscriptKind::Bare) => "$SUBSCRIPT",
+            (ty, SubscriptKind::Bare) if *ty == Type::Json || base.is_untyped_null() => {
+                "$SUBSCRIPT"
+            }
             (Type::Array(_), _) if !index.coerces_to(&Type::Int64) => bail!(
                 span,
                 "Array position in [] must be coercible to INT64 type, but has type {}",

@@ -7,7 +7,7 @@ use collet_types::{Result, Type, can_cast};
 use super::Place;
 use crate::analyzer::Analyzer;
 use crate::coerce::{Operand, Origin};
-use crate::error::{bail, not_implemented};
+use crate::error::bail;
 use crate::type_name::expression_type;
 
 impl Analyzer<'_> {
@@ -46,19 +46,30 @@ impl Analyzer<'_> {
         cast: &ast::Cast,
         place: Place,
     ) -> Result<Expr> {
-        let function = format!("$CAST_TO_{}", to.kind_name());
-        if collet_functions::lookup(&function).is_empty() {
-            return Err(not_implemented(format.span, format!("CAST to {to} with FORMAT")));
+        let (from, span) = (input.ty(), input.span);
+        let (other, is_read) = match (from, to) {
+            (Type::String(_), other) => (Some(other), true),
+            (other, Type::String(_)) => (Some(other), false),
+            _ => (None, false),
+        };
+        if !other.is_some_and(|ty| is_read_by_format(ty) || ty.is_numeric() && !is_read) {
+            bail!(format.span, "FORMAT is not allowed for cast from {from} to {to}");
         }
-        let span = input.span;
+        if cast.zone.is_some() && other != Some(&Type::Timestamp) {
+            bail!(format.span, "AT TIME ZONE is not allowed for cast from {from} to {to}");
+        }
         let mut operands = vec![input];
         operands.extend(self.operands(std::iter::once(format).chain(&cast.zone), place)?);
-        let mut call = self.apply(&function, operands, span)?;
+        let mut call = self.apply(&format!("$CAST_TO_{}", to.kind_name()), operands, span)?;
         if let ExprKind::Call { safe, .. } = &mut call.kind {
             *safe = cast.safe;
         }
         Ok(call)
     }
+}
+
+fn is_read_by_format(ty: &Type) -> bool {
+    matches!(ty, Type::Bytes | Type::Date | Type::Time | Type::DateTime | Type::Timestamp)
 }
 
 fn castable(input: &Operand, to: &Type) -> bool {

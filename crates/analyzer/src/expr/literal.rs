@@ -4,7 +4,7 @@ use collet_plan::Expr;
 use collet_syntax::Span;
 use collet_syntax::ast::{Ident, Literal, TypeName};
 use collet_types::json::{Json, WideNumbers};
-use collet_types::{Result, Type, Value};
+use collet_types::{BigNumeric, Numeric, Result, Type, Value, decimal_places};
 
 use crate::Parameter;
 use crate::analyzer::Analyzer;
@@ -36,6 +36,13 @@ impl Analyzer<'_> {
             // Unlike `PARSE_JSON`, a literal rounds its wide numbers.
             Type::Json => {
                 Json::parse(text, WideNumbers::Round).map(|json| Value::Json(json.to_string()))
+            }
+            // Unlike `CAST`, a literal does not round its last digits.
+            Type::Numeric if decimal_places(text) > Numeric::SCALE.into() => {
+                bail!(span, "Invalid NUMERIC literal: {text:?}")
+            }
+            Type::BigNumeric if decimal_places(text) > BigNumeric::SCALE.into() => {
+                bail!(span, "Invalid BIGNUMERIC literal: {text:?}")
             }
             _ => Value::parse(text, &ty, &self.options.context.time_zone),
         };

@@ -5,8 +5,8 @@ use collet_syntax::Span;
 use collet_syntax::ast::{self, BinaryOp, Ident, UnaryOp};
 use collet_types::{CompareOp, Result, Type};
 
+use super::Place;
 use super::call::{Given, date_part};
-use super::{Place, no_signature};
 use crate::analyzer::Analyzer;
 use crate::error::bail;
 
@@ -31,7 +31,9 @@ impl Analyzer<'_> {
         match (function, self.operand(operand, place)?) {
             (Some(function), operand) => self.apply(function, vec![operand], span),
             (None, number) if number.ty().is_numeric() => Ok(number.expr),
-            (None, other) => Err(no_signature("operator +", [&other], span)),
+            (None, other) => {
+                bail!(span, "Operands of + must be numeric type but was {}", other.ty())
+            }
         }
     }
 
@@ -53,6 +55,7 @@ impl Analyzer<'_> {
             refuse_null(symbol, [left, right])?;
         }
         let (left, right) = (self.operand(left, place)?, self.operand(right, place)?);
+        check_bitwise(op, meaning, left.ty(), right.ty(), span)?;
         match meaning {
             Meaning::Call { function, .. } => self.apply(function, vec![left, right], span),
             Meaning::Comparison(op) => self.compare(op, left, right, span),
@@ -79,7 +82,18 @@ impl Analyzer<'_> {
         place: Place,
     ) -> Result<Expr> {
         let part_name = date_part(part)?;
-        let mut args = vec![Given::from(self.operand(source, place)?)];
+        let source = self.operand(source, place)?;
+        match (source.ty(), part_name.as_str()) {
+            (Type::String(_), _) if source.is_literal() => {
+                bail!(span, "EXTRACT does not support literal STRING arguments")
+            }
+            (ty @ (Type::Date | Type::Time), "DATE" | "TIME" | "DATETIME")
+            | (ty @ (Type::DateTime | Type::Int64), "DATETIME") => {
+                bail!(span, "EXTRACT from {ty} does not support the {part_name} date part")
+            }
+            _ => {}
+        }
+        let mut args = vec![Given::from(source)];
         let function = match part_name.as_str() {
             "DATE" => "$EXTRACT_DATE",
             "TIME" => "$EXTRACT_TIME",
@@ -136,6 +150,31 @@ fn meaning(op: BinaryOp) -> Meaning {
         BinaryOp::GtEq => Meaning::Comparison(CompareOp::GtEq),
         BinaryOp::IsDistinctFrom => Meaning::Comparison(CompareOp::Distinct),
         BinaryOp::IsNotDistinctFrom => Meaning::Comparison(CompareOp::NotDistinct),
+    }
+}
+
+fn check_bitwise(
+    op: BinaryOp,
+    meaning: Meaning,
+    left: &Type,
+    right: &Type,
+    span: Span,
+) -> Result<()> {
+    let Meaning::Call { symbol, .. } = meaning else { return Ok(()) };
+    let has_bits = matches!(left, Type::Int64 | Type::Bytes);
+    match op {
+        BinaryOp::BitAnd | BinaryOp::BitOr | BinaryOp::BitXor if !has_bits || left != right => {
+            bail!(
+                span,
+                "Bitwise operator {symbol} requires two integer/BYTES arguments of the same type, \
+             but saw {left} and {right}"
+            )
+        }
+        BinaryOp::ShiftLeft | BinaryOp::ShiftRight if !has_bits => bail!(
+            span,
+            "The first argument to bitwise operator {symbol} must be an integer or BYTES but saw {left}"
+        ),
+        _ => Ok(()),
     }
 }
 

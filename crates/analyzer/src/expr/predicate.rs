@@ -205,10 +205,13 @@ impl Analyzer<'_> {
 /// Stand-ins for the elements of an array, good only for questions about types.
 fn elements_of(array: &Operand, operator: &str) -> Result<Vec<Operand>> {
     match (&array.origin, array.ty()) {
-        (Origin::Untyped, _) => Ok(Vec::new()),
+        (Origin::Untyped, Type::Array(_)) => Ok(Vec::new()),
         (_, Type::Array(element)) => {
             Ok(vec![Operand::computed(Expr::null((**element).clone()), array.span)])
         }
-        (_, ty) => bail!(array.span, "Second argument of {operator} must be an array but was {ty}"),
+        _ => {
+            let ty = array.type_name();
+            bail!(array.span, "Second argument of {operator} must be an array but was {ty}")
+        }
     }
 }

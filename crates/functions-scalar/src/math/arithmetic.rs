@@ -94,12 +94,16 @@ fn generate_array<T: Number>(start: T, end: T, step: Optional<T>) -> ValueResult
     let too_many = || {
         ValueError::new(format!("GENERATE_ARRAY cannot make more than {MAX_GENERATED} elements"))
     };
+    if start == end {
+        return Ok(vec![start]);
+    }
     // The estimate only saves time: it is inexact, so the count below decides.
-    let stalls = start == end && start.add(step).ok() == Some(start);
-    if stalls || (to - from) / by > 2.0 * MAX_GENERATED as f64 {
+    if to / by - from / by > 2.0 * MAX_GENERATED as f64 {
         return Err(too_many());
     }
-    let values: Vec<_> = std::iter::successors(Some(start), |value| value.add(step).ok())
+    let next = |&(index, value): &(u32, T)| Some((index + 1, value.term(start, step, index + 1)?));
+    let values: Vec<_> = std::iter::successors(Some((0, start)), next)
+        .map(|(_, value)| value)
         .take_while(|value| if by > 0.0 { *value <= end } else { *value >= end })
         .take(MAX_GENERATED + 1)
         .collect();

@@ -45,6 +45,11 @@ pub trait Number: Native {
     fn negate(self) -> Result<Self, Self::Fault>;
     fn absolute(self) -> Result<Self, Self::Fault>;
     fn approximate(self) -> f64;
+
+    /// The term at `index` of an arithmetic series, whose term before that is `self`.
+    fn term(self, _first: Self, step: Self, _index: u32) -> Option<Self> {
+        self.add(step).ok()
+    }
 }
 
 impl Number for i64 {
@@ -133,6 +138,11 @@ impl Number for f64 {
     #[inline(always)]
     fn absolute(self) -> Result<Self, Fault> {
         Ok(self.abs())
+    }
+
+    /// Repeated addition would gather rounding errors.
+    fn term(self, first: f64, step: f64, index: u32) -> Option<f64> {
+        Some(first + step * f64::from(index)).filter(|term| term.is_finite())
     }
 
     fn approximate(self) -> f64 {

@@ -89,7 +89,7 @@ fn check_mode(shape: &Shape<'_>) -> Result<()> {
 }
 
 #[builtin(
-    "ROUND(T, INT64 = 0, STRING = 'ROUND_HALF_AWAY_FROM_ZERO') -> T",
+    "ROUND(T, INT64 = 0, CONST STRING = 'ROUND_HALF_AWAY_FROM_ZERO') -> T",
     for T in [NUMERIC, BIGNUMERIC],
     check = check_mode
 )]

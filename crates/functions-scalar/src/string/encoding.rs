@@ -69,7 +69,7 @@ fn from_base64(text: &str) -> ValueResult<Vec<u8>> {
 /// A format of `CAST` between BYTES and STRING.
 enum Format {
     Standard(Encoding, fn(&str) -> ValueResult<Vec<u8>>),
-    /// Base 2 or 8, by its bits for a digit: so many bytes make a number of eight digits.
+    /// Base 2 or 8, by its bits for a digit: from the end, so many bytes make eight digits.
     Grouped(usize),
     /// Base64 in lines of 76 characters.
     Mime,
@@ -110,12 +110,13 @@ fn group_digits(group: &[u8], bits: usize) -> impl Iterator<Item = char> {
     places.map(move |place| char::from(b'0' + (number >> (place * bits) & ((1 << bits) - 1)) as u8))
 }
 
-/// `None` unless the digits are those of some bytes.
+/// A digit that straddles two bytes adds no byte of its own.
 fn group_bytes(digits: &[u8], bits: usize) -> Option<Vec<u8>> {
-    let digits = str::from_utf8(digits).ok()?;
-    let number = u32::from_str_radix(digits, 1 << bits).ok()?;
-    let group = number.to_be_bytes()[4 - digits.len() * bits / 8..].to_vec();
-    group_digits(&group, bits).eq(digits.chars()).then_some(group)
+    let append =
+        |number, digit: &u8| Some(number << bits | char::from(*digit).to_digit(1 << bits)?);
+    let number: u32 = digits.iter().try_fold(0, append)?;
+    let size = (digits.len() * bits + 1 - bits).div_ceil(8);
+    Some(number.to_be_bytes()[4 - size..].to_vec())
 }
 
 #[builtin("$CAST_TO_STRING(BYTES, STRING) -> STRING")]
@@ -124,7 +125,7 @@ fn cast_to_string(bytes: &[u8], format: &Format) -> ValueResult<String> {
     Ok(match format {
         Format::Standard(base, _) => base.encode(bytes),
         Format::Grouped(bits) => {
-            bytes.chunks(*bits).flat_map(|group| group_digits(group, *bits)).collect()
+            bytes.rchunks(*bits).rev().flat_map(|group| group_digits(group, *bits)).collect()
         }
         Format::Mime => {
             let lines: Vec<_> =
@@ -141,7 +142,7 @@ fn cast_to_bytes(text: &str, format: &Format) -> ValueResult<Vec<u8>> {
         Format::Standard(_, decode) => decode(text),
         Format::Grouped(bits) => {
             let groups: Option<Vec<_>> =
-                text.as_bytes().chunks(8).map(|digits| group_bytes(digits, *bits)).collect();
+                text.as_bytes().rchunks(8).rev().map(|digits| group_bytes(digits, *bits)).collect();
             let invalid =
                 || ValueError::new(format!("Failed to decode invalid base{} string", 1 << bits));
             Ok(groups.ok_or_else(invalid)?.concat())

@@ -112,12 +112,7 @@ type Arguments<'a> = dyn Iterator<Item = (Value, &'a Type)> + 'a;
 
 impl Specifier {
     /// `None` if a NULL argument makes the whole result NULL.
-    fn write(
-        &self,
-        arguments: &mut Arguments<'_>,
-        zone: &TimeZone,
-        out: &mut String,
-    ) -> ValueResult<Option<()>> {
+    fn write(&self, arguments: &mut Arguments<'_>, out: &mut String) -> ValueResult<Option<()>> {
         let [Some(width), Some(precision)] = [self.width, self.precision].map(|size| match size {
             Size::Absent => Some(None),
             Size::Given(size) => Some(Some(size)),
@@ -139,8 +134,8 @@ impl Specifier {
             (String::new(), text.first_units(precision.unwrap_or(usize::MAX)).to_owned(), false)
         };
         let (prefix, body, takes_zeros) = match (self.conversion, &value) {
-            ('T', _) => text(&value.to_sql_in(ty, zone)),
-            ('t', _) => text(&readable(&value, zone)),
+            ('T', _) => text(&value.to_sql(ty)),
+            ('t', _) => text(&readable(&value)),
             (_, Value::Null) => return Ok(None),
             ('P', Value::Json(json)) => text(&json::indented(json)),
             (_, Value::String(string) | Value::Json(string)) => text(string),
@@ -160,10 +155,10 @@ impl Specifier {
     }
 }
 
-/// The text of `%t`: that of a cast, but a whole FLOAT64 shows a fraction and BYTES are escaped.
-fn readable(value: &Value, zone: &TimeZone) -> String {
-    let list =
-        || value.children().iter().map(|part| readable(part, zone)).collect::<Vec<_>>().join(", ");
+/// The text of `%t`: that of a cast in UTC, but a whole FLOAT64 shows a fraction and BYTES are escaped.
+fn readable(value: &Value) -> String {
+    let zone = &TimeZone::UTC;
+    let list = || value.children().iter().map(readable).collect::<Vec<_>>().join(", ");
     match value {
         Value::Array(_) => format!("[{}]", list()),
         Value::Struct(_) => format!("({})", list()),
@@ -196,8 +191,7 @@ fn format(call: &Call<'_>) -> Result<ArrayRef> {
         text.clear();
         for (literal, specifier) in &template.pieces {
             text.push_str(literal);
-            written =
-                written.and(specifier.write(&mut arguments, &call.context.time_zone, &mut text)?);
+            written = written.and(specifier.write(&mut arguments, &mut text)?);
         }
         text.push_str(&template.end);
         Writer::push_written(&text, written, out);

@@ -56,19 +56,17 @@ pub fn integer(
         'X' => (format!("{magnitude:X}"), "0X", 4, ':'),
         _ => (magnitude.to_string(), "", 3, ','),
     };
-    let prefix = match radix_prefix {
-        "" => flags.sign(number < 0),
-        _ => {
-            crate::require(
-                number >= 0,
-                "FORMAT cannot write a negative INT64 in octal or hexadecimal",
-            )?;
-            if flags.alternate && number != 0 { radix_prefix } else { "" }.to_owned()
-        }
-    };
+    crate::require(
+        number >= 0 || radix_prefix.is_empty(),
+        "FORMAT cannot write a negative INT64 in octal or hexadecimal",
+    )?;
     let digits = digits.trim_start_matches('0');
     let padded = "0".repeat(precision.unwrap_or(1).saturating_sub(digits.len())) + digits;
-    Ok((prefix, flags.group(&padded, group, separator), precision.is_none()))
+    // Octal's prefix is a leading zero, which the precision may have supplied.
+    let has_prefix = flags.alternate && number != 0 && !padded.starts_with(radix_prefix);
+    let prefix = flags.sign(number < 0) + if has_prefix { radix_prefix } else { "" };
+    let takes_zeros = precision.is_none() || flags.grouped || !radix_prefix.is_empty();
+    Ok((prefix, flags.group(&padded, group, separator), takes_zeros))
 }
 
 /// A FLOAT64, NUMERIC or BIGNUMERIC under `%f`, `%e` or `%g`, or their upper-case forms.

@@ -18,7 +18,7 @@ impl Magnitude {
         match value {
             Value::Float64(x) if x.is_nan() => (false, Err("nan")),
             Value::Float64(x) if x.is_infinite() => (*x < 0.0, Err("inf")),
-            Value::Float64(x) => (x.is_sign_negative(), Ok(Magnitude::Float(x.abs()))),
+            Value::Float64(x) => (*x < 0.0, Ok(Magnitude::Float(x.abs()))),
             _ => {
                 let text = value.display(&TimeZone::UTC).to_string();
                 (text.starts_with('-'), Ok(Magnitude::Decimal(text.replace('-', ""))))

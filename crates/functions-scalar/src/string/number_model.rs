@@ -63,7 +63,7 @@ impl Model {
         let is_valid = match (model.roman, model.is_hexadecimal()) {
             (Some(_), _) => has_only("RN"),
             (_, true) => has_only("0XSMIPR") && model.whole.len() <= MAX_HEXADECIMAL_DIGITS,
-            _ => model.whole.len() + model.places > 0,
+            _ => model.whole.contains(['0', '9']) || model.places > 0,
         };
         (is_valid && source.len() <= MAX_MODEL_BYTES).then_some(model)
     }
@@ -98,7 +98,7 @@ impl Model {
             "0" | "9" | "X" | "," | "G" => {
                 let is_separator = matches!(element, "," | "G");
                 self.whole.push(if is_separator { ',' } else { written });
-                self.point.is_none() && (has_digits || !is_separator)
+                self.point.is_none() && (has_digits || self.sign.is_some() || !is_separator)
             }
             _ => false,
         }
@@ -146,7 +146,7 @@ impl Model {
             None => (magnitude.scaled(self.places), String::new()),
         };
         let (whole, mut fraction) = digits.split_at(digits.len() - self.places);
-        if self.compact && self.point == Some('.') {
+        if self.compact {
             fraction = fraction.trim_end_matches('0');
         }
         let is_zero = whole == "0";

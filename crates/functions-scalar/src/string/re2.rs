@@ -11,8 +11,9 @@ const MAX_REPEAT: u32 = 1000;
 /// The reason, in RE2's words, why a pattern is invalid.
 type Invalid = String;
 
-pub fn translate(pattern: &str) -> Result<String, Invalid> {
-    let mut translator = Translator { pattern, rest: pattern, out: String::new() };
+/// A pattern `for_bytes` is in Latin-1, and its translation is to be built without Unicode.
+pub fn translate(pattern: &str, for_bytes: bool) -> Result<String, Invalid> {
+    let mut translator = Translator { pattern, for_bytes, rest: pattern, out: String::new() };
     translator.run()?;
     Ok(translator.out)
 }
@@ -25,6 +26,7 @@ enum Item {
 
 struct Translator<'a> {
     pattern: &'a str,
+    for_bytes: bool,
     rest: &'a str,
     out: String,
 }
@@ -217,7 +219,15 @@ impl Translator<'_> {
         let name = self.braced_or(1)?;
         let (name, negated) =
             name.strip_prefix('^').map_or((name, negated), |name| (name, !negated));
-        Some(Item::Class(format!(r"\{}{{{name}}}", if negated { 'P' } else { 'p' })))
+        let class = format!(r"\{}{{{name}}}", if negated { 'P' } else { 'p' });
+        if !self.for_bytes {
+            return Some(Item::Class(class));
+        }
+        let class = regex::Regex::new(&class).ok()?;
+        let members = ('\0'..='\u{ff}').filter(|c| class.is_match(c.encode_utf8(&mut [0; 2])));
+        let members = members.map(|c| format!(r"\x{:02X}", c as u32)).collect::<Vec<_>>().concat();
+        // The empty class inside keeps it valid without members.
+        Some(Item::Class(format!(r"[[^\x00-\xFF]{members}]")))
     }
 
     /// Takes the text between braces, or else `length` bytes.
@@ -249,7 +259,7 @@ mod tests {
     use super::translate;
 
     fn find<'a>(pattern: &str, text: &'a str) -> Option<&'a str> {
-        let regex = regex::Regex::new(&translate(pattern).unwrap()).unwrap();
+        let regex = regex::Regex::new(&translate(pattern, false).unwrap()).unwrap();
         regex.find(text).map(|found| found.as_str())
     }
 
@@ -286,7 +296,7 @@ mod tests {
             ("[z-a]", "invalid character class range: z-a"),
         ];
         for (pattern, expected) in cases {
-            assert_eq!(translate(pattern).unwrap_err(), expected);
+            assert_eq!(translate(pattern, false).unwrap_err(), expected);
         }
     }
 }

@@ -30,7 +30,7 @@ impl<T: Text + ?Sized> Prepare for Pattern<T> {
         };
         let invalid =
             |reason| ValueError::new(format!("Cannot parse regular expression: {reason}"));
-        let translated = re2::translate(&source).map_err(invalid)?;
+        let translated = re2::translate(&source, !T::IS_STRING).map_err(invalid)?;
         let regex = RegexBuilder::new(&translated).unicode(T::IS_STRING).build();
         let regex = regex.map_err(|error| match error {
             regex::Error::CompiledTooBig(_) => invalid("pattern too large - compile failed".into()),

@@ -34,7 +34,8 @@ fn calls_of(name: &str) -> Vec<Resolved> {
             })
         };
         for first in &typed {
-            if (attempt(&[first]) || attempt(&[first, first])) && count == 2 {
+            let resolves = attempt(&[first]) || attempt(&[first, first]);
+            if count == 2 && (resolves || attempt(&[&null, first])) {
                 typed.iter().for_each(|second| _ = attempt(&[first, second]));
             }
         }

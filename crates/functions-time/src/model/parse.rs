@@ -228,9 +228,7 @@ impl Fields {
             }
             Token::Fraction(count) => self.micros = scanner.micros(count)?,
             Token::OffsetHours => {
-                // A space stands for `+`, and the spaces before it may have taken it.
-                scanner.eat(b' ');
-                self.offset_sign = scanner.sign().unwrap_or(1);
+                self.offset_sign = if scanner.eat(b' ') { 1 } else { scanner.sign()? };
                 *self.offset_minutes.get_or_insert(0) +=
                     digits(scanner, 2).filter(|hours| *hours <= 14)? * 60;
             }

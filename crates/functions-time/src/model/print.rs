@@ -21,7 +21,8 @@ fn format<T: Moment>(
     context: &Context,
     out: &mut String,
 ) -> ValueResult<()> {
-    if let Some(element) = model.element_beyond(T::HAS) {
+    let only_parsed = || model.elements.iter().find(|each| each.token == Token::YearWithComma);
+    if let Some(element) = model.element_beyond(T::HAS).or_else(only_parsed) {
         let name = element.text.to_ascii_uppercase();
         return Err(ValueError::new(format!("{} does not support '{name}'", T::TYPE)));
     }
@@ -37,8 +38,7 @@ fn print(element: &Element, local: DateTime, offset: i32, out: &mut String) {
         (MONTHS[month as usize - 1], WEEKDAYS[date.weekday() as usize]);
     match element.token {
         Token::Literal | Token::Spaces => out.push_str(&element.text),
-        Token::FullYear => push_number(out, year, 4, '0'),
-        Token::YearWithComma => out.push_str(&format!("{},{:03}", year / 1000, year % 1000)),
+        Token::FullYear | Token::YearWithComma => push_number(out, year, 4, '0'),
         Token::YearDigits(count) => push_number(out, year % 10i32.pow(count), count as usize, '0'),
         Token::NearYear => push_number(out, year % 100, 2, '0'),
         Token::Month => push_number(out, month, 2, '0'),

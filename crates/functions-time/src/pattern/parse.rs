@@ -85,8 +85,9 @@ impl Fields {
                 fields.zone = Some(TimeZone::parse(name)?);
                 continue;
             }
-            let next = pattern.elements.get(index + 1).map(|next| next.token);
-            let is_delimited = matches!(next, None | Some(Token::Character(_)));
+            let is_delimited = pattern.elements.get(index + 1).is_none_or(|next| {
+                matches!(next.token, Token::Character(_)) && !next.source.starts_with('%')
+            });
             if fields.scan_token(element.token, is_delimited, &mut scanner).is_none() {
                 return Err(match (element.token, scanner.rest().chars().next()) {
                     (Token::Character(expected), Some(found)) => ValueError::new(format!(
@@ -114,6 +115,7 @@ impl Fields {
             Token::Letter { letter, .. } => self.scan_letter(letter, scanner)?,
             Token::FourDigitYear => self.set_year(scanner.number(4, 4)? as i32),
             Token::OffsetWithColon => self.zone = Some(scan_offset(scanner, true)?),
+            Token::Seconds(Some(7..)) | Token::Fraction(Some(7..)) => return None,
             Token::Seconds(digits) => {
                 self.second = number(scanner, 2, 0..=60)?;
                 if digits != Some(0) && scanner.eat(b'.') {
