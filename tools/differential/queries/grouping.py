@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from . import scalars
-from .model import INT, Scope, Value, Writer
+from .model import INT, POINT, Scope, Value, Writer
 
 
 def group_by(w: Writer, rows: Scope) -> tuple[str, Scope]:
@@ -12,9 +12,7 @@ def group_by(w: Writer, rows: Scope) -> tuple[str, Scope]:
         return " GROUP BY ()", Scope((), rows.outer, rows)
     has_sets = w.chance(0.35)
     keys = [scalars.key(w, rows) for _ in w.times(1, 3)]
-    if has_sets:
-        # The reference mixes up the values of two keys that have one name.
-        keys = list({key.sql.split(".")[-1]: key for key in keys}.values())
+    keys = _unconfusable(keys) if has_sets else keys
     # A repeated subquery is another expression, so only columns can be named again.
     known = [key for key in keys if key in rows.own]
     own = [value for key in known for value in key.with_fields()]
@@ -24,6 +22,13 @@ def group_by(w: Writer, rows: Scope) -> tuple[str, Scope]:
         return f" GROUP BY {', '.join(names)}", Scope(own, rows.outer, rows, identity=identity)
     own += [Value(f"GROUPING({key.sql})", INT) for key in known if w.calls_grouping]
     return f" GROUP BY {sets(w, names)}", Scope(own, rows.outer, rows)
+
+
+def _unconfusable(keys: list[Value]) -> list[Value]:
+    """In sets the reference mixes up two keys of one name, and a struct with its field."""
+    by_name = {key.sql.split(".")[-1]: key for key in keys}
+    has_field = "x" in by_name or "y" in by_name
+    return [key for key in by_name.values() if not (has_field and key.type == POINT)]
 
 
 def having(w: Writer, group_by: str, groups: Scope) -> str:
