@@ -45,6 +45,10 @@ pub struct Names {
     /// They hide columns of the same name.
     pub ranges: Vec<RangeVariable>,
     pub values: Vec<ValueRow>,
+    /// Rows of value tables that are now columns of an aliased table. Only `*` sees their fields.
+    pub packed: Vec<ColumnId>,
+    /// Whether `DROP` has run: what it leaves is no value table, even if it is one value.
+    pub has_dropped: bool,
     /// Whether these are the aliases of a `SELECT` list.
     pub are_aliases: bool,
 }
@@ -122,7 +126,7 @@ impl Names {
         let columns = Named::fields_of(&value).unwrap_or_else(|| vec![whole.clone()]);
         let range = alias.map(|name| RangeVariable { name: name.clone(), row: Row::Value(value) });
         let values = vec![ValueRow { whole, joined: Vec::new() }];
-        Self { columns, ranges: range.into_iter().collect(), values, are_aliases: false }
+        Self { columns, ranges: range.into_iter().collect(), values, ..Self::default() }
     }
 
     /// Without `alias`, the rows of value tables keep theirs.
@@ -135,10 +139,14 @@ impl Names {
                     name.clone().map(|name| Ident { name, quoted: false, span: Span::default() });
                 names.extend(Self::of_value(expr, alias.or(own.as_ref())));
             } else {
+                names.packed.extend(is_value.then_some(column.id));
                 names.columns.push(Named { name: name.clone(), expr });
             }
         }
-        if names.values.is_empty() { Self::of_columns(names.columns, alias) } else { names }
+        if !names.values.is_empty() {
+            return names;
+        }
+        Self { packed: names.packed, ..Self::of_columns(names.columns, alias) }
     }
 
     /// The index in `values` of the row that `column` is, or is a field of.
@@ -153,12 +161,16 @@ impl Names {
         })
     }
 
+    fn is_packed(&self, column: &Named) -> bool {
+        column.expr.as_column().is_some_and(|id| self.packed.contains(&id))
+    }
+
     /// The table's columns, each with whether it is the row of a value table.
     pub fn own_columns(&self) -> Vec<(Named, bool)> {
         let mut values: Vec<_> = self.values.iter().map(|value| Some(&value.whole)).collect();
         let own = self.columns.iter().filter_map(|column| match self.value_of(column) {
             Some(index) => values[index].take().map(|whole| (whole.clone(), true)),
-            None => Some((column.clone(), false)),
+            None => Some((column.clone(), self.is_packed(column))),
         });
         let mut own: Vec<_> = own.collect();
         own.extend(values.into_iter().flatten().map(|fieldless| (fieldless.clone(), true)));
@@ -179,6 +191,12 @@ impl Names {
         self.values.remove(index);
     }
 
+    /// Hides the fields of value tables that are called `name`.
+    pub fn hide_fields(&mut self, name: &str) {
+        let is_hidden = |column: &&Named| column.is_called(name) && self.value_of(column).is_some();
+        self.columns = self.columns.iter().filter(|column| !is_hidden(column)).cloned().collect();
+    }
+
     /// Adds the names of a later item of the same `FROM`.
     pub fn append(&mut self, later: Names) -> Result<()> {
         for RangeVariable { name, .. } in &later.ranges {
@@ -194,6 +212,7 @@ impl Names {
         self.columns.extend(later.columns);
         self.ranges.extend(later.ranges);
         self.values.extend(later.values);
+        self.packed.extend(later.packed);
     }
 
     pub fn range(&self, name: &str) -> Option<&RangeVariable> {
@@ -231,6 +250,16 @@ impl<'a> Scope<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// What `*` makes of `columns`.
+    pub fn unpacked(&self, columns: &[Named]) -> Vec<Named> {
+        let unpack = |column: &Named| {
+            let is_packed = self.levels().any(|names| names.is_packed(column));
+            let fields = is_packed.then(|| Named::fields_of(&column.expr)).flatten();
+            fields.unwrap_or_else(|| vec![column.clone()])
+        };
+        columns.iter().flat_map(unpack).collect()
     }
 
     pub fn suggestion(&self, name: &str) -> String {

@@ -171,19 +171,19 @@ declare! {
     ["APPROX_COUNT_DISTINCT(ANY) -> INT64"]
         => Body::Aggregate(without_over(hll::approx_count_distinct)),
         can_fail(false), check(check_groupable);
-    ["APPROX_QUANTILES(T, CONST INT64) -> ARRAY<T>"]
+    ["APPROX_QUANTILES(T UNCOLLATED, CONST INT64) -> ARRAY<T>"]
         => Body::Aggregate(AggregateBody {
             allows_null_handling: true,
             ..without_over(approx_quantiles::approx_quantiles)
         }),
         check(check_orderable::<0>);
-    ["APPROX_TOP_COUNT(T, CONST INT64) -> ARRAY<STRUCT<value T, count INT64>>"]
+    ["APPROX_TOP_COUNT(T UNCOLLATED, CONST INT64) -> ARRAY<STRUCT<value T, count INT64>>"]
         => Body::Aggregate(without_over(top::approx_top_count)), check(check_groupable);
     [
-        "APPROX_TOP_SUM(T, INT64, CONST INT64) -> ARRAY<STRUCT<value T, sum INT64>>",
-        "APPROX_TOP_SUM(T, FLOAT64, CONST INT64) -> ARRAY<STRUCT<value T, sum FLOAT64>>",
-        "APPROX_TOP_SUM(T, NUMERIC, CONST INT64) -> ARRAY<STRUCT<value T, sum NUMERIC>>",
-        "APPROX_TOP_SUM(T, BIGNUMERIC, CONST INT64) -> ARRAY<STRUCT<value T, sum BIGNUMERIC>>",
+        "APPROX_TOP_SUM(T UNCOLLATED, INT64, CONST INT64) -> ARRAY<STRUCT<value T, sum INT64>>",
+        "APPROX_TOP_SUM(T UNCOLLATED, FLOAT64, CONST INT64) -> ARRAY<STRUCT<value T, sum FLOAT64>>",
+        "APPROX_TOP_SUM(T UNCOLLATED, NUMERIC, CONST INT64) -> ARRAY<STRUCT<value T, sum NUMERIC>>",
+        "APPROX_TOP_SUM(T UNCOLLATED, BIGNUMERIC, CONST INT64) -> ARRAY<STRUCT<value T, sum BIGNUMERIC>>",
     ] => of_pairs_without_over(top::approx_top_sum), check(check_groupable);
     [
         "HLL_COUNT.INIT(INT64, CONST INT64 = 15) -> BYTES",

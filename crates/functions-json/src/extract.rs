@@ -39,40 +39,40 @@ macro_rules! extractor {
 }
 
 extractor!(
-    "JSON_VALUE(T, STRING = '$') -> STRING",
-    "JSON_EXTRACT_SCALAR(T, STRING = '$') -> STRING",
+    "JSON_VALUE(T UNCOLLATED, STRING = '$') -> STRING",
+    "JSON_EXTRACT_SCALAR(T UNCOLLATED, STRING = '$') -> STRING",
     [STRING, JSON],
     Cow<'a, str>,
     |mut found| found.scalar()?
 );
 
 extractor!(
-    "JSON_VALUE_ARRAY(T, STRING = '$') -> ARRAY<STRING>",
-    "JSON_EXTRACT_STRING_ARRAY(T, STRING = '$') -> ARRAY<STRING>",
+    "JSON_VALUE_ARRAY(T UNCOLLATED, STRING = '$') -> ARRAY<STRING>",
+    "JSON_EXTRACT_STRING_ARRAY(T UNCOLLATED, STRING = '$') -> ARRAY<STRING>",
     [STRING, JSON],
     Vec<Option<Cow<'a, str>>>,
     |mut found| found.elements(Cursor::scalar)
 );
 
 extractor!(
-    "JSON_QUERY(T, STRING = '$') -> T",
-    "JSON_EXTRACT(T, STRING = '$') -> T",
+    "JSON_QUERY(T UNCOLLATED, STRING = '$') -> T",
+    "JSON_EXTRACT(T UNCOLLATED, STRING = '$') -> T",
     [STRING],
     String,
     |mut found| found.compact().filter(|text| text != "null")
 );
 
 extractor!(
-    "JSON_QUERY_ARRAY(T, STRING = '$') -> ARRAY<T>",
-    "JSON_EXTRACT_ARRAY(T, STRING = '$') -> ARRAY<T>",
+    "JSON_QUERY_ARRAY(T UNCOLLATED, STRING = '$') -> ARRAY<T>",
+    "JSON_EXTRACT_ARRAY(T UNCOLLATED, STRING = '$') -> ARRAY<T>",
     [STRING],
     Vec<String>,
     |mut found| found.elements(Cursor::compact)
 );
 
 extractor!(
-    "JSON_QUERY_ARRAY(T, STRING = '$') -> ARRAY<T>",
-    "JSON_EXTRACT_ARRAY(T, STRING = '$') -> ARRAY<T>",
+    "JSON_QUERY_ARRAY(T UNCOLLATED, STRING = '$') -> ARRAY<T>",
+    "JSON_EXTRACT_ARRAY(T UNCOLLATED, STRING = '$') -> ARRAY<T>",
     [JSON],
     Vec<&'a str>,
     |mut found| found.elements(Cursor::raw)

@@ -14,6 +14,9 @@ use crate::coerce::{Operand, Origin};
 use crate::error::{at, bail, invalid, suggestion};
 use crate::scope::same_name;
 
+/// Their second argument is what to search for, which must be the same for every row.
+const SEARCH_FUNCTIONS: [&str; 2] = ["CONTAINS_SUBSTR", "SEARCH"];
+
 /// An argument as the call gives it.
 pub struct Given {
     operand: Operand,
@@ -126,6 +129,13 @@ impl Analyzer<'_> {
             return self.special_call(name, args, span);
         }
         let Overload { function, args, ty } = self.overload(callee, place)?;
+        // In a function's body, a column may be a parameter whose argument is constant.
+        if SEARCH_FUNCTIONS.contains(&name) && !self.routines.is_in_body() {
+            let text = &args[1];
+            if !text.free_columns().is_empty() || text.has_subquery() || text.is_volatile() {
+                bail!(span, "Argument 2 to {name} must be a constant expression");
+            }
+        }
         Ok(Expr::new(ExprKind::Call { function, args, safe }, ty))
     }
 

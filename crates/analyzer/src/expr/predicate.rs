@@ -185,10 +185,11 @@ impl Analyzer<'_> {
                 let pattern = self.ids.column("pattern", ty);
                 (unnest(Plan::single_row(), array, &pattern), pattern)
             }
-            ValueSet::Query(query) => {
-                let (plan, output) = self.single_column(query, "Subquery of a LIKE", place)?;
-                (plan, output.column)
-            }
+            ValueSet::Query(_) => bail!(
+                span,
+                "The patterns of LIKE ANY, SOME or ALL cannot be a subquery. Use a list, or \
+                 UNNEST(ARRAY(SELECT ...))"
+            ),
         };
         // ANY asks whether some test is TRUE, and ALL whether none is FALSE. NULLs act as in IN.
         self.bind(text, |this, text| {

@@ -63,6 +63,10 @@ impl Analyzer<'_> {
             FromKind::Path { path, .. } => {
                 Ok(Source::of_rows(self.named_rows(path)?, alias.or(path.parts.last())))
             }
+            // The table aliases that pipe operators leave stay in scope, unless a new one hides them.
+            FromKind::Subquery(query) if alias.is_none() => {
+                Ok(self.piped_query(query, outer)?.into_source())
+            }
             FromKind::Subquery(query) => Ok(Source::of_rows(self.query(query, outer)?, alias)),
             FromKind::Join { left, join } => {
                 let left = self.source(left, outer)?;

@@ -94,7 +94,7 @@ impl Analyzer<'_> {
     fn star(&mut self, star: &Star, place: Place) -> Result<Vec<Item>> {
         let mut columns = match &star.expr {
             Some(expr) => self.fields_for_star(expr, star.span, place)?,
-            None => place.scope.names.columns.clone(),
+            None => place.scope.unpacked(&place.scope.names.columns),
         };
         for (index, name) in star.except.iter().enumerate() {
             if star.except[..index].iter().any(|earlier| same_name(&earlier.name, &name.name)) {
@@ -143,7 +143,7 @@ impl Analyzer<'_> {
             && let [name] = parts.as_slice()
             && let Some(Target::Columns(columns)) = place.scope.find(name, true)?
         {
-            return Ok(columns.to_vec());
+            return Ok(place.scope.unpacked(columns));
         }
         let mut value = self.expr(expr, place)?;
         if path_length(&value).is_none() {

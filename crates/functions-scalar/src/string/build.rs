@@ -137,7 +137,7 @@ fn reverse_bytes(bytes: &[u8], out: &mut Vec<u8>) {
     out.extend(bytes.iter().rev());
 }
 
-#[builtin("TRANSLATE(T, T, T) -> T COLLATED", for T in [STRING, BYTES])]
+#[builtin("TRANSLATE(T UNCOLLATED, T UNCOLLATED, T UNCOLLATED) -> T", for T in [STRING, BYTES])]
 fn translate<T: Text + ?Sized>(text: &T, from: &T, to: &T, out: &mut T::Owned) -> ValueResult<()> {
     let (mut mapping, mut targets) = (HashMap::new(), to.units());
     for source in from.units() {

@@ -37,7 +37,7 @@ fn upper_bytes(bytes: &[u8], out: &mut Vec<u8>) {
     out.extend(bytes.iter().map(u8::to_ascii_uppercase));
 }
 
-#[builtin("INITCAP(STRING, [STRING]) -> STRING COLLATED")]
+#[builtin("INITCAP(STRING UNCOLLATED, [STRING UNCOLLATED]) -> STRING")]
 fn initcap(text: &str, delimiters: Optional<&str>, out: &mut String) {
     let is_delimiter = |c: char| match delimiters.0 {
         Some(delimiters) => delimiters.contains(c),

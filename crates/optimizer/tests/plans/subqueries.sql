@@ -24,3 +24,7 @@ SELECT code FROM events WHERE score > 1 OR custkey IN (SELECT o_custkey FROM ord
 SELECT IF(c_acctbal > 0, (SELECT MAX(1 / o_shippriority) FROM orders WHERE o_custkey = c_custkey), 0) FROM customer;
 SELECT ARRAY(SELECT n_name FROM nation WHERE n_regionkey = r_regionkey ORDER BY n_nationkey DESC) FROM region;
 SELECT n_regionkey FROM nation EXCEPT DISTINCT SELECT r_regionkey FROM region;
+-- Subqueries over arrays need no join at any depth, nor does a join of arrays.
+SELECT ARRAY(SELECT (SELECT COUNT(*) FROM UNNEST(parts) b LEFT JOIN UNNEST(parts) c ON b < c
+  WHERE EXISTS(SELECT 1 FROM UNNEST(parts) d WHERE d + a IN (SELECT e + custkey FROM UNNEST(parts) e)))
+  FROM UNNEST(parts) a WITH OFFSET i ORDER BY i LIMIT 3) FROM events;

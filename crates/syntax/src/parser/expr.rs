@@ -162,7 +162,12 @@ impl Parser<'_> {
         self.expect("LIKE")?;
         Ok(match self.eat_one_of(&[("ALL", true), ("ANY", false), ("SOME", false)]) {
             Some(all) => {
-                ExprKind::QuantifiedLike { expr, negated, all, patterns: self.value_set()? }
+                // Unlike after IN, `((SELECT ...))` is a list of one scalar subquery.
+                let patterns = match self.at_all(&["(", "("]) {
+                    true => ValueSet::List(self.list_in_parens(Self::expr)?),
+                    false => self.value_set()?,
+                };
+                ExprKind::QuantifiedLike { expr, negated, all, patterns }
             }
             None => ExprKind::Like { expr, negated, pattern: Box::new(self.arithmetic()?) },
         })

@@ -124,6 +124,10 @@ impl Analyzer<'_> {
             grouping.by_key.apply(expr);
             expr.free_columns().is_disjoint(&lost)
         };
+        for id in &mut names.packed {
+            let key = grouping.keys.iter().find(|(_, key)| key.as_column() == Some(*id));
+            *id = key.map_or(*id, |(column, _)| column.id);
+        }
         names.columns.retain_mut(|column| regroup(&mut column.expr));
         names.values.retain_mut(|value| regroup(&mut value.whole.expr));
         names.ranges.retain_mut(|range| match &mut range.row {

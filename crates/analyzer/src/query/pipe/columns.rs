@@ -66,7 +66,7 @@ impl Analyzer<'_> {
             let column = self.ids.column(&name.name, operand.ty().clone());
             names.columns[position].expr = Expr::column(&column);
             added.push((column, operand.expr));
-            forget_alias(&mut names, name);
+            hide_namesakes(&mut names, name);
         }
         Ok(Source { plan: self.block.compute_windows(plan).extend(added), names })
     }
@@ -75,12 +75,13 @@ impl Analyzer<'_> {
 pub fn drop_columns(mut source: Source, dropped: &[Ident], span: Span) -> Result<Source> {
     check_distinct(dropped, "DROP")?;
     let names = &mut source.names;
+    names.has_dropped = true;
     for name in dropped {
         names.make_plain(&name.name);
         for position in positions(names, name, "DROP")?.into_iter().rev() {
             names.columns.remove(position);
         }
-        forget_alias(names, name);
+        hide_namesakes(names, name);
     }
     if names.own_columns().is_empty() {
         bail!(span, "Pipe DROP dropped all columns in the input table");
@@ -101,9 +102,10 @@ pub fn rename_columns(mut source: Source, pairs: &[(Ident, Ident)]) -> Result<So
     Ok(source)
 }
 
-/// A table alias would go on hiding the column that has its name.
-fn forget_alias(names: &mut Names, column: &Ident) {
+/// A table alias or a value table's field would go on answering to the column's name.
+fn hide_namesakes(names: &mut Names, column: &Ident) {
     names.ranges.retain(|range| !same_name(&range.name.name, &column.name));
+    names.hide_fields(&column.name);
 }
 
 fn check_distinct<'a>(names: impl IntoIterator<Item = &'a Ident>, operator: &str) -> Result<()> {

@@ -47,7 +47,7 @@ impl Analyzer<'_> {
         };
         let (columns, are_values): (Vec<_>, Vec<_>) = names.own_columns().into_iter().unzip();
         let mut rows = self.project(plan, columns.into_iter().map(|own| (own.name, own.expr)));
-        rows.is_value_table = are_values == [true];
+        rows.is_value_table = are_values == [true] && !names.has_dropped;
         for (output, is_value) in rows.outputs.iter_mut().zip(are_values) {
             output.is_value = is_value;
         }
