@@ -55,12 +55,15 @@ fn range_bucket(call: &Call<'_>) -> Result<ArrayRef> {
     let mut boundaries = Value::Null;
     each_row(call, &[], &mut |row, out| {
         let point = points.get(row)?;
+        if is_nan(&point) {
+            None::<i64>.push_to(out);
+            return Ok(());
+        }
         if boundaries.is_null() || !call.args[1].is_constant() {
             boundaries = check_boundaries(arrays.get(row)?, ty)?;
         }
         let is_reached = |boundary: &Value| compare_values(ty, boundary, &point).is_le();
-        let bucket = boundaries.children().partition_point(is_reached) as i64;
-        (!is_nan(&point)).then_some(bucket).push_to(out);
+        (boundaries.children().partition_point(is_reached) as i64).push_to(out);
         Ok(())
     })
 }

@@ -196,7 +196,8 @@ impl Fields {
             return days.contains(&day).then_some(Date(day));
         }
         let year = year.unwrap_or(1970);
-        let (year, month, day) = match self.position {
+        let is_overridden = self.month.is_some() && self.day.is_some();
+        let (year, month, day) = match self.position.filter(|_| !is_overridden) {
             Some(position) => self.day_at(year, position)?.ymd(),
             None => (year, 1, 1),
         };
@@ -245,14 +246,14 @@ fn scan_any_name(scanner: &mut Scanner<'_>, names: &[&str]) -> Option<u32> {
     scan_name(scanner, names, |name| name).or_else(|| scan_name(scanner, names, abbreviated))
 }
 
-/// `Z`, or a sign, hours and perhaps minutes.
-fn scan_offset(scanner: &mut Scanner<'_>, allows_colon: bool) -> Option<TimeZone> {
-    if scanner.eat_word("Z") {
+/// A sign, hours and perhaps minutes. RFC 3339 also allows a colon between them, and `Z`.
+fn scan_offset(scanner: &mut Scanner<'_>, is_rfc_3339: bool) -> Option<TimeZone> {
+    if is_rfc_3339 && scanner.eat_word("Z") {
         return Some(TimeZone::UTC);
     }
     let (sign, hours) = (scanner.sign()? as i32, number(scanner, 2, 0..=14)?);
     let mut ahead = *scanner;
-    if allows_colon {
+    if is_rfc_3339 {
         ahead.eat(b':');
     }
     let minutes = number(&mut ahead, 2, 0..=59).inspect(|_| *scanner = ahead).unwrap_or(0);
