@@ -19,13 +19,12 @@ use crate::scope::Named;
 use crate::substitute::{Substitution, columns_named_by, same_expr};
 
 /// Whether a call states each modifier, and its name. Window functions allow the first two.
-pub fn modifiers(call: &ast::Call) -> [(bool, &'static str); 7] {
+pub fn modifiers(call: &ast::Call) -> [(bool, &'static str); 6] {
     [
         (call.distinct, "DISTINCT"),
         (call.nulls.is_some(), "IGNORE NULLS or RESPECT NULLS"),
-        (call.filter.is_some(), "WHERE"),
         (call.having_extreme.is_some(), "HAVING MAX or HAVING MIN"),
-        (call.group_by.is_some() || call.having.is_some(), "GROUP BY"),
+        (call.group_by.is_some(), "GROUP BY"),
         (!call.order_by.is_empty(), "ORDER BY"),
         (call.limit.is_some(), "LIMIT"),
     ]
@@ -42,11 +41,7 @@ impl Analyzer<'_> {
         let result = match &call.group_by {
             Some(keys) => self.multi_level_aggregate(callee, keys, place)?,
             None => {
-                let mut aggregate = self.modified_call(callee, place)?;
-                let filter = call.filter.as_ref().map(|filter| {
-                    self.condition(filter, Place::scalar(place.scope, "WHERE modifier"))
-                });
-                aggregate.filter = filter.transpose()?;
+                let aggregate = self.modified_call(callee, place)?;
                 self.block.check_aggregate_inputs(aggregate.exprs(), span)?;
                 self.block.add_aggregate(aggregate, &mut self.ids)
             }
@@ -55,7 +50,7 @@ impl Analyzer<'_> {
         Ok(result)
     }
 
-    /// An aggregate or window call with every modifier but `WHERE` and `GROUP BY`.
+    /// An aggregate or window call with every modifier but `GROUP BY`.
     pub(super) fn modified_call(&mut self, callee: Callee, place: Place) -> Result<AggregateCall> {
         let Callee { call, name, safe, span } = callee;
         let Overload { function, args, ty } = self.overload(callee, place)?;
@@ -66,7 +61,7 @@ impl Analyzer<'_> {
             Body::Window(body) => (false, false, body.allows_null_handling),
             Body::Scalar(_) => (false, false, false),
         };
-        let allowed = [allows_distinct, allows_null_handling, true, true, true, ordered, ordered];
+        let allowed = [allows_distinct, allows_null_handling, true, true, ordered, ordered];
         for ((stated, modifier), allowed) in modifiers(call).into_iter().zip(allowed) {
             if stated && !allowed {
                 bail!(span, "Function {name} cannot be called with {modifier}");
@@ -111,7 +106,7 @@ impl Analyzer<'_> {
         group_by: &ast::GroupBy,
         place: Place,
     ) -> Result<Expr> {
-        let Callee { call, span, .. } = callee;
+        let span = callee.span;
         let (parts, inner) = self.in_block(Block::default(), |this| {
             let mut grouping = Grouping::default();
             for item in &group_by.items {
@@ -121,34 +116,24 @@ impl Analyzer<'_> {
                 let key = this.written_key(&item.expr, place.scope)?;
                 this.add_key(&mut grouping, key, item.expr.span)?;
             }
-            let mut condition = |expr: &Option<ast::Expr>, place| {
-                expr.iter().map(|expr| this.condition(expr, place)).collect::<Result<Vec<_>>>()
-            };
-            let filter = condition(&call.filter, Place::scalar(place.scope, "WHERE modifier"))?;
             let place = Place { allows_windows: false, ..place };
-            let having = condition(&call.having, Place { clause: "HAVING modifier", ..place })?;
-            Ok((grouping, filter, having, this.modified_call(callee, place)?))
+            Ok((grouping, this.modified_call(callee, place)?))
         });
-        let (grouping, mut filter, mut having, mut outer) = parts?;
+        let (grouping, mut outer) = parts?;
         if group_by.all || !inner.grouping_calls.is_empty() {
             bail!(group_by.span, "The GROUP BY modifier allows neither ALL nor GROUPING");
         }
         let (by_key, mut keys) = (grouping.by_key.paths(), grouping.keys);
-        having.iter_mut().chain(outer.exprs_mut()).for_each(|expr| by_key.apply(expr));
+        outer.exprs_mut().into_iter().for_each(|expr| by_key.apply(expr));
 
         let mut aggregates = inner.aggregates;
         let row_exprs: Vec<&mut Expr> = (keys.iter_mut().map(|(_, key)| key))
             .chain(aggregates.iter_mut().flat_map(|(_, call)| call.exprs_mut()))
-            .chain(&mut filter)
             .collect();
         let rows = self.gather(columns_named_by(&row_exprs), row_exprs, span)?;
         let result = self.ids.column(callee.name, outer.ty.clone());
         let ty = result.ty.clone();
-        let plan = rows
-            .filter(filter)
-            .aggregate(keys, aggregates)
-            .filter(having)
-            .aggregate(Vec::new(), vec![(result, outer)]);
+        let plan = rows.aggregate(keys, aggregates).aggregate(Vec::new(), vec![(result, outer)]);
         Ok(Expr::subquery(SubqueryKind::Scalar, plan, ty))
     }
 

@@ -229,13 +229,10 @@ pub struct Call {
     pub star: bool,
     pub distinct: bool,
     pub nulls: Option<NullHandling>,
-    /// The inner `WHERE`.
-    pub filter: Option<Expr>,
     /// `HAVING MAX x` or `HAVING MIN x`.
     pub having_extreme: Option<HavingExtreme>,
-    /// The inner `GROUP BY` of a multi-level aggregate, and the `HAVING` that may follow it.
+    /// The inner `GROUP BY` of a multi-level aggregate.
     pub group_by: Option<GroupBy>,
-    pub having: Option<Expr>,
     pub order_by: Vec<OrderItem>,
     pub limit: Option<Expr>,
     pub over: Option<WindowSpec>,

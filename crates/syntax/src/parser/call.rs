@@ -37,13 +37,11 @@ impl Parser<'_> {
         if nulls.is_some() {
             self.expect("NULLS")?;
         }
-        let filter = self.clause(&["WHERE"], Self::expr)?;
         let having_extreme = self.clause(&["HAVING"], |parser| {
             let max = parser.expect_one_of(&[("MAX", true), ("MIN", false)])?;
             Ok(HavingExtreme { max, expr: parser.expr()? })
         })?;
         let group_by = self.group_by(false)?;
-        let having = if group_by.is_some() { self.clause(&["HAVING"], Self::expr)? } else { None };
         let order_by = self.order_by()?;
         let limit = self.clause(&["LIMIT"], Self::expr)?;
         self.expect(")")?;
@@ -54,10 +52,8 @@ impl Parser<'_> {
             star,
             distinct,
             nulls,
-            filter,
             having_extreme,
             group_by,
-            having,
             order_by,
             limit,
             over,
