@@ -157,6 +157,32 @@ fn renumbered(expr: &Expr) -> Expr {
     copy
 }
 
+/// Like [`columns_named_by`], but a field path is one input, which `exprs` then name by a new id.
+/// An enclosing query may have grouped by the field and not by its struct.
+pub fn paths_named_by(exprs: &mut [&mut Expr], ids: &mut IdGenerator) -> Vec<(ColumnId, Expr)> {
+    let paths = RefCell::new(Vec::new());
+    for expr in exprs.iter() {
+        let free = expr.free_columns();
+        expr.any(&|part| {
+            if path_length(part) > Some(0) && part.free_columns().is_subset(&free) {
+                paths.borrow_mut().push(part.clone());
+            }
+            false
+        });
+    }
+    let (mut naming, mut definitions) = (Substitution::default(), HashMap::new());
+    for path in paths.into_inner() {
+        if naming.find(&path).is_none() {
+            let column = ids.column("field", path.ty.clone());
+            naming.add(&path, &column);
+            definitions.insert(column.id, path);
+        }
+    }
+    exprs.iter_mut().for_each(|expr| naming.apply(expr));
+    let define = |(id, column)| (id, definitions.remove(&id).unwrap_or(column));
+    columns_named_by(exprs).into_iter().map(define).collect()
+}
+
 /// A reference to each column that `exprs` name and do not define.
 pub fn columns_named_by(exprs: &[&mut Expr]) -> Vec<(ColumnId, Expr)> {
     let found = RefCell::new(BTreeMap::new());

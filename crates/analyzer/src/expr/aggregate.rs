@@ -16,7 +16,7 @@ use crate::coerce::Operand;
 use crate::error::{at, bail};
 use crate::query::{Block, Grouping, unnest};
 use crate::scope::Named;
-use crate::substitute::{Substitution, columns_named_by, same_expr};
+use crate::substitute::{Substitution, paths_named_by, same_expr};
 
 /// Whether a call states each modifier, and its name. Window functions allow the first two.
 pub fn modifiers(call: &ast::Call) -> [(bool, &'static str); 6] {
@@ -127,10 +127,11 @@ impl Analyzer<'_> {
         outer.exprs_mut().into_iter().for_each(|expr| by_key.apply(expr));
 
         let mut aggregates = inner.aggregates;
-        let row_exprs: Vec<&mut Expr> = (keys.iter_mut().map(|(_, key)| key))
+        let mut row_exprs: Vec<&mut Expr> = (keys.iter_mut().map(|(_, key)| key))
             .chain(aggregates.iter_mut().flat_map(|(_, call)| call.exprs_mut()))
             .collect();
-        let rows = self.gather(columns_named_by(&row_exprs), row_exprs, span)?;
+        let inputs = paths_named_by(&mut row_exprs, &mut self.ids);
+        let rows = self.gather(inputs, row_exprs, span)?;
         let result = self.ids.column(callee.name, outer.ty.clone());
         let ty = result.ty.clone();
         let plan = rows.aggregate(keys, aggregates).aggregate(Vec::new(), vec![(result, outer)]);

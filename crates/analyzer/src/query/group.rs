@@ -307,9 +307,15 @@ pub fn grouping_sets(
 /// The item that a key names by its position or its alias.
 fn selected_item(key: &ast::Expr, items: &[Item]) -> Result<Option<usize>> {
     let ast::ExprKind::Path(path) = &key.kind else { return ordinal(key, items.len(), "GROUP BY") };
-    let [name] = path.parts.as_slice() else { return Ok(None) };
+    let Some((name, fields)) = path.parts.split_first() else { return Ok(None) };
     let is_called =
         |item: &Item| item.name.as_deref().is_some_and(|own| same_name(own, &name.name));
+    if !fields.is_empty() {
+        if items.iter().any(|item| is_called(item) && item.value.ty().fields().is_some()) {
+            bail!(name.span, "Cannot GROUP BY field references from SELECT list alias {name}");
+        }
+        return Ok(None);
+    }
     let mut matches = items.iter().positions(is_called);
     let first = matches.next();
     if matches.next().is_some() {
