@@ -15,8 +15,6 @@ QUERY_RULES = [
          r"\|> (RIGHT|FULL) JOIN \w+\.", "Correlated array references are not allowed"),
     Rule("UNNEST of NULL has no rows", "query-syntax", "accepted", r"UNNEST\( *NULL *\)",
          "UNNEST contains expression of type INT64"),
-    Rule("ARRAY_CONCAT of NULL is NULL", "array_functions", "accepted", r"ARRAY_CONCAT\(",
-         "must be an array type but was NULL"),
     Rule("LIMIT takes a constant expression", "query-syntax", "accepted",
          reference="(LIMIT|OFFSET) expects an integer literal or parameter"),
     Rule("a literal may be written in chunks", "lexical", "accepted", r"'\s+'",

@@ -137,7 +137,7 @@ def apart(values: Iterable[str], present: Iterable[Value] = ()) -> list[str]:
     seen, result = {column.sql for column in present}, []
     for value in values:
         name = shrink.plain(value).split(".")[-1]
-        result.append(f"COALESCE({value})" if name in seen and name.isalnum() else value)
+        result.append(f"COALESCE({value})" if name in seen and name.isidentifier() else value)
         seen.add(name)
     return result
 
