@@ -9,7 +9,8 @@ IN_ITEM = r"(?:(?! AS \w+\d\b).)*"
 # fmt: off
 QUERY_RULES = [
     Rule("a grouped field stays grouped when an aggregate sorts by it", "query-syntax", "accepted",
-         rf"^(?=.*_AGG\({IN_ITEM}ORDER BY{IN_ITEM}\b([xy])\b).*GROUP BY .*\b\1\b",
+         "|".join(rf"^(?=.*_AGG\({IN_ITEM}ORDER BY{IN_ITEM}\b{field}\b).*GROUP BY .*\b{field}\b"
+                  for field in "xy"),
          r"references (column |[\w.]+\.)[xy] which is neither grouped"),
     Rule("the pipe JOIN reads the arrays that the standard one reads", "pipe-syntax", "accepted",
          r"\|> (RIGHT|FULL) JOIN \w+\.", "Correlated array references are not allowed"),
