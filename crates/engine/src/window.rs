@@ -1,20 +1,15 @@
 //! Lowers window calls: rows are dealt out by partition key and sorted for our own operator.
 
-mod evaluate;
-mod frames;
 mod partitions;
 
 use std::sync::Arc;
 
 use arrow::compute::SortOptions;
-use collet_eval::PreparedAggregate;
-use collet_functions::Datum;
-use collet_plan::{Expr, Window};
-use collet_types::{Error, Result};
+use collet_eval::{WindowInput, Windowing};
+use collet_plan::Window;
+use collet_types::Result;
 use datafusion_physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 
-use self::evaluate::{Argument, Call, Windowing};
-use self::frames::has_range_offset;
 use crate::compute::Output;
 use crate::lower::{Demand, Lowering, Relation};
 use crate::operator::{Exec, gather, operator, partition_by, partition_count, schema_of};
@@ -30,39 +25,18 @@ impl Lowering {
         let mut columns = demand.wanted(&input.columns);
         let mut outputs = Output::columns(&columns);
         let mut order = window.order.clone();
-        let measures = window.calls.iter().any(|(_, call)| has_range_offset(&call.frame));
-        let measured = order.first_mut().filter(|_| measures);
+        let measured = order.first_mut().filter(|_| Windowing::measures(window));
         let input = self.compute_once(input, measured.map(|key| &mut key.expr).into_iter())?;
-
-        let mut key = |expr: &Expr| Output::add_key(&mut outputs, expr);
-        let partition_keys: Vec<_> = window.partition.iter().map(&mut key).collect();
-        let order_keys: Vec<_> = order.iter().map(|order| key(&order.expr)).collect();
-        let measure = order.first().filter(|_| measures);
-        let measure = measure.map(|key| (Output::add_value(&mut outputs, &key.expr), key.clone()));
-        let mut calls = Vec::new();
-        for (_, call) in &window.calls {
-            if call.call.filter.is_some() {
-                return Err(Error::not_implemented("a filter on a window function call"));
-            }
-            let prepared = PreparedAggregate::new(&call.call, &self.context);
-            let args = call.call.args.iter().zip(prepared.binding().constants);
-            let args = args.map(|(arg, constant)| match constant {
-                Some(value) => Argument::Constant(Datum::Constant(value.to_array(&arg.ty))),
-                None => Argument::Column(Output::add_value(&mut outputs, arg)),
-            });
-            calls.push(Call {
-                args: args.collect(),
-                prepared,
-                distinct: call.call.distinct,
-                frame: call.frame.clone(),
-            });
-        }
+        let mut place = |needed: WindowInput<'_>| match needed {
+            WindowInput::Key(expr) => Output::add_key(&mut outputs, expr),
+            WindowInput::Value(expr) => Output::add_value(&mut outputs, expr),
+        };
+        let windowing = Windowing::new(window, &order, columns.len(), &self.context, &mut place)?;
 
         let directions = order.iter().map(|key| SortOptions::new(key.descending, key.nulls_first));
-        let order: Vec<_> = order_keys.iter().copied().zip(directions).collect();
-        let sorted = self.arrange(self.compute(&input, &outputs)?, &partition_keys, order)?;
-        let windowing =
-            Windowing { passed: columns.len(), partition_keys, order_keys, measure, calls };
+        let order: Vec<_> = windowing.order_keys.iter().copied().zip(directions).collect();
+        let sorted =
+            self.arrange(self.compute(&input, &outputs)?, &windowing.partition_keys, order)?;
         columns.extend(window.calls.iter().map(|(column, _)| column.clone()));
         let partitions = partition_count(&sorted);
         Ok(Relation {

@@ -17,6 +17,7 @@ mod program;
 mod selection;
 mod subquery;
 mod unnest;
+mod window;
 
 pub use aggregate::PreparedAggregate;
 pub use compile::{Compiler, Supervisor};
@@ -25,3 +26,4 @@ pub use frame::Frame;
 pub use program::{Program, evaluate_constant};
 pub use selection::Selection;
 pub use unnest::{Unnested, Unnester};
+pub use window::{WindowInput, Windowing};

@@ -6,6 +6,7 @@
 
 mod pipeline;
 mod rows;
+mod window;
 
 use std::sync::{Arc, OnceLock};
 

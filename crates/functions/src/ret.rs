@@ -122,7 +122,7 @@ macro_rules! slots {
         impl Ret for $rust {
             type Builder = SlotBuilder<Self>;
 
-            #[inline]
+            #[inline(always)]
             fn push_to(self, out: &mut Self::Builder) {
                 out.slots.push(self.store());
                 out.nulls.append_non_null();

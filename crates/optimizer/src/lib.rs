@@ -35,6 +35,7 @@ const RULES: &[(&str, Rule)] = &[
     ("push filters below subqueries", Optional(rules::filters::push_below_subqueries)),
     ("push limits", Optional(rules::limits::push)),
     ("lookups to joins", Optional(rules::lookups::to_joins)),
+    ("set operations to joins", Required(rules::set_operations::to_joins)),
     ("decorrelate", Required(decorrelate::decorrelate)),
     // From here on subqueries read no table, and rules treat them as any other expression.
     ("inline shared inputs", Optional(rules::shared::inline)),

@@ -175,7 +175,7 @@ pub struct SortKey {
     pub nulls_first: bool,
 }
 
-/// UNION DISTINCT is an `Aggregate` over `UnionAll`. The optimizer turns the other two into joins.
+/// UNION DISTINCT is an `Aggregate` over `UnionAll`. The other two become joins, unless they run in a batch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SetOperator {
     UnionAll,

@@ -3,7 +3,7 @@
 use collet_functions::Volatility;
 use collet_types::{Value, cast_can_fail};
 
-use crate::{Column, ColumnId, ColumnSet, Expr, ExprKind, JoinKind, Plan, SetOperator};
+use crate::{Column, ColumnId, ColumnSet, Expr, ExprKind, JoinKind, Plan};
 
 impl Expr {
     pub fn as_column(&self) -> Option<ColumnId> {
@@ -187,11 +187,11 @@ impl Plan {
             | Plan::Unnest(_)
             | Plan::Aggregate(_)
             | Plan::Sort { .. }
-            | Plan::Limit { .. } => true,
-            Plan::SetOperation { operator, .. } => *operator == SetOperator::UnionAll,
+            | Plan::Limit { .. }
+            | Plan::SetOperation { .. } => true,
+            Plan::Window(_) => !self.exprs().into_iter().any(Expr::is_volatile),
             Plan::Scan(_)
             | Plan::Join(_)
-            | Plan::Window(_)
             | Plan::With { .. }
             | Plan::Shared { .. }
             | Plan::Recursive { .. } => false,

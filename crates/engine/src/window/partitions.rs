@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, make_comparator};
 use arrow::compute::{SortOptions, concat_batches};
+use collet_eval::Windowing;
 use collet_functions::aggregate::retained_bytes;
 use collet_types::Result;
 use datafusion_execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::evaluate::Windowing;
 use crate::BatchStream;
 use crate::error::IntoOurs;
 use crate::operator::{Operator, Run, batch_of, split};
@@ -109,7 +109,9 @@ impl Cutter {
         let rows = concat_batches(&first.schema(), &std::mem::take(&mut self.open))?;
         self.open_memory.free();
         let memory = &self.result_memory;
-        let columns = self.windowing.evaluate(&rows, &mut |bytes| memory.try_grow(bytes).ours())?;
+        let columns = self.windowing.evaluate(rows.columns(), rows.num_rows(), &mut |bytes| {
+            memory.try_grow(bytes).ours()
+        })?;
         self.result_memory.try_resize(bytes_of(&columns)).ours()?;
         batch_of(&self.run.schema, columns, rows.num_rows()).map(Some)
     }

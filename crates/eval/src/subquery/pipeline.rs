@@ -9,6 +9,7 @@ use collet_types::{Error, Result, Type, to_key};
 use hashbrown::HashMap;
 
 use super::rows::Rows;
+use super::window::BatchWindow;
 use crate::program::evaluate_all;
 use crate::unnest::Lists;
 use crate::{Compiler, Filter, Frame, PreparedAggregate, Program, Selection, Unnester};
@@ -28,7 +29,8 @@ pub(super) enum Pipeline {
     Aggregate(Box<Pipeline>, Grouping),
     Sort(Box<Pipeline>, Vec<(Program, SortOptions)>),
     Limit { input: Box<Pipeline>, offset: usize, count: usize },
-    Union(Vec<Pipeline>),
+    Window(Box<Pipeline>, Box<BatchWindow>),
+    SetOperation(SetOperator, Vec<Pipeline>, Vec<Type>),
 }
 
 impl Pipeline {
@@ -60,6 +62,10 @@ impl Pipeline {
                 let (input, compiler) = over(&aggregate.input)?;
                 Pipeline::Aggregate(input, Grouping::new(&compiler, aggregate)?)
             }
+            Plan::Window(window) => {
+                let (input, compiler) = over(&window.input)?;
+                Pipeline::Window(input, Box::new(BatchWindow::new(&compiler, window)?))
+            }
             Plan::Sort { input, keys } => {
                 let (input, compiler) = over(input)?;
                 let keys = keys.iter().map(|key| {
@@ -75,7 +81,7 @@ impl Pipeline {
                 offset: *offset as usize,
                 count: *count as usize,
             },
-            Plan::SetOperation { operator: SetOperator::UnionAll, inputs, columns } => {
+            Plan::SetOperation { operator, inputs, columns } => {
                 let arm = |(input, ids): &(Plan, Vec<ColumnId>)| {
                     let (input, compiler) = over(input)?;
                     let picked = ids
@@ -84,7 +90,12 @@ impl Pipeline {
                         .map(|(id, column)| compiler.column(*id, &column.ty));
                     Ok(Pipeline::Project(input, picked.collect::<Result<_>>()?))
                 };
-                Pipeline::Union(inputs.iter().map(arm).collect::<Result<_>>()?)
+                let types = columns.iter().map(|column| column.ty.clone()).collect();
+                Pipeline::SetOperation(
+                    *operator,
+                    inputs.iter().map(arm).collect::<Result<_>>()?,
+                    types,
+                )
             }
             _ => {
                 return Err(Error::internal(
@@ -124,10 +135,7 @@ impl Pipeline {
                 let frame = rows.frame(outer);
                 let keys =
                     keys.iter().map(|(key, options)| Ok((key.evaluate_column(&frame)?, *options)));
-                let encoded = rows.encode(keys.collect::<Result<_>>()?)?;
-                let mut order: Vec<u32> = (0..frame.rows() as u32).collect();
-                order.sort_by_key(|row| encoded.row(*row as usize));
-                rows.pick(&order.into())
+                rows.pick(&rows.order_by(keys.collect::<Result<_>>()?)?)
             }
             Pipeline::Limit { input, offset, count } => {
                 let rows = input.run(outer)?;
@@ -138,8 +146,13 @@ impl Pipeline {
                 }
                 rows.pick(&kept.into())
             }
-            Pipeline::Union(arms) => {
-                Rows::union(arms.iter().map(|arm| arm.run(outer)).collect::<Result<_>>()?)
+            Pipeline::Window(input, window) => window.run(&input.run(outer)?, outer),
+            Pipeline::SetOperation(operator, arms, types) => {
+                let arms = arms.iter().map(|arm| arm.run(outer)).collect::<Result<_>>()?;
+                match operator {
+                    SetOperator::UnionAll => Rows::union(arms),
+                    _ => Rows::sift(arms, types, *operator == SetOperator::IntersectDistinct),
+                }
             }
         }
     }

@@ -6,7 +6,8 @@ use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
 use arrow::compute::{SortOptions, take};
 use arrow::row::{RowConverter, SortField};
 use collet_functions::Datum;
-use collet_types::Result;
+use collet_types::{Result, Type, to_key};
+use hashbrown::HashSet;
 
 use crate::Frame;
 use crate::branch::concat_all;
@@ -51,6 +52,36 @@ impl Rows {
         order.sort_by_key(|row| parents[*row as usize]);
         let columns = (0..parts[0].columns.len()).map(column).collect::<Result<_>>()?;
         Rows { parents: parents.into(), columns }.pick(&order.into())
+    }
+
+    /// The distinct rows of the first part that every other part has (INTERSECT), or that none has.
+    pub(super) fn sift(mut parts: Vec<Rows>, types: &[Type], keeps_shared: bool) -> Result<Rows> {
+        let encode = |part: &Rows| {
+            let key = |(column, ty): (&Datum, &Type)| {
+                Ok((
+                    to_key(ty, &column.clone().into_column(part.parents.len())?)?,
+                    SortOptions::default(),
+                ))
+            };
+            part.encode(part.columns.iter().zip(types).map(key).collect::<Result<_>>()?)
+        };
+        let encoded: Vec<_> = parts.iter().map(encode).collect::<Result<_>>()?;
+        let others: Vec<HashSet<&[u8]>> =
+            encoded[1..].iter().map(|rows| rows.iter().map(|row| row.data()).collect()).collect();
+        let mut seen = HashSet::new();
+        let kept = (0..).zip(&encoded[0]).filter(|(_, row)| {
+            others.iter().all(|other| other.contains(row.data()) == keeps_shared)
+                && seen.insert(row.data())
+        });
+        parts.swap_remove(0).pick(&kept.map(|(at, _)| at).collect::<Vec<u32>>().into())
+    }
+
+    /// The rows of each outer row in the order of `keys`. Ties keep their order.
+    pub(super) fn order_by(&self, keys: Vec<(ArrayRef, SortOptions)>) -> Result<UInt32Array> {
+        let encoded = self.encode(keys)?;
+        let mut order: Vec<u32> = (0..self.parents.len() as u32).collect();
+        order.sort_by_key(|row| encoded.row(*row as usize));
+        Ok(order.into())
     }
 
     /// Bytes for each row that compare as its outer row and then its `keys` do.

@@ -6,7 +6,23 @@ use collet_types::{CompareOp, Result};
 use crate::visit;
 
 pub fn to_joins(query: &mut Query) -> Result<()> {
-    visit::nested_operators(&mut query.plan, &mut |plan| {
+    rewrite(&mut query.plan);
+    Ok(())
+}
+
+/// Subqueries that run in their batch need no join.
+fn rewrite_subqueries(expr: &mut Expr) {
+    expr.operands_mut().into_iter().for_each(rewrite_subqueries);
+    if let ExprKind::Subquery(subquery) = &mut expr.kind
+        && !subquery.plan.runs_in_batch()
+    {
+        rewrite(&mut subquery.plan);
+    }
+}
+
+fn rewrite(plan: &mut Plan) {
+    visit::operators(plan, &mut |plan| {
+        plan.exprs_mut().into_iter().for_each(rewrite_subqueries);
         let Plan::SetOperation { operator, inputs, columns } = plan else { return };
         let kind = match operator {
             SetOperator::UnionAll => return,
@@ -24,7 +40,6 @@ pub fn to_joins(query: &mut Query) -> Result<()> {
         });
         *plan = joined.aggregate(columns.iter().cloned().zip(keys).collect(), Vec::new());
     });
-    Ok(())
 }
 
 /// The input's columns in the types of the result, whose collations decide what is equal.

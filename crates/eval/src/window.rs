@@ -1,0 +1,160 @@
+//! Computes window calls over rows that are whole partitions, in window order.
+
+mod frames;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::compute::partition;
+use collet_functions::aggregate::retained_bytes;
+use collet_functions::window::{self, Clause, Partitions};
+use collet_functions::{Body, Context, Datum};
+use collet_plan::{Expr, Frame, SortKey, Window};
+use collet_types::{Error, Result};
+
+use self::frames::{Measure, frames, has_range_offset};
+use crate::PreparedAggregate;
+
+/// About what a row costs while one call runs: its run of peers, its frame and its state.
+const WORKING_BYTES_PER_ROW: usize = 64;
+
+/// The numbers are positions of the input's columns.
+#[derive(Debug)]
+pub struct Windowing {
+    /// The output starts with this many of the input's first columns.
+    passed: usize,
+    pub partition_keys: Vec<usize>,
+    pub order_keys: Vec<usize>,
+    /// The order key's own values, where a RANGE frame has an offset.
+    measure: Option<(usize, SortKey)>,
+    calls: Vec<Call>,
+}
+
+#[derive(Debug)]
+struct Call {
+    prepared: PreparedAggregate,
+    args: Vec<Argument>,
+    distinct: bool,
+    frame: Frame,
+}
+
+#[derive(Debug)]
+enum Argument {
+    Column(usize),
+    Constant(Datum),
+}
+
+/// A column that the input must have.
+pub enum WindowInput<'a> {
+    Value(&'a Expr),
+    Key(&'a Expr),
+}
+
+impl Windowing {
+    /// Whether the first order key is needed both as a key and as a value.
+    pub fn measures(window: &Window) -> bool {
+        window.calls.iter().any(|(_, call)| has_range_offset(&call.frame))
+    }
+
+    /// `order` stands for the window's own. `place` gives the position of each input that is needed.
+    pub fn new(
+        window: &Window,
+        order: &[SortKey],
+        passed: usize,
+        context: &Arc<Context>,
+        place: &mut dyn FnMut(WindowInput<'_>) -> usize,
+    ) -> Result<Self> {
+        let partition_keys =
+            window.partition.iter().map(|key| place(WindowInput::Key(key))).collect();
+        let order_keys = order.iter().map(|key| place(WindowInput::Key(&key.expr))).collect();
+        let measure = order.first().filter(|_| Self::measures(window));
+        let measure = measure.map(|key| (place(WindowInput::Value(&key.expr)), key.clone()));
+        let mut calls = Vec::new();
+        for (_, call) in &window.calls {
+            if call.call.filter.is_some() {
+                return Err(Error::not_implemented("a filter on a window function call"));
+            }
+            let prepared = PreparedAggregate::new(&call.call, context);
+            let args = call.call.args.iter().zip(prepared.binding().constants);
+            let args = args.map(|(arg, constant)| match constant {
+                Some(value) => Argument::Constant(Datum::Constant(value.to_array(&arg.ty))),
+                None => Argument::Column(place(WindowInput::Value(arg))),
+            });
+            calls.push(Call {
+                args: args.collect(),
+                prepared,
+                distinct: call.call.distinct,
+                frame: call.frame.clone(),
+            });
+        }
+        Ok(Self { passed, partition_keys, order_keys, measure, calls })
+    }
+
+    /// The output's columns. `reserve` is asked for memory before it is used.
+    pub fn evaluate(
+        &self,
+        input: &[ArrayRef],
+        rows: usize,
+        reserve: &mut dyn FnMut(usize) -> Result<()>,
+    ) -> Result<Vec<ArrayRef>> {
+        reserve(rows * WORKING_BYTES_PER_ROW)?;
+        let partitions = runs(input, rows, &self.partition_keys)?;
+        let peers = runs(input, rows, &[&self.partition_keys[..], &self.order_keys].concat())?;
+        let layout = Partitions { args: &[], partitions: &partitions, peers: &peers, frames: &[] };
+        let measure = self.measure.as_ref().map(|(position, key)| Measure {
+            values: &input[*position],
+            descending: key.descending,
+        });
+
+        let mut columns = input[..self.passed].to_vec();
+        let (mut known_frame, mut known_frames) = (None, Vec::new());
+        for call in &self.calls {
+            if call.reads_frames() && known_frame != Some(&call.frame) {
+                known_frames = frames(&call.frame, &layout, measure.as_ref())?;
+                known_frame = Some(&call.frame);
+            }
+            let args = call.args.iter().map(|arg| match arg {
+                Argument::Column(position) => Ok(input[*position].clone()),
+                Argument::Constant(value) => value.clone().into_column(rows),
+            });
+            let args = args.collect::<Result<Vec<_>>>()?;
+            let framed = Partitions { args: &args, frames: &known_frames, ..layout };
+            reserve(call.concatenated_bytes(&framed))?;
+            let (function, binding) = (call.prepared.function(), call.prepared.binding());
+            let result = window::evaluate(function, &binding, call.distinct, &framed)?;
+            reserve(retained_bytes(&result))?;
+            columns.push(result);
+        }
+        Ok(columns)
+    }
+}
+
+impl Call {
+    fn reads_frames(&self) -> bool {
+        !matches!(&self.prepared.function().body, Body::Window(body) if body.frame == Clause::Forbidden)
+    }
+
+    /// The results of ARRAY_AGG and its kin can grow with the square of the rows.
+    fn concatenated_bytes(&self, input: &Partitions<'_>) -> usize {
+        if !matches!(&self.prepared.function().body, Body::Aggregate(body) if body.ordered) {
+            return 0;
+        }
+        // Rows with the same frame share a string, but each has its own copy of an array.
+        let copies_results = self.prepared.binding().return_type.element().is_some();
+        let values = input.frames.chunk_by(PartialEq::eq).map(|same| {
+            same[0].len() * if copies_results && !self.distinct { same.len() + 1 } else { 1 }
+        });
+        let bytes_each = retained_bytes(&input.args[0]).div_ceil(input.frames.len());
+        values.sum::<usize>().saturating_mul(2 * bytes_each)
+    }
+}
+
+/// The runs of rows that are equal in these columns.
+fn runs(columns: &[ArrayRef], rows: usize, keys: &[usize]) -> Result<Vec<Range<usize>>> {
+    if keys.is_empty() {
+        return Ok(std::iter::once(0..rows).collect());
+    }
+    let keys: Vec<_> = keys.iter().map(|&key| columns[key].clone()).collect();
+    Ok(partition(&keys)?.ranges())
+}
