@@ -125,6 +125,8 @@ impl Analyzer<'_> {
         }
         let (by_key, mut keys) = (grouping.by_key.paths(), grouping.keys);
         outer.exprs_mut().into_iter().for_each(|expr| by_key.apply(expr));
+        let reads = self.block.dependencies(outer.exprs());
+        self.block.multi_level_reads.push((reads, span));
 
         let mut aggregates = inner.aggregates;
         let mut row_exprs: Vec<&mut Expr> = (keys.iter_mut().map(|(_, key)| key))

@@ -22,6 +22,8 @@ pub struct Block {
     pub aggregates: Vec<(Column, AggregateCall)>,
     /// The results and arguments of `GROUPING`.
     pub grouping_calls: Vec<(Column, Operand)>,
+    /// What the outer call of each multi-level aggregate reads, besides its own keys and calls.
+    pub multi_level_reads: Vec<(ColumnSet, Span)>,
     pub windows: Vec<WindowGroup>,
     /// The variables of `WITH` expressions.
     pub variables: ColumnSet,

@@ -6,6 +6,7 @@ use collet_syntax::ast::{self, GroupItem};
 use collet_types::Result;
 use itertools::Itertools;
 
+use super::copies::add_copies;
 use super::grouping_sets::{KeyResolver, expand};
 use super::select_list::{Item, ordinal};
 use crate::analyzer::Analyzer;
@@ -117,7 +118,7 @@ impl Analyzer<'_> {
         }
         let has_sets = group_by.has_sets();
         grouping.sets = grouping_sets(group_by, &mut |expr| {
-            let Some(index) = selected_item(expr, items)? else {
+            let Some(index) = self.selected_item(expr, items)? else {
                 let key = self.written_key(expr, scope)?;
                 return self.add_key(&mut grouping, key, expr.span);
             };
@@ -138,13 +139,27 @@ impl Analyzer<'_> {
         Ok(key.expr)
     }
 
-    fn item_as_key(
-        &mut self,
-        item: &mut Item,
-        index: usize,
-        has_sets: bool,
-        span: Span,
-    ) -> Result<Expr> {
+    /// The item that a key names by its position or its alias.
+    fn selected_item(&self, key: &ast::Expr, items: &[Item]) -> Result<Option<usize>> {
+        let ast::ExprKind::Path(path) = &key.kind else {
+            return ordinal(key, items.len(), "GROUP BY");
+        };
+        let Some((name, fields)) = path.parts.split_first() else { return Ok(None) };
+        let is_called =
+            |item: &Item| item.name.as_deref().is_some_and(|own| same_name(own, &name.name));
+        let Ok(found) = items.iter().positions(is_called).at_most_one() else {
+            bail!(
+                name.span,
+                "Name {name} in GROUP BY clause is ambiguous; it may refer to multiple columns in \
+                 the SELECT-list"
+            );
+        };
+        let Some(index) = found.filter(|_| !fields.is_empty()) else { return Ok(found) };
+        self.check_groupable_item(&items[index], index, name.span)?;
+        bail!(name.span, "Cannot GROUP BY field references from SELECT list alias {name}")
+    }
+
+    fn check_groupable_item(&self, item: &Item, index: usize, span: Span) -> Result<()> {
         let obstacles = [
             (self.block.has_aggregate(&item.value.expr), "an aggregation function"),
             (self.block.has_window(&item.value.expr), "an analytic function"),
@@ -153,6 +168,17 @@ impl Analyzer<'_> {
             let name = item.name.clone().unwrap_or_else(|| (index + 1).to_string());
             bail!(span, "Column {name} contains {obstacle}, which is not allowed in GROUP BY");
         }
+        Ok(())
+    }
+
+    fn item_as_key(
+        &mut self,
+        item: &mut Item,
+        index: usize,
+        has_sets: bool,
+        span: Span,
+    ) -> Result<Expr> {
+        self.check_groupable_item(item, index, span)?;
         // The item must read the key, even if it is a constant or other keys could compute it.
         if has_sets && path_length(&item.value.expr).is_none() {
             self.defer_item(item);
@@ -247,8 +273,9 @@ impl Analyzer<'_> {
     pub(super) fn aggregate(
         &mut self,
         input: Plan,
-        grouping: Grouping,
+        mut grouping: Grouping,
     ) -> Result<(Plan, Regrouping)> {
+        add_copies(&mut grouping.by_key, &input);
         let mut grouping_calls = Vec::new();
         for (column, key) in std::mem::take(&mut self.block.grouping_calls) {
             let Some(index) = self.key_index(&grouping, &key.expr) else {
@@ -265,6 +292,12 @@ impl Analyzer<'_> {
         let arguments = aggregates.iter().flat_map(|(_, call)| call.exprs());
         let input = self.block.provide(input, keys.iter().map(|(_, key)| key).chain(arguments));
         let regrouping = Regrouping::new(by_key, &input, "neither grouped nor aggregated");
+        if sets.is_some() {
+            // A key is constant in its group only where the set has it.
+            for (named, span) in std::mem::take(&mut self.block.multi_level_reads) {
+                regrouping.check(named, "Multi-level aggregate", span, &[])?;
+            }
+        }
         let plan = match sets {
             Some(sets) => self.aggregate_sets(input, keys, aggregates, &sets, grouping_calls),
             None => {
@@ -302,28 +335,4 @@ pub fn grouping_sets(
         }
     }
     Ok(None)
-}
-
-/// The item that a key names by its position or its alias.
-fn selected_item(key: &ast::Expr, items: &[Item]) -> Result<Option<usize>> {
-    let ast::ExprKind::Path(path) = &key.kind else { return ordinal(key, items.len(), "GROUP BY") };
-    let Some((name, fields)) = path.parts.split_first() else { return Ok(None) };
-    let is_called =
-        |item: &Item| item.name.as_deref().is_some_and(|own| same_name(own, &name.name));
-    if !fields.is_empty() {
-        if items.iter().any(|item| is_called(item) && item.value.ty().fields().is_some()) {
-            bail!(name.span, "Cannot GROUP BY field references from SELECT list alias {name}");
-        }
-        return Ok(None);
-    }
-    let mut matches = items.iter().positions(is_called);
-    let first = matches.next();
-    if matches.next().is_some() {
-        bail!(
-            name.span,
-            "Name {name} in GROUP BY clause is ambiguous; it may refer to multiple columns in the \
-             SELECT-list"
-        );
-    }
-    Ok(first)
 }

@@ -1,6 +1,7 @@
 //! Queries: the choice among their kinds, and the rows that one gives.
 
 mod block;
+mod copies;
 mod from;
 mod group;
 mod grouping_sets;

@@ -6,6 +6,7 @@ use collet_syntax::ast::{self, SelectAs};
 use collet_types::Result;
 
 use super::block::{Deferred, conjuncts};
+use super::copies::add_copies;
 use super::from::Source;
 use super::group::{Grouping, Regrouping};
 use super::order::sort;
@@ -242,6 +243,7 @@ impl Analyzer<'_> {
             *expr =
                 self.add_distinct_key(&mut grouping, name.as_deref(), at, expr.clone(), *span)?;
         }
+        add_copies(&mut grouping.by_key, &plan);
         let regrouping =
             Regrouping::new(grouping.by_key, &plan, "not visible after SELECT DISTINCT");
         for (key, text) in order.iter_mut().zip(order_by) {

@@ -13,12 +13,20 @@ use crate::error::bail;
 use crate::expr::make_struct;
 use crate::scope::{Named, Names, Scope};
 
+fn check_unique<'a>(columns: impl Iterator<Item = &'a ast::Path>) -> Result<()> {
+    if let Some(path) = columns.duplicates_by(|path| path.to_string().to_lowercase()).next() {
+        bail!(path.span, "Column names in UNPIVOT IN clause cannot be repeated");
+    }
+    Ok(())
+}
+
 impl Analyzer<'_> {
     pub(super) fn unpivot(&mut self, source: Source, unpivot: &ast::Unpivot) -> Result<Rows> {
-        let columns = unpivot.groups.iter().flat_map(|group| &group.columns);
-        if let Some(path) = columns.duplicates_by(|path| path.to_string().to_lowercase()).next() {
-            bail!(path.span, "Column names in UNPIVOT IN clause cannot be repeated");
+        // Sets of several columns may share some.
+        if unpivot.value_columns.len() == 1 {
+            check_unique(unpivot.groups.iter().flat_map(|group| &group.columns))?;
         }
+        unpivot.groups.iter().try_for_each(|group| check_unique(group.columns.iter()))?;
         let row = |group| self.unpivoted_row(group, unpivot, &source.names);
         let rows: Vec<Operand> = unpivot.groups.iter().map(row).collect::<Result<_>>()?;
         let expected = rows[0].ty();

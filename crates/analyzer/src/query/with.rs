@@ -1,12 +1,14 @@
 //! `WITH`: which names are visible, and when their queries are resolved.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 
-use collet_plan::{Plan, SharedId};
+use collet_plan::{Expr, Plan, SharedId};
 use collet_syntax::MAX_DEPTH;
 use collet_syntax::ast::{self, Ident};
 use collet_types::{Error, Result};
 
+use super::copies::originals;
 use super::{Output, Rows};
 use crate::analyzer::Analyzer;
 use crate::error::bail;
@@ -115,7 +117,12 @@ impl Analyzer<'_> {
         (first..visible).try_for_each(|index| self.resolve_waiting(index))
     }
 
-    fn resolved(&mut self, Rows { plan, outputs, is_value_table }: Rows) -> State {
+    fn resolved(&mut self, Rows { plan, mut outputs, is_value_table }: Rows) -> State {
+        // Readers take the first of a column's copies, and so know them to be copies.
+        let (original, mut firsts) = (originals(&plan), HashMap::new());
+        for Output { column, .. } in &mut outputs {
+            column.id = *firsts.entry(original(column.id)).or_insert(column.id);
+        }
         let table = Shared { id: self.ids.shared(), outputs, is_value_table };
         State::Resolved { table, definition: plan }
     }
@@ -156,13 +163,20 @@ impl Analyzer<'_> {
             }
             State::Resolved { table, .. } => table,
         };
-        let (mut outputs, mut columns) = (Vec::new(), Vec::new());
+        let (mut outputs, mut columns, mut read) = (Vec::new(), Vec::new(), HashMap::new());
         for Output { name, column: source, .. } in &table.outputs {
-            let column = self.ids.column(&source.name, source.ty.clone());
+            let column = read.entry(source.id).or_insert_with(|| {
+                let column = self.ids.column(&source.name, source.ty.clone());
+                columns.push((column.clone(), source.id));
+                column
+            });
             outputs.push(Output::new(name.clone(), column.clone()));
-            columns.push((column, source.id));
         }
-        let plan = Plan::Shared { id: table.id, columns };
-        Ok(Some(Rows { plan, outputs, is_value_table: table.is_value_table }))
+        let (plan, is_value_table) = (Plan::Shared { id: table.id, columns }, table.is_value_table);
+        if read.len() == outputs.len() {
+            return Ok(Some(Rows { plan, outputs, is_value_table }));
+        }
+        let copies = outputs.into_iter().map(|output| (output.name, Expr::column(&output.column)));
+        Ok(Some(self.project(plan, copies)))
     }
 }
