@@ -1,10 +1,32 @@
 """The queries that the reference rejects though the manual allows them."""
 
+import re
+
 from case import Difference
 from explained import Rule
 
 # Text that does not pass the alias of a list's item.
 IN_ITEM = r"(?:(?! AS \w+\d\b).)*"
+UNTYPED_ITEM = r"(?<= )(NULL|\[(NULL)?\]|\(NULL, NULL\)|(?<!DATE )'2024-01-01') +AS "
+
+
+def _misses_a_copy(difference: Difference) -> bool:
+    """Whether the name that the reference misses is one of two aliases of a column."""
+    sql, error = difference.case.sql, difference.reference.error or ""
+    missed = re.search(r"(?:Name|name:) (\w+)", error)
+    sources = re.findall(rf"(\w+) AS {missed[1]}\b", sql) if missed else []
+    return any(len(re.findall(rf"\b{source} AS \w+", sql)) > 1 for source in sources)
+
+
+def _selects_literal_before_late_step(difference: Difference) -> bool:
+    """Whether one SELECT has both an untyped literal item and HAVING, QUALIFY or a window."""
+    sql = re.sub(UNTYPED_ITEM, "¤", difference.case.sql)
+    levels: list[str] = []
+    while inner := re.search(r"\(([^()]*)\)", sql):
+        levels.append(inner[1])
+        sql = sql[: inner.start()] + sql[inner.end() :]
+    return any("¤" in text and re.search("HAVING|QUALIFY|OVER", text) for text in [*levels, sql])
+
 
 # fmt: off
 QUERY_RULES = [
@@ -18,6 +40,19 @@ QUERY_RULES = [
          "UNNEST contains expression of type INT64"),
     Rule("LIMIT takes a constant expression", "query-syntax", "accepted",
          reference="(LIMIT|OFFSET) expects an integer literal or parameter"),
+    Rule("a frame's offset is a constant expression", "window-function-calls", "accepted",
+         reference="Window framing expression must be a literal or parameter"),
+    Rule("a grouped struct has its fields", "query-syntax", "accepted",
+         r"\b(p\d*)\.\*.* GROUP BY .*\b\1\b(?!\.)", "Star expansion expression references"),
+    Rule("PIVOT keeps the copy of a column that it reads", "query-syntax", "accepted",
+         r"\bPIVOT\(", "not found inside|Unrecognized name", holds=_misses_a_copy),
+    Rule("UNPIVOT takes copies of a column, and sets that share one", "query-syntax", "accepted",
+         reference="Column names in UNPIVOT IN clause cannot be repeated",
+         # No set, and no list of single columns, repeats a name.
+         sql=r"^(?!.* FOR \w+ IN \((?:\([^()]*\)[^()]*)*\(?[^()]*\b([a-z]\d*)\b[^()]*\b\1\b)"),
+    Rule("a selected literal coerces in a set operation", "conversion_rules", "accepted",
+         reference=r"Column \w+ in .* has incompatible types",
+         holds=_selects_literal_before_late_step),
     Rule("a literal may be written in chunks", "lexical", "accepted", r"'\s+'",
          "Concatenation of subsequent string literals"),
 ]

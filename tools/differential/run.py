@@ -61,7 +61,8 @@ class Run:
                 _, simpler = self._sides.compare(case)
             except NoVerdict:
                 continue
-            if simpler:
+            # A wrong result must not shrink to a query that the reference wrongly rejects.
+            if simpler and (simpler.kind == difference.kind or not query_explanation(simpler)):
                 return self._simplest(simpler)
         return difference
 

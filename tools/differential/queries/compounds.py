@@ -30,6 +30,17 @@ def set_operation(w: Writer, outer: Scope, types: list[str] | None) -> Query:
     return selects.sorted_maybe(w, Query(f"({first.sql}){rest}{nulls}", first.columns))
 
 
+def over_arrays(w: Writer, outer: Scope, types: list[str] | None) -> Query:
+    """A subquery that reads no table, which Collet runs inside the batch of its outer rows."""
+    first = selects.select(w, outer, types, of_array=True)
+    if w.chance(0.5):
+        return first
+    operator = w.pick(*OPERATORS[1:], *OPERATORS[3:])
+    others = [selects.select(w, outer, narrower(w, first.columns), True) for _ in w.times(1, 2)]
+    rest = "".join(w.optional(f" {operator} ({other.sql})") for other in others)
+    return selects.sorted_maybe(w, Query(f"({first.sql}){rest}", first.columns))
+
+
 def _by_name(w: Writer, outer: Scope, first: Query, operator: str, is_free: bool) -> Query:
     mode = w.pick(*MODES) if is_free else w.pick("strict", "left")
     count = len(first.columns)

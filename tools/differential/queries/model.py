@@ -60,6 +60,9 @@ class Scope:
         """What a subquery sees."""
         return Scope(outer=[*self.outer, *self.own])
 
+    def sees_outer_array(self) -> bool:
+        return any(value.type in ELEMENTS for value in self.outer)
+
     def without_windows(self) -> Scope:
         return replace(self, windows=None)
 

@@ -24,6 +24,8 @@ from .model import (
 
 def query(w: Writer, outer: Scope, types: list[str] | None = None) -> Query:
     """Its columns have `types`, if given."""
+    if outer.sees_outer_array() and w.chance(0.35):
+        return compounds.over_arrays(w, outer, types)
     if w.nests(0.1):
         return compounds.set_operation(w, outer, types)
     if w.nests(0.08):
@@ -60,14 +62,14 @@ def _columns(w: Writer, scope: Scope, types: list[str] | None) -> list[Value]:
     return columns
 
 
-def select(w: Writer, outer: Scope, types: list[str] | None) -> Query:
-    clauses, _, scope = sources.rows(w, outer)
+def select(w: Writer, outer: Scope, types: list[str] | None, of_array: bool = False) -> Query:
+    clauses, _, scope = sources.rows(w, outer, of_array)
     columns, is_grouped = _columns(w, scope, types), w.chance(0.3)
     if is_grouped:
         group_by, scope = grouping.group_by(w, scope)
         clauses += group_by
     windows: list[str] = []
-    windowed = replace(scope, windows=windows) if w.chance(0.25) else scope
+    windowed = replace(scope, windows=windows) if w.chance(0.6 if of_array else 0.25) else scope
     items = named(apart(scalars.value(w, column.type, windowed) for column in columns), columns)
     if is_grouped:
         aliases = columns if windowed is scope else []

@@ -54,7 +54,7 @@ def item(w: Writer, outer: Scope) -> Source:
         return _value_table(w, f"({selects.sorted_values(w, type_, outer)})", type_)
     if w.nests(0.08):
         return aliased(w, *reshaping.operator(w, outer))
-    if w.chance(0.45 if any(value.type in ELEMENTS for value in outer.outer) else 0.06):
+    if w.chance(0.45 if outer.sees_outer_array() else 0.06):
         return _array(w, outer)
     return aliased(w, *table(w))
 
@@ -114,15 +114,15 @@ def joined(w: Writer, left: Source, outer: Scope, kinds: tuple[str, ...]) -> Sou
 JOINS = ("JOIN", "INNER JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN", "CROSS JOIN")
 
 
-def rows(w: Writer, outer: Scope) -> tuple[str, Source, Scope]:
+def rows(w: Writer, outer: Scope, of_array: bool = False) -> tuple[str, Source, Scope]:
     """The FROM and WHERE clauses, their source and the scope after them."""
-    source = item(w, outer)
+    source = _array(w, outer) if of_array else item(w, outer)
     joins = w.pick(0, 0, 0, 1) if outer.outer else w.pick(0, 0, 0, 1, 1, 2)
-    for remaining in reversed(range(joins)):
+    for remaining in reversed(range(0 if of_array else joins)):
         source = joined(w, source, outer, JOINS if remaining else (*JOINS, ","))
     scope = source.scope(w, outer)
     tests = [scalars.condition(w, scope) for _ in range(w.pick(0, 0, 0, 0, 0, 1, 1, 1, 2))]
-    if outer.outer and w.chance(0.5):
+    if outer.outer and w.chance(0.15 if of_array else 0.5):
         tests.append(w.optional(scalars.equality(w, Scope(outer.outer), scope), "TRUE"))
     w.rng.shuffle(tests)
     where = w.optional(" WHERE " + " AND ".join(tests)) if tests else ""
