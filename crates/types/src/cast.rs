@@ -10,14 +10,11 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 
 use crate::{
     BigNumeric, Date, DateTime, Error, Native, Numeric, Raw, Result, StructField, Time, TimeZone,
-    Timestamp, Type, Value, ValueError, ValueResult, float_to_int64, list_array, parse_float,
-    parse_int64, struct_array, values_to_array, visible_elements, visible_field,
+    Timestamp, Type, Value, ValueError, ValueResult, float_to_int64, parse_float, parse_int64,
+    struct_array, values_to_array, visible_field,
 };
 
 /// Casts every row. With `safe`, a row that fails at any depth becomes NULL as a whole.
-///
-/// Beyond what [`can_cast`](crate::can_cast) allows, it converts the elements of an array, as the
-/// coercion of an array literal needs.
 pub fn cast_array(
     array: &ArrayRef,
     from: &Type,
@@ -67,7 +64,6 @@ pub fn cast_array(
         (Type::Bytes, Type::String(_)) => cast.decode(),
         (Type::String(_), _) => cast.parse(to),
         (_, Type::String(_)) => Ok(cast.print(from)),
-        (Type::Array(from), Type::Array(to)) => cast.elements(from, to),
         (Type::Struct(from), Type::Struct(to)) if from.len() == to.len() => cast.fields(from, to),
         _ => Err(Error::invalid_query(format!("Invalid cast from {from} to {to}"))),
     }
@@ -180,16 +176,6 @@ impl Cast<'_> {
             }
         }
         Arc::new(texts.finish())
-    }
-
-    fn elements(&self, from: &Type, to: &Type) -> Result<ArrayRef> {
-        let (offsets, before) = visible_elements(self.array)?;
-        let after = cast_array(&before, from, to, self.safe, self.zone)?;
-        let rows = successes(&before, &after).map(|elements| {
-            let all_valid = |w: &[i32]| (w[0]..w[1]).all(|at| elements.is_valid(at as usize));
-            offsets.windows(2).map(all_valid).collect()
-        });
-        Ok(list_array(offsets, after, NullBuffer::union(self.array.nulls(), rows.as_ref())))
     }
 
     fn fields(&self, from: &[StructField], to: &[StructField]) -> Result<ArrayRef> {

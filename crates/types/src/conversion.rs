@@ -36,7 +36,6 @@ pub fn cast_can_fail(from: &Type, to: &Type) -> bool {
     match (from, to) {
         _ if can_coerce(from, to) => false,
         (Struct(_), Struct(_)) => !fields_pair(from, to, |from, to| !cast_can_fail(from, to)),
-        (Array(from), Array(to)) => cast_can_fail(from, to),
         (Bytes, String(_)) => true,
         (_, String(_)) | (String(_), Bytes) | (Int64, Bool) | (Bool, Int64) => false,
         (DateTime, Date) | (_, Time) => matches!(from, String(_)),

@@ -141,23 +141,15 @@ fn what_lies_under_a_null_is_neither_cast_nor_counted() {
     let texts = values_to_array(&parsed(&Type::STRING, &["hidden", "12", "bad"]), &Type::STRING);
     let nulls = Some(NullBuffer::from(vec![false, true, true]));
     let lists = list_array(OffsetBuffer::from_lengths([1; 3]), texts.clone(), nulls.clone());
-    let twelve = vec![Value::Int64(12)];
-    for (array, from, to, converted) in [
-        (lists, Type::array(Type::STRING), Type::array(Type::Int64), Value::Array(twelve.clone())),
-        (
-            struct_array(vec![texts], nulls, 3),
-            record([Type::STRING]),
-            record([Type::Int64]),
-            Value::Struct(twelve),
-        ),
-    ] {
-        let cast = |array: &ArrayRef, safe| cast_array(array, &from, &to, safe, &TimeZone::UTC);
-        assert_eq!(
-            values(&cast(&array, true).unwrap(), &to),
-            [Value::Null, converted, Value::Null]
-        );
-        assert_eq!(cast(&array, false).unwrap_err().message, "Bad int64 value: bad");
-        assert!(cast(&array.slice(0, 2), false).is_ok());
-        assert_eq!(logical_bytes(&from, &array), 2 + 2 + 2 + 3);
-    }
+    assert_eq!(logical_bytes(&Type::array(Type::STRING), &lists), 2 + 2 + 2 + 3);
+    let structs = struct_array(vec![texts], nulls, 3);
+    let (from, to) = (record([Type::STRING]), record([Type::Int64]));
+    let cast = |array: &ArrayRef, safe| cast_array(array, &from, &to, safe, &TimeZone::UTC);
+    assert_eq!(
+        values(&cast(&structs, true).unwrap(), &to),
+        [Value::Null, Value::Struct(vec![Value::Int64(12)]), Value::Null]
+    );
+    assert_eq!(cast(&structs, false).unwrap_err().message, "Bad int64 value: bad");
+    assert!(cast(&structs.slice(0, 2), false).is_ok());
+    assert_eq!(logical_bytes(&from, &structs), 2 + 2 + 2 + 3);
 }
