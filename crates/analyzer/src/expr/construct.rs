@@ -61,7 +61,7 @@ impl Analyzer<'_> {
                         "Array elements of types {{{types}}} do not have a common supertype"
                     );
                 };
-                match elements.iter().all(Operand::is_literal) {
+                match elements.iter().all(Operand::is_bare_literal) {
                     true => (common, Origin::Literal),
                     false => (common, Origin::Computed),
                 }

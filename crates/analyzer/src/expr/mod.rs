@@ -67,6 +67,7 @@ impl Analyzer<'_> {
             Kind::NamedParameter(name) => self.named_parameter(name, span),
             Kind::PositionalParameter(index) => self.positional_parameter(*index, span),
             Kind::Call(call) => self.call(call, span, place),
+            Kind::Unary { op, expr } => self.unary(*op, expr, span, place),
             Kind::Array { element_type, elements } => {
                 self.array(element_type.as_deref(), elements, span, place)
             }
@@ -87,7 +88,6 @@ impl Analyzer<'_> {
             Kind::Path(path) => self.path(path, place.scope),
             Kind::Field { expr, field } => self.field_of(expr, field, place),
             Kind::Subscript { expr, kind, index } => self.subscript(expr, *kind, index, place),
-            Kind::Unary { op, expr } => self.unary(*op, expr, span, place),
             Kind::Binary { op, left, right } => self.binary(*op, left, right, span, place),
             Kind::And(operands) => self.booleans("AND", operands, span, place).map(Expr::and),
             Kind::Or(operands) => self.booleans("OR", operands, span, place).map(Expr::or),
@@ -126,6 +126,7 @@ impl Analyzer<'_> {
             | Kind::NamedParameter(_)
             | Kind::PositionalParameter(_)
             | Kind::Call(_)
+            | Kind::Unary { .. }
             | Kind::Array { .. }
             | Kind::Struct { ty: None, .. }
             | Kind::Tuple(_) => self.expr(expr, place),

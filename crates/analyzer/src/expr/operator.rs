@@ -8,6 +8,7 @@ use collet_types::{CompareOp, Result, Type};
 use super::Place;
 use super::call::{Given, date_part};
 use crate::analyzer::Analyzer;
+use crate::coerce::Operand;
 use crate::error::bail;
 
 impl Analyzer<'_> {
@@ -17,7 +18,7 @@ impl Analyzer<'_> {
         operand: &ast::Expr,
         span: Span,
         place: Place,
-    ) -> Result<Expr> {
+    ) -> Result<Operand> {
         let (symbol, function) = match op {
             UnaryOp::Minus => ("-", Some("$NEGATE")),
             UnaryOp::BitNot => ("~", Some("$BIT_NOT")),
@@ -26,11 +27,15 @@ impl Analyzer<'_> {
         };
         refuse_null(symbol, [operand])?;
         if op == UnaryOp::Not {
-            return Ok(self.boolean(symbol, operand, span, place)?.negated());
+            let negated = self.boolean(symbol, operand, span, place)?.negated();
+            return Ok(Operand::computed(negated, span));
         }
         match (function, self.operand(operand, place)?) {
-            (Some(function), operand) => self.apply(function, vec![operand], span),
-            (None, number) if number.ty().is_numeric() => Ok(number.expr),
+            (Some(function), operand) => {
+                Ok(Operand::computed(self.apply(function, vec![operand], span)?, span))
+            }
+            // A literal with a plus sign is still a literal.
+            (None, number) if number.ty().is_numeric() => Ok(Operand { span, ..number }),
             (None, other) => {
                 bail!(span, "Operands of + must be numeric type but was {}", other.ty())
             }

@@ -3,7 +3,7 @@
 use collet_plan::{Expr, ExprKind, Plan, SubqueryKind};
 use collet_syntax::Span;
 use collet_syntax::ast::{self, IsTest, ValueSet};
-use collet_types::{CompareOp, Result, Type};
+use collet_types::{CompareOp, Result, Type, Value};
 use itertools::Itertools;
 
 use super::{Place, negate_if, no_signature};
@@ -207,6 +207,11 @@ impl Analyzer<'_> {
 fn elements_of(array: &Operand, operator: &str) -> Result<Vec<Operand>> {
     match (&array.origin, array.ty()) {
         (Origin::Untyped, Type::Array(_)) => Ok(Vec::new()),
+        // These yield to a decimal as any FLOAT64 literal does, though their array cannot follow.
+        (Origin::Literal, Type::Array(element)) if **element == Type::Float64 => {
+            let expr = Expr::literal(Value::Float64(0.0), Type::Float64);
+            Ok(vec![Operand { expr, origin: Origin::Literal, span: array.span }])
+        }
         (_, Type::Array(element)) => {
             Ok(vec![Operand::computed(Expr::null((**element).clone()), array.span)])
         }

@@ -45,6 +45,9 @@ pub fn check_width(columns: usize, span: Span) -> Result<()> {
 
 /// The index of the column that `expr` names, if it is an integer literal.
 pub fn ordinal(expr: &ast::Expr, count: usize, clause: &str) -> Result<Option<usize>> {
+    if let ast::ExprKind::Unary { op: ast::UnaryOp::Plus, expr } = &expr.kind {
+        return ordinal(expr, count, clause);
+    }
     let ast::ExprKind::Literal(ast::Literal::Int(position)) = expr.kind else { return Ok(None) };
     match usize::try_from(position) {
         Ok(position) if (1..=count).contains(&position) => Ok(Some(position - 1)),
