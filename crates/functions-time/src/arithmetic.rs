@@ -109,13 +109,18 @@ fn date_minus_days(date: Date, days: i64) -> ValueResult<Date> {
         .map_or_else(|| subtract(date, days, &Part::Day), Ok)
 }
 
-/// Adds the months first, then the rest. `None` if the result is out of range.
+/// Adds the months, then the days, then the time. `None` if any step leaves the range, where for a
+/// TIMESTAMP the days and the time are one step.
 pub fn moved<T: Moment>(value: T, interval: Interval) -> Option<T> {
     let value = match interval.months {
         0 => value,
         months => shifted(value, months.into(), Part::Month)?,
     };
-    T::from_micros(value.micros() + Interval { months: 0, ..interval }.total_micros())
+    if T::HAS_ZONE {
+        return T::from_micros(value.micros() + Interval { months: 0, ..interval }.total_micros());
+    }
+    let value = shifted(value, interval.days.into(), Part::Day)?;
+    T::from_micros(value.micros() + interval.micros)
 }
 
 #[builtin("$ADD(T, INTERVAL) -> T", for T in [DATETIME, TIMESTAMP])]

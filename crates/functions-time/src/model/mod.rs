@@ -122,6 +122,23 @@ impl Prepare for Model {
     }
 }
 
+/// A model whose fault is raised only by a value that is not NULL.
+struct Deferred<M>(ValueResult<M>);
+
+impl<M> Deferred<M> {
+    fn get(&self) -> ValueResult<&M> {
+        self.0.as_ref().map_err(Clone::clone)
+    }
+}
+
+impl<M: Prepare<Source = str>> Prepare for Deferred<M> {
+    type Source = str;
+
+    fn prepare(format: &str) -> ValueResult<Self> {
+        Ok(Deferred(M::prepare(format)))
+    }
+}
+
 fn scan_element(scanner: &mut Scanner<'_>) -> Option<Element> {
     let before = scanner.rest();
     let token = if scanner.eat(b'"') {

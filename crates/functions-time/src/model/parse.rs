@@ -8,14 +8,14 @@ use collet_types::{
     ValueResult,
 };
 
-use super::{Element, Model, Token};
+use super::{Deferred, Element, Model, Token};
 use crate::moment::{Moment, Zone, zone_of};
 use crate::names::{MONTHS, abbreviated, scan_name, scan_text, skip_space};
 
 #[builtin("$CAST_TO_DATE(STRING, STRING) -> T", for T in [DATE], stable)]
 #[builtin("$CAST_TO_TIME(STRING, STRING) -> T", for T in [TIME])]
 #[builtin("$CAST_TO_DATETIME(STRING, STRING) -> T", for T in [DATETIME], stable)]
-#[builtin("$CAST_TO_TIMESTAMP(STRING, STRING, [STRING]) -> T", for T in [TIMESTAMP], stable)]
+#[builtin("$CAST_TO_TIMESTAMP(STRING, STRING) -> T", for T in [TIMESTAMP], stable)]
 fn parse<T: Moment>(
     text: &str,
     model: &InputModel,
@@ -37,6 +37,17 @@ fn parse<T: Moment>(
         fields.local().and_then(|local| T::from_local(local, offset.as_ref().unwrap_or(zone)));
     value
         .ok_or_else(|| ValueError::new(format!("The parsed {} is out of range: '{text}'", T::TYPE)))
+}
+
+/// A bad zone is an error even for a NULL text.
+#[builtin("$CAST_TO_TIMESTAMP(STRING, STRING, STRING) -> TIMESTAMP", stable)]
+fn parse_in_zone(
+    text: Option<&str>,
+    model: &Deferred<InputModel>,
+    zone: &TimeZone,
+    context: &Context,
+) -> ValueResult<Option<Timestamp>> {
+    text.map(|text| parse(text, model.get()?, Optional(Some(zone)), context)).transpose()
 }
 
 /// A model for reading values of one type outside a query, as a load job does.
@@ -159,9 +170,8 @@ impl Fields {
         let place = |scanner: Scanner<'_>| text.trim_end().len() - scanner.rest().len();
         for (index, element) in elements.iter().enumerate() {
             let at = place(scanner);
-            let is_run_on = |other: &Element| matches_digits(other.token);
-            let is_delimited = !elements.get(index + 1).is_some_and(is_run_on)
-                && !elements[..index].last().is_some_and(is_run_on);
+            let next = elements[index + 1..].iter().find(|next| !next.text.is_empty());
+            let is_delimited = !next.is_some_and(starts_with_digit);
             fields.scan_element(element, is_delimited, &mut scanner).ok_or_else(|| {
                 ValueError::new(format!(
                     "Failed to parse input timestamp string at {at} with format element '{}'",
@@ -178,7 +188,7 @@ impl Fields {
         Ok(fields)
     }
 
-    /// A number that touches another must have all its digits.
+    /// A number that a digit follows must have all its digits.
     fn scan_element(
         &mut self,
         element: &Element,
@@ -226,7 +236,10 @@ impl Fields {
                 let (hour, minute, second) = Time(digits(scanner, 5)? * MICROS_PER_SECOND).hms();
                 (self.hour, self.minute, self.second) = (hour.into(), minute.into(), second.into());
             }
-            Token::Fraction(count) => self.micros = scanner.micros(count)?,
+            Token::Fraction(count) => {
+                digits(&mut { *scanner }, count)?;
+                self.micros = scanner.micros(count)?;
+            }
             Token::OffsetHours => {
                 self.offset_sign = if scanner.eat(b' ') { 1 } else { scanner.sign()? };
                 *self.offset_minutes.get_or_insert(0) +=
@@ -255,7 +268,11 @@ impl Fields {
     }
 }
 
-fn matches_digits(token: Token) -> bool {
+fn starts_with_digit(element: &Element) -> bool {
     use Token::{Literal, Meridian, MonthName, OffsetHours, ShortMonthName, Spaces};
-    !matches!(token, Literal | Spaces | MonthName | ShortMonthName | Meridian(_) | OffsetHours)
+    match element.token {
+        Literal => element.text.starts_with(|first: char| first.is_ascii_digit()),
+        Spaces | MonthName | ShortMonthName | Meridian(_) | OffsetHours => false,
+        _ => true,
+    }
 }

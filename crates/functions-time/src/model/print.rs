@@ -1,9 +1,9 @@
 //! `CAST(moment AS STRING FORMAT model)`.
 
-use collet_functions::{Context, builtin};
-use collet_types::{DateTime, MICROS_PER_SECOND, ValueError, ValueResult};
+use collet_functions::{Context, Optional, builtin};
+use collet_types::{DateTime, MICROS_PER_SECOND, TimeZone, Timestamp, ValueError, ValueResult};
 
-use super::{Element, Model, Token};
+use super::{Deferred, Element, Model, Token};
 use crate::extract::date_field;
 use crate::moment::{Moment, Zone, zone_of};
 use crate::names::{
@@ -12,8 +12,7 @@ use crate::names::{
 };
 use crate::part::Part;
 
-#[builtin("$CAST_TO_STRING(T, STRING) -> STRING", for T in [DATE, TIME, DATETIME])]
-#[builtin("$CAST_TO_STRING(T, STRING, [STRING]) -> STRING", for T in [TIMESTAMP])]
+#[builtin("$CAST_TO_STRING(T, STRING) -> STRING", for T in [DATE, TIME, DATETIME, TIMESTAMP])]
 fn format<T: Moment>(
     value: T,
     model: &Model,
@@ -29,6 +28,18 @@ fn format<T: Moment>(
     let (local, offset) = value.printed(zone_of(zone, context));
     model.elements.iter().for_each(|element| print(element, local, offset, out));
     Ok(())
+}
+
+/// A bad zone is an error even for a NULL value.
+#[builtin("$CAST_TO_STRING(TIMESTAMP, STRING, STRING) -> STRING")]
+fn format_in_zone(
+    value: Option<Timestamp>,
+    model: &Deferred<Model>,
+    zone: &TimeZone,
+    context: &Context,
+    out: &mut String,
+) -> ValueResult<Option<()>> {
+    value.map(|value| format(value, model.get()?, Optional(Some(zone)), context, out)).transpose()
 }
 
 fn print(element: &Element, local: DateTime, offset: i32, out: &mut String) {

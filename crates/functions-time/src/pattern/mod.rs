@@ -34,7 +34,7 @@ enum Token {
     Seconds(Option<usize>),
     /// `%E3f` or `%E*f`: the digits after the point.
     Fraction(Option<usize>),
-    /// `%E4Y`.
+    /// `%E4Y` or `%EY`.
     FourDigitYear,
     /// `%Ez`.
     OffsetWithColon,
@@ -88,6 +88,7 @@ fn scan_token(scanner: &mut Scanner<'_>) -> Option<Token> {
         (b'f', true) => Token::Fraction(digits),
         (b'Y', true) if count == Some(4) => Token::FourDigitYear,
         (_, true) => return None,
+        (b'Y', _) if is_extended && flag.is_none() => Token::FourDigitYear,
         (b'z', _) if is_extended => Token::OffsetWithColon,
         (b'T', _) if is_extended => Token::Character('T'),
         (b'%', _) => Token::Character('%'),
