@@ -50,12 +50,23 @@ def _is_one_further(difference: Difference) -> bool:
     return reference == collet + 1 > 1
 
 
+def _is_a_century_later(difference: Difference) -> bool:
+    reference, collet = _numbers(difference)
+    return reference == collet + 100
+
+
+def _differs_in_a_plus(difference: Difference) -> bool:
+    reference, collet = repr(difference.reference.rows), repr(difference.collet.rows)
+    return reference.replace("+10000-", "10000-") == collet
+
+
 def _differs_in_zeros(difference: Difference) -> bool:
     reference, collet = repr(difference.reference.rows), repr(difference.collet.rows)
     return reference.replace("0", "") == collet.replace("0", "")
 
 
 SPECIFIER = "%[^%a-z]*"
+NULL = r"^\[\[None\]\]$"
 UNREAD = "Failed to parse|not supported yet|None"
 READERS = "^PARSE_(DATE|TIME)"
 
@@ -98,6 +109,10 @@ CONTRADICTED_BY_THE_MANUAL = [
          UNREAD, topic=READERS),
     Rule("%F, %G and %c do not pad the year", "format-elements", "value", "%[FGc]",
          topic="^FORMAT_", holds=_differs_in_zeros),
+    Rule("%F writes no sign before the year 10000", "format-elements", "value", "%F",
+         topic="^FORMAT_", holds=_differs_in_a_plus),
+    Rule("the year of %c, %D or %x overrides an earlier %y", "timestamp_functions", "value",
+         "%E?y.*%[cDx]", topic=READERS, holds=_is_a_century_later),
     Rule("%P cannot be read", "format-elements", "rejected value", "%P", collet=UNREAD,
          topic=READERS),
     Rule("%J and %Q need a date", "format-elements", "rejected value", "%[JQ]",
@@ -108,7 +123,8 @@ CONTRADICTED_BY_THE_MANUAL = [
     Rule("a date part is checked even if no value reaches it", "date_functions", "rejected",
          r"NULL|ERROR\(|IF|CASE|COALESCE", collet="does not support the .* date part"),
     Rule("a bucket's width is a single interval", "time-series-functions", "rejected value",
-         r" -[\d:.]+' YEAR TO SECOND", collet="Bucket width|None", topic="^(DATE|TIME).*_BUCKET$"),
+         r" -[\d:.]+' YEAR TO SECOND|(?=.* \+ ).*INTERVAL -\d+ (HOUR|MINUTE|\w*SECOND)",
+         collet="Bucket width|None", topic="^(DATE|TIME).*_BUCKET$"),
 ]
 
 LEFT_OPEN = [
@@ -129,15 +145,16 @@ LACKED_BY_THE_REFERENCE = [
          "No matching signature for function EDIT_DISTANCE"),
     Rule("positions of more than 32 bits", "string_functions", "value", r"\b\d{10,}",
          topic="^(LEFT|RIGHT|INSTR)$"),
+    Rule("a length of more than 32 bits in BYTES", "string_functions", "value",
+         r"(b'|BYTES).*, \d{10,}\)", topic="^SUBSTR(ING)?$"),
     Rule("a computed JSONPath", "json_functions", "accepted",
          reference=r"Argument 2 to JSON_\w+ must be a literal"),
     Rule("the format BASE32", "format-elements", "accepted value", "'BASE32'",
          "Invalid format 'BASE32'|None", topic="FORMAT _"),
-    Rule("the format RN", "format-elements", "value", "'RN'", r"^\[\[None\]\]$", "' *[IVXLCDM]+'",
-         r"^SAFE_CAST\(_ AS STRING FORMAT"),
+    Rule("the format RN", "format-elements", "accepted value", "'RN'",
+         f"Roman numeral is not supported yet|{NULL}", "' *[IVXLCDM]+'", "AS STRING FORMAT _"),
     Rule("reading a weekday's name with a week", "format-elements", "accepted value",
-         "(?=.*%[Aa]).*%[UVW]", r"(Weekday|ISO) parse elements are not|^\[\[None\]\]$",
-         topic=READERS),
+         "(?=.*%[Aa]).*%[UVW]", f"(Weekday|ISO) parse elements are not|{NULL}", topic=READERS),
     Rule("reading DDD and AM", "format-elements", "accepted value", "DDD|AM",
          "'(DDD|AM)' is not supported for parsing|None", topic="AS (DATE|TIME).* FORMAT _"),
     Rule("writing %J, %k, %l and %P", "format-elements", "accepted value", "%[JklP]",
