@@ -72,6 +72,8 @@ pub struct Mention {
     pub text: String,
     /// Whether the name stands for the column or a field of it, and not for an expression over it.
     pub is_direct: bool,
+    /// The struct of `(p).x` or `p[0]`, which name all of it, unlike `p.x`.
+    pub whole: Option<Expr>,
     pub span: Span,
 }
 

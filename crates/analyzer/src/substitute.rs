@@ -52,6 +52,10 @@ impl Substitution {
         Self { columns: self.columns.clone(), patterns: patterns.cloned().collect() }
     }
 
+    pub fn replaces_fields(&self) -> bool {
+        self.patterns.iter().any(|(pattern, _)| path_length(pattern).is_some())
+    }
+
     /// The columns that it replaces only as parts of computed expressions.
     pub fn hidden_columns(&self) -> ColumnSet {
         let (mut hidden, mut roots) = (ColumnSet::new(), ColumnSet::new());

@@ -69,7 +69,13 @@ impl Analyzer<'_> {
         };
         let text = if path.parts.len() == 1 { format!("column {path}") } else { path.to_string() };
         let is_direct = path_length(&value).is_some();
-        let mention = |column| Mention { column, text: text.clone(), is_direct, span: path.span };
+        let mention = |column| Mention {
+            column,
+            text: text.clone(),
+            is_direct,
+            whole: None,
+            span: path.span,
+        };
         self.mentions.extend(value.free_columns().into_iter().map(mention));
         for name in rest {
             value = self.field(value, name)?;
@@ -83,8 +89,20 @@ impl Analyzer<'_> {
         name: &Ident,
         place: Place,
     ) -> Result<Expr> {
-        let base = self.expr(base, place)?;
-        self.field(base, name)
+        let base = self.operand(base, place)?;
+        self.mention_whole(&base);
+        self.field(base.expr, name)
+    }
+
+    /// Notes that the path just resolved, if `base` is one, ends before the access to its field.
+    fn mention_whole(&mut self, base: &Operand) {
+        if path_length(&base.expr).is_some()
+            && let Some(mention) = self.mentions.last_mut()
+            && mention.is_within(base.span)
+            && base.expr.free_columns().contains(&mention.column)
+        {
+            mention.whole.get_or_insert_with(|| base.expr.clone());
+        }
     }
 
     fn field(&mut self, base: Expr, name: &Ident) -> Result<Expr> {
@@ -118,7 +136,10 @@ impl Analyzer<'_> {
         let (base, index) = (self.operand(base, place)?, self.operand(index, place)?);
         let span = index.span;
         let function = match (base.ty(), kind) {
-            (Type::Struct(_), _) => return field_at(base.expr, kind, &index),
+            (Type::Struct(_), _) => {
+                self.mention_whole(&base);
+                return field_at(base.expr, kind, &index);
+            }
             (ty, SubscriptKind::Bare) if *ty == Type::Json || base.is_untyped_null() => {
                 "$SUBSCRIPT"
             }

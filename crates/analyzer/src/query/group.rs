@@ -39,6 +39,7 @@ pub struct Regrouping {
     lost: Vec<Column>,
     /// The columns that only computed keys read.
     hidden: ColumnSet,
+    has_field_keys: bool,
     /// What an error says of such a column.
     complaint: &'static str,
 }
@@ -46,7 +47,8 @@ pub struct Regrouping {
 impl Regrouping {
     pub fn new(by_key: Substitution, input: &Plan, complaint: &'static str) -> Self {
         let lost = input.columns().into_iter().sorted_by_key(|column| column.id).collect();
-        Self { hidden: by_key.hidden_columns(), by_key, lost, complaint }
+        let (hidden, has_field_keys) = (by_key.hidden_columns(), by_key.replaces_fields());
+        Self { hidden, has_field_keys, by_key, lost, complaint }
     }
 
     pub fn apply(
@@ -74,12 +76,17 @@ impl Regrouping {
         span: Span,
         mentions: &[Mention],
     ) -> Result<()> {
+        let within = || mentions.iter().filter(|m| m.is_within(span) && named.contains(&m.column));
+        if self.has_field_keys {
+            for mut whole in within().filter_map(|mention| mention.whole.clone()) {
+                self.apply(&mut whole, clause, span, mentions)?;
+            }
+        }
         if self.hidden.is_disjoint(named) {
             return Ok(());
         }
-        let direct = mentions.iter().filter(|m| m.is_direct && m.is_within(span));
-        let spelled = direct.map(|mention| mention.column);
-        let misplaced = spelled.filter(|id| self.hidden.contains(id) && named.contains(id));
+        let spelled = within().filter(|mention| mention.is_direct).map(|mention| mention.column);
+        let misplaced = spelled.filter(|id| self.hidden.contains(id));
         self.check(misplaced.collect(), clause, span, mentions)
     }
 
