@@ -28,6 +28,13 @@ def _selects_literal_before_late_step(difference: Difference) -> bool:
     return any("¤" in text and re.search("HAVING|QUALIFY|OVER", text) for text in [*levels, sql])
 
 
+def _structs_differ_in_numbers(difference: Difference) -> bool:
+    """Whether the structs in the reference's error are alike but for their types of number."""
+    error = re.sub(r"\b(INT64|NUMERIC|FLOAT64)\b", "NUMBER", difference.reference.error or "")
+    found = re.search(r"types STRUCT<(.*)> and STRUCT<(.*)>", error)
+    return found is not None and re.findall("[A-Z]+", found[1]) == re.findall("[A-Z]+", found[2])
+
+
 # fmt: off
 QUERY_RULES = [
     Rule("a grouped field stays grouped when an aggregate sorts by it", "query-syntax", "accepted",
@@ -53,6 +60,8 @@ QUERY_RULES = [
     Rule("a selected literal coerces in a set operation", "conversion_rules", "accepted",
          reference=r"Column \w+ in .* has incompatible types",
          holds=_selects_literal_before_late_step),
+    Rule("IN compares structs field by field, as = does", "operators", "accepted",
+         reference="IN subquery with uncomparable types", holds=_structs_differ_in_numbers),
     Rule("a literal may be written in chunks", "lexical", "accepted", r"'\s+'",
          "Concatenation of subsequent string literals"),
 ]
