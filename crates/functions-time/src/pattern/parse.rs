@@ -246,16 +246,18 @@ fn scan_any_name(scanner: &mut Scanner<'_>, names: &[&str]) -> Option<u32> {
     scan_name(scanner, names, |name| name).or_else(|| scan_name(scanner, names, abbreviated))
 }
 
-/// A sign, hours and perhaps minutes. RFC 3339 also allows a colon between them, and `Z`.
+/// A sign, hours and perhaps minutes, each of two digits. RFC 3339 also allows a colon between
+/// them, and `Z`.
 fn scan_offset(scanner: &mut Scanner<'_>, is_rfc_3339: bool) -> Option<TimeZone> {
     if is_rfc_3339 && scanner.eat_word("Z") {
         return Some(TimeZone::UTC);
     }
-    let (sign, hours) = (scanner.sign()? as i32, number(scanner, 2, 0..=14)?);
+    let pair = |scanner: &mut Scanner<'_>, most| scanner.number(2, 2).filter(|pair| *pair <= most);
+    let (sign, hours) = (scanner.sign()?, pair(scanner, 14)?);
     let mut ahead = *scanner;
     if is_rfc_3339 {
         ahead.eat(b':');
     }
-    let minutes = number(&mut ahead, 2, 0..=59).inspect(|_| *scanner = ahead).unwrap_or(0);
-    Some(TimeZone::fixed(sign * (hours * 60 + minutes) * 60))
+    let minutes = pair(&mut ahead, 59).inspect(|_| *scanner = ahead).unwrap_or(0);
+    Some(TimeZone::fixed((sign * (hours * 60 + minutes) * 60) as i32))
 }
