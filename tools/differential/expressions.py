@@ -132,6 +132,8 @@ def generate(rng: Random) -> Case:
     expression = builder.expression(form, rng.choice([0, 0, 0, 1, 1, 2, 3]))
     # Text shows what a result hides: NULL arrays and elements, -0.0 and the spelling of JSON.
     if form.type != "?" and rng.random() < (0.6 if "ARRAY" in form.type else 0.15):
-        expression = Expression(f"FORMAT('%T', {expression.sql})", expression.topic, (expression,))
+        # Its operands too, as an array that holds NULL fails on both sides when it stands alone.
+        parts = (expression, *expression.operands)
+        expression = Expression(f"FORMAT('%T', {expression.sql})", expression.topic, parts)
     zone = texts.pick(rng, "America/Los_Angeles Asia/Kathmandu") if rng.random() < 0.1 else None
     return builder.case(expression, zone)
