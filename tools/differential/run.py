@@ -85,4 +85,4 @@ def _describe(outcome: Outcome, kind: str) -> str:
     if outcome.error is not None:
         return outcome.error.splitlines()[0][:SHOWN_CHARACTERS]
     shown = outcome.columns if kind == "columns" else outcome.rows
-    return json.dumps(shown, ensure_ascii=False)[:SHOWN_CHARACTERS]
+    return json.dumps(shown, ensure_ascii=False, default=repr)[:SHOWN_CHARACTERS]
