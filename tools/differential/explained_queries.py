@@ -62,6 +62,9 @@ QUERY_RULES = [
          holds=_selects_literal_before_late_step),
     Rule("IN compares structs field by field, as = does", "operators", "accepted",
          reference="IN subquery with uncomparable types", holds=_structs_differ_in_numbers),
+    Rule("a struct's NULL field takes the type of its counterpart", "conversion_rules", "accepted",
+         r" AS x, NULL AS y\)",
+         r"(?s)^(?=.*(No matching signature|common supertype)).*STRUCT<x INT64, y INT64>"),
     Rule("a literal may be written in chunks", "lexical", "accepted", r"'\s+'",
          "Concatenation of subsequent string literals"),
 ]
