@@ -35,6 +35,16 @@ def _structs_differ_in_numbers(difference: Difference) -> bool:
     return found is not None and re.findall("[A-Z]+", found[1]) == re.findall("[A-Z]+", found[2])
 
 
+def _respells_replaced_columns(difference: Difference) -> bool:
+    """Whether the columns differ only where the reference takes the letter case of an alias."""
+    theirs, ours = difference.reference.columns, difference.collet.columns
+    aliases = re.findall(r" AS (\w+)[,)]", difference.case.sql)
+    return len(theirs) == len(ours) and all(
+        a == b or (a.lower() == b.lower() and a.split()[0] in aliases)
+        for a, b in zip(theirs, ours, strict=True)
+    )
+
+
 # fmt: off
 QUERY_RULES = [
     Rule("a grouped field stays grouped when an aggregate sorts by it", "query-syntax", "accepted",
@@ -62,9 +72,11 @@ QUERY_RULES = [
          holds=_selects_literal_before_late_step),
     Rule("IN compares structs field by field, as = does", "operators", "accepted",
          reference="IN subquery with uncomparable types", holds=_structs_differ_in_numbers),
-    Rule("a struct's NULL field takes the type of its counterpart", "conversion_rules", "accepted",
+    Rule("structs compare pairwise, so a NULL field fits any literal", "data-types", "accepted",
          r" AS x, NULL AS y\)",
-         r"(?s)^(?=.*(No matching signature|common supertype)).*STRUCT<x INT64, y INT64>"),
+         r"No matching signature for operator (=|!=|IN) for .*STRUCT<x INT64, y INT64>"),
+    Rule("REPLACE does not change a column's name", "query-syntax", "columns", r"\bREPLACE \(",
+         holds=_respells_replaced_columns),
     Rule("a literal may be written in chunks", "lexical", "accepted", r"'\s+'",
          "Concatenation of subsequent string literals"),
 ]
