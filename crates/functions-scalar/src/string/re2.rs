@@ -59,6 +59,8 @@ impl Translator<'_> {
 
     fn run(&mut self) -> Result<(), Invalid> {
         let (mut depth, mut has_operand, mut repetition) = (0usize, false, None);
+        // A repetition after `(?i)` applies to what came before, so flags wait for the next item.
+        let mut flags = String::new();
         loop {
             let start = self.rest;
             if self.repetition()? {
@@ -70,10 +72,18 @@ impl Translator<'_> {
                 }
                 continue;
             }
-            let Some(c) = self.next() else { break };
+            let Some(c) = self.next() else {
+                self.out.push_str(&flags);
+                break;
+            };
+            let (is_repeatable, end) = (has_operand && repetition.is_none(), self.out.len());
+            self.out.push_str(&std::mem::take(&mut flags));
             (has_operand, repetition) = (!matches!(c, '(' | '|'), None);
             match c {
-                '(' => depth += usize::from(self.group(start)?),
+                '(' => match self.group(start)? {
+                    true => depth += 1,
+                    false => (flags, has_operand) = (self.out.split_off(end), is_repeatable),
+                },
                 ')' => {
                     let unexpected = || format!("unexpected ): {}", self.pattern);
                     depth = depth.checked_sub(1).ok_or_else(unexpected)?;
