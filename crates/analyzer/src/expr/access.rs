@@ -165,6 +165,7 @@ impl Analyzer<'_> {
         place: Place,
     ) -> Result<Expr> {
         let (mut names, mut bindings) = (Names::default(), Vec::new());
+        let matched = std::mem::take(&mut self.block.matched);
         for (name, value) in variables {
             if names.find(name)?.is_some() {
                 bail!(name.span, "WITH expression has more than one variable named {name}");
@@ -185,6 +186,7 @@ impl Analyzer<'_> {
         }
         let scope = Scope::new(&names, Some(place.scope));
         let body = self.expr(body, Place { scope: &scope, ..place })?;
+        self.block.matched = matched;
         Ok(bindings.into_iter().rfold(body, |body, (column, value)| let_in(column, value, body)))
     }
 }

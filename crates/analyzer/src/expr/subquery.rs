@@ -1,6 +1,6 @@
 //! Queries inside expressions.
 
-use collet_plan::{Expr, Plan, SubqueryKind};
+use collet_plan::{ColumnSet, Expr, Plan, SubqueryKind};
 use collet_syntax::{Span, ast};
 use collet_types::{CompareOp, Result, Type};
 
@@ -38,8 +38,8 @@ impl Analyzer<'_> {
 
     fn inner_query(&mut self, query: &ast::Query, place: Place) -> Result<Rows> {
         let rows = self.query(query, Some(place.scope))?;
-        let sealed = &self.block.sealed;
-        if !sealed.is_empty() && !rows.plan.free_columns().is_disjoint(sealed) {
+        let names = |set: &ColumnSet| !set.is_empty() && !rows.plan.free_columns().is_disjoint(set);
+        if names(&self.block.sealed) || names(&self.block.matched) {
             bail!(
                 query.span,
                 "Correlated access to matched rows is not allowed in {}",

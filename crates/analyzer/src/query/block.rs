@@ -27,8 +27,10 @@ pub struct Block {
     pub windows: Vec<WindowGroup>,
     /// The variables of `WITH` expressions.
     pub variables: ColumnSet,
-    /// The columns that no subquery may name: those of a `MATCH_RECOGNIZE`.
+    /// The columns that no subquery may name: those of the symbols of a `MATCH_RECOGNIZE`.
     pub sealed: ColumnSet,
+    /// The columns of its rows, which a subquery may name only inside a `WITH` expression.
+    pub matched: ColumnSet,
     /// Parts of the `SELECT` list that cannot be copied. Each is computed where it is first needed.
     pub deferred: Vec<Deferred>,
     /// With their bases filled in.

@@ -77,7 +77,8 @@ impl Symbols {
     /// A block for expressions over `rows`, whose subqueries see neither those nor the symbols.
     pub fn block_over(&self, rows: &Plan) -> Block {
         let mut block = Block::default();
-        block.sealed = self.owners.keys().copied().chain(rows.column_ids()).collect();
+        block.sealed = self.owners.keys().copied().collect();
+        block.matched = rows.column_ids();
         block
     }
 
