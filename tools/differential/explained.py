@@ -127,6 +127,8 @@ CONTRADICTED_BY_THE_MANUAL = [
     Rule("a later date overrides a week or %j that the year lacks", "date_functions",
          "accepted value", r"(?=.*(00|53|366)).*%[jUW].*(%[cDx]|%[mbBhQ].*%[de]|%[de].*%[mbBh])",
          f"Week number .* is invalid|specified day of year|{NULL}", topic=READERS),
+    Rule("a later quarter overrides week 0, and the year stays 1970", "timestamp_functions",
+         "value", "(?=.*00).*%[UW].*%Q", r"^\[\['1969-", r"^\[\['1970-", READERS),
     Rule("a struct has no SAFE subscript", "operators", "rejected",
          collet="Field access by position allows only OFFSET and ORDINAL"),
     Rule("%P cannot be read", "format-elements", "rejected value", "%P", collet=UNREAD,
