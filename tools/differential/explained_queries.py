@@ -1,4 +1,4 @@
-"""The queries that the reference rejects though the manual allows them."""
+"""The queries in which the manual contradicts the reference or leaves the result open."""
 
 import re
 
@@ -45,6 +45,13 @@ def _respells_replaced_columns(difference: Difference) -> bool:
     )
 
 
+def _has_nan_for_infinity(difference: Difference) -> bool:
+    """Whether the rows are the same but that the reference has NaN for some infinities."""
+    sides = (difference.reference.rows, difference.collet.rows)
+    theirs, ours = (sorted(re.sub("-?Infinity", "NaN", repr(r)) for r in rows) for rows in sides)
+    return theirs == ours and repr(sides[0]).count("NaN") > repr(sides[1]).count("NaN")
+
+
 # fmt: off
 QUERY_RULES = [
     Rule("a grouped field stays grouped when an aggregate sorts by it", "query-syntax", "accepted",
@@ -77,6 +84,8 @@ QUERY_RULES = [
          r"No matching signature for operator (=|!=|IN) for .*STRUCT<x INT64, y INT64>"),
     Rule("REPLACE does not change a column's name", "query-syntax", "columns", r"\bREPLACE \(",
          holds=_respells_replaced_columns),
+    Rule("the average of infinities is one of them or NaN", "aggregate_functions", "value",
+         r"\bAVG\(", "NaN", "Infinity", holds=_has_nan_for_infinity),
     Rule("a literal may be written in chunks", "lexical", "accepted", r"'\s+'",
          "Concatenation of subsequent string literals"),
 ]
