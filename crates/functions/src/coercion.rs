@@ -88,7 +88,7 @@ pub fn supertype(arguments: &[Argument]) -> Option<Type> {
     if let Some(fields) = first.ty.fields() {
         let fields = fields.iter().enumerate().map(|(index, field)| {
             let column: Option<Vec<_>> = typed.iter().map(|each| each.field(index)).collect();
-            Some(StructField::new(&field.name, supertype(&column?)?))
+            Some(StructField::new(&field.name, field_supertype(&column?)?))
         });
         return Some(Type::structure(fields.collect::<Option<Vec<_>>>()?)).filter(all_coerce);
     }
@@ -97,6 +97,17 @@ pub fn supertype(arguments: &[Argument]) -> Option<Type> {
     candidates.dedup();
     let common = candidates.iter().find(|ty| all_coerce(ty))?;
     Some(candidates.iter().fold((*common).clone(), |ty, other| add_collation(&ty, other)))
+}
+
+/// A `NULL` in the first struct counts as an INT64 against literals that state no type.
+fn field_supertype(column: &[Argument]) -> Option<Type> {
+    let is_never_a_number = |field: &Argument| {
+        matches!(field.literal, Some(Value::String(_) | Value::Bytes(_) | Value::Bool(_)))
+    };
+    let mut typed = column.iter().filter(|field| !field.is_untyped_null()).peekable();
+    let clashes =
+        column.first()?.is_untyped_null() && typed.peek().is_some() && typed.all(is_never_a_number);
+    supertype(column).filter(|_| !clashes)
 }
 
 /// Orders types that coerce to one another, narrowest first.

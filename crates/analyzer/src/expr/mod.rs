@@ -171,10 +171,15 @@ impl Analyzer<'_> {
     /// The value of an expression that must be known before the query runs.
     pub fn constant(&mut self, expr: &ast::Expr, ty: &Type, what: &'static str) -> Result<Value> {
         let operand = self.standalone_operand(expr, what)?;
+        self.evaluate_as(operand, ty, what)
+    }
+
+    fn evaluate_as(&self, operand: Operand, ty: &Type, what: &str) -> Result<Value> {
+        let span = operand.span;
         if !operand.coerces_to(ty) {
-            bail!(expr.span, "{what} expects a constant of type {ty}, but got {}", operand.ty());
+            bail!(span, "{what} expects a constant of type {ty}, but got {}", operand.ty());
         }
-        self.evaluate(&self.coerce(operand, ty)?, expr.span, what)
+        self.evaluate(&self.coerce(operand, ty)?, span, what)
     }
 
     pub fn evaluate(&self, expr: &Expr, span: Span, what: &str) -> Result<Value> {

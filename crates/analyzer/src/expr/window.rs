@@ -2,7 +2,7 @@
 
 use collet_functions::window::Clause;
 use collet_functions::{Body, aggregate};
-use collet_plan::{Expr, Frame, FrameBound, FrameUnit, SortKey, WindowCall};
+use collet_plan::{Expr, ExprKind, Frame, FrameBound, FrameUnit, SortKey, WindowCall};
 use collet_syntax::ast::{self, WindowSpec};
 use collet_types::{Result, Type, Value, cast_value, compare_values};
 
@@ -26,6 +26,13 @@ pub fn partition_key(key: Operand) -> Result<Expr> {
         );
     }
     Ok(key.expr)
+}
+
+fn is_literal_or_its_cast(expr: &Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Cast { input, .. } => is_literal_or_its_cast(input),
+        kind => matches!(kind, ExprKind::Literal(_)),
+    }
 }
 
 impl Analyzer<'_> {
@@ -163,7 +170,12 @@ impl Analyzer<'_> {
     }
 
     fn frame_offset(&mut self, offset: &ast::Expr, ty: &Type) -> Result<Value> {
-        let value = self.constant(offset, ty, "Window framing expression")?;
+        let what = "Window framing expression";
+        let operand = self.standalone_operand(offset, what)?;
+        if !is_literal_or_its_cast(&operand.expr) {
+            bail!(offset.span, "{what} must be a literal or parameter");
+        }
+        let value = self.evaluate_as(operand, ty, what)?;
         if value.is_null() {
             bail!(offset.span, "The boundary offset value cannot be null");
         }

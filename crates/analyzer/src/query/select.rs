@@ -78,10 +78,11 @@ impl Analyzer<'_> {
             self.regroup_clauses(&mut clauses, &regrouping, select, query)?;
         }
         let Clauses { items, having, qualify, order } = clauses;
+        let has_windows = !self.block.windows.is_empty();
         plan = self.block.filter(plan, having);
         plan = self.block.compute_windows(plan);
         plan = self.block.filter(plan, qualify);
-        self.select_output(plan, items, select, order, Some(query))
+        self.select_output(plan, items, select, order, Some(query), has_windows)
     }
 
     /// In `SELECT f(k) AS a ... GROUP BY k HAVING SUM(a) > 0`, `a` is computed both from the rows
@@ -262,10 +263,15 @@ impl Analyzer<'_> {
         select: &ast::Select,
         mut order: Vec<SortKey>,
         query: Option<&ast::Query>,
+        has_windows: bool,
     ) -> Result<Rows> {
         let mut plan = self.block.provide(plan, items.iter().map(|item| &item.value.expr));
-        let keeps_literals =
-            !select.distinct && order.is_empty() && query.is_none_or(|query| query.limit.is_none());
+        // After any of these steps, a literal item is a column like any other.
+        let keeps_literals = select.having.is_none()
+            && !has_windows
+            && !select.distinct
+            && order.is_empty()
+            && query.is_none_or(|query| query.limit.is_none());
         if select.distinct {
             let order_by = query.map_or(&[][..], |query| &query.order_by);
             plan = self.distinct(plan, &mut items, &mut order, order_by)?;

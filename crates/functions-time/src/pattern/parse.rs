@@ -112,6 +112,9 @@ impl Fields {
             Token::Letter { letter: b'Y', .. } => {
                 self.set_year(number(scanner, if is_delimited { 5 } else { 4 }, 0..=10_000)?);
             }
+            Token::Letter { letter: b'C', .. } => {
+                self.century = Some(number(scanner, if is_delimited { 3 } else { 2 }, 0..=100)?);
+            }
             Token::Letter { letter, .. } => self.scan_letter(letter, scanner)?,
             Token::FourDigitYear => self.set_year(scanner.number(4, 4)? as i32),
             Token::OffsetWithColon => self.zone = Some(scan_offset(scanner, true)?),
@@ -133,7 +136,6 @@ impl Fields {
     fn scan_letter(&mut self, letter: u8, scanner: &mut Scanner<'_>) -> Option<()> {
         let width = if b"ekl".contains(&letter) && scanner.eat(b' ') { 1 } else { 2 };
         match letter {
-            b'C' => self.century = Some(number(scanner, 2, 0..=99)?),
             b'y' => self.year_in_century = Some(number(scanner, 2, 0..=99)?),
             b'G' => self.iso_year = Some(number(scanner, 5, 0..=10_000)?),
             b'g' => self.iso_year = Some(pivoted(number(scanner, 2, 0..=99)?)),
@@ -170,7 +172,10 @@ impl Fields {
     }
 
     fn set_position(&mut self, position: Position) {
-        (self.position, self.month, self.day) = (Some(position), None, None);
+        // A week says less than a day of the year, and does not override one.
+        if !matches!((self.position, position), (Some(Position::Day(_)), Position::Week(..))) {
+            (self.position, self.month, self.day) = (Some(position), None, None);
+        }
     }
 
     /// `None` if the fields name no day.

@@ -131,8 +131,9 @@ impl Analyzer<'_> {
         let scope = Scope::new(&names, outer);
         let place = Place::windowed(&scope, "pipe SELECT");
         let items = self.select_list(&select.items, select.span, place)?;
+        let has_windows = !self.block.windows.is_empty();
         let plan = self.block.compute_windows(plan);
-        self.select_output(plan, items, select, Vec::new(), None)
+        self.select_output(plan, items, select, Vec::new(), None, has_windows)
     }
 
     fn pipe_where(
