@@ -32,12 +32,13 @@ class Sides:
     def close(self) -> None:
         self._client.delete_dataset(self._dataset)
 
-    def compare(self, case: Case) -> tuple[Outcome, Difference | None]:
-        """The reference's outcome, and how Collet's differs from it."""
+    def compare(self, case: Case, twin: Case | None = None) -> tuple[Outcome, Difference | None]:
+        """The reference's outcome, on `twin` if there is one, and how Collet's differs from it."""
         self._create_tables(case)
         collet, is_broken = self._ask_collet(case)
         if is_broken:
             return Outcome(), Difference("broken", case, Outcome(), collet)
+        case = twin or case
         reference, row_type = self._ask_reference(case)
         kind = _kind_of_difference(case, reference, collet, row_type)
         return reference, Difference(kind, case, reference, collet) if kind else None

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from case import Difference
+from case import Case, Difference
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,14 @@ def _differs_in_zeros(difference: Difference) -> bool:
     return reference.replace("0", "") == collet.replace("0", "")
 
 
+def _only_leaves_out(difference: Difference) -> bool:
+    """Whether the reference gives no text, or Collet's with some characters missing."""
+    if difference.reference.rows in ([], [[None]]):
+        return True
+    collet = iter(repr(difference.collet.rows))
+    return all(character in collet for character in repr(difference.reference.rows))
+
+
 SPECIFIER = "%[^%a-z]*"
 NULL = r"^\[\[None\]\]$"
 UNREAD = "Failed to parse|not supported yet|None"
@@ -99,10 +107,6 @@ CONTRADICTED_BY_THE_MANUAL = [
          "value", r"[eE]-\d", r"^\[\['0'\]\]$", r"^\[\['-?0\.0{8}"),
     Rule("an exponent that is a small literal rounds too", "conversion_functions", "value",
          r"NUMERIC.*, -?[5-9][.\d]*e-10\)", r"^\[\['1'\]\]$", topic="^POW(ER)?$"),
-    Rule("%C has two digits", "format-elements", "rejected value", r"%C', '0\d\d'", collet=UNREAD,
-         topic=READERS),
-    Rule("a NULL field coerces to any type", "conversion_rules", "accepted", r"\d, NULL\)",
-         "No matching signature.*STRUCT<INT64, INT64>"),
     Rule("a FLOAT64 literal in a struct coerces to NUMERIC", "conversion_rules", "rejected",
          collet="Could not cast literal .* to type (BIG)?NUMERIC", topic=r"^\(\(_, _\)"),
     Rule("%s writes a whole string", "string_functions", "value", r"%[^%a-z]*s", collet=r"\\x00",
@@ -122,8 +126,6 @@ CONTRADICTED_BY_THE_MANUAL = [
          topic="^FORMAT_", holds=_differs_in_a_plus),
     Rule("the year of %c, %D or %x overrides an earlier %y", "timestamp_functions", "value",
          "%E?y.*%[cDx]", topic=READERS, holds=_is_a_century_later),
-    Rule("a later week overrides %j", "date_functions", "accepted value", "%j.*%[UW]",
-         topic=READERS),
     Rule("a later date overrides a week or %j that the year lacks", "date_functions",
          "accepted value", r"(?=.*(00|53|366)).*%[jUW].*(%[cDx]|%[mbBhQ].*%[de]|%[de].*%[mbBh])",
          f"Week number .* is invalid|specified day of year|{NULL}", topic=READERS),
@@ -178,13 +180,20 @@ LACKED_BY_THE_REFERENCE = [
     Rule("reading DDD and AM", "format-elements", "accepted value", "DDD|AM",
          "'(DDD|AM)' is not supported for parsing|None", topic="AS (DATE|TIME).* FORMAT _"),
     Rule("writing %J, %k, %l and %P", "format-elements", "accepted value", "%[JklP]",
-         topic="^FORMAT_"),
-    Rule("reading %F, %g, %J, %k, %l, %u, %w, and %E or %O before a letter", "format-elements",
-         "accepted value", "%[FgJkluw]|%[EO][YydH]", UNREAD, topic=READERS),
+         topic="^FORMAT_", holds=_only_leaves_out),
+    Rule("reading %g, %J, %k, %l, %u, %w, and %E or %O before a letter", "format-elements",
+         "accepted value", "%[gJkluw]|%[EO][YydH]", UNREAD, topic=READERS),
 ]
 # fmt: on
 
 RULES = CONTRADICTED_BY_THE_MANUAL + LEFT_OPEN + LACKED_BY_THE_REFERENCE
+
+
+def spelled_out(case: Case) -> Case | None:
+    """The reference cannot read %F, so it is given what the manual says %F stands for."""
+    if re.search(READERS, case.topic) and "%F" in case.sql:
+        return replace(case, sql=case.sql.replace("%F", "%Y-%m-%d"))
+    return None
 
 
 def explanation(difference: Difference) -> Rule | None:

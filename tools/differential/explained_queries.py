@@ -7,7 +7,6 @@ from explained import Rule
 
 # Text that does not pass the alias of a list's item.
 IN_ITEM = r"(?:(?! AS \w+\d\b).)*"
-UNTYPED_ITEM = r"(?<= )(NULL|\[(NULL)?\]|\(NULL, NULL\)|(?<!DATE )'2024-01-01') +AS "
 
 
 def _misses_a_copy(difference: Difference) -> bool:
@@ -16,16 +15,6 @@ def _misses_a_copy(difference: Difference) -> bool:
     missed = re.search(r"(?:Name|name:) (\w+)", error)
     sources = re.findall(rf"(\w+) AS {missed[1]}\b", sql) if missed else []
     return any(len(re.findall(rf"\b{source} AS \w+", sql)) > 1 for source in sources)
-
-
-def _selects_literal_before_late_step(difference: Difference) -> bool:
-    """Whether one SELECT has both an untyped literal item and HAVING, QUALIFY or a window."""
-    sql = re.sub(UNTYPED_ITEM, "¤", difference.case.sql)
-    levels: list[str] = []
-    while inner := re.search(r"\(([^()]*)\)", sql):
-        levels.append(inner[1])
-        sql = sql[: inner.start()] + sql[inner.end() :]
-    return any("¤" in text and re.search("HAVING|QUALIFY|OVER", text) for text in [*levels, sql])
 
 
 def _structs_differ_in_numbers(difference: Difference) -> bool:
@@ -64,8 +53,6 @@ QUERY_RULES = [
          "UNNEST contains expression of type INT64"),
     Rule("LIMIT takes a constant expression", "query-syntax", "accepted",
          reference="(LIMIT|OFFSET) expects an integer literal or parameter"),
-    Rule("a frame's offset is a constant expression", "window-function-calls", "accepted",
-         reference="Window framing expression must be a literal or parameter"),
     Rule("a grouped struct has its fields", "query-syntax", "accepted",
          r"\b(p\d*)\.\*.* GROUP BY .*\b\1\b(?!\.)", "Star expansion expression references"),
     Rule("PIVOT keeps the copy of a column that it reads", "query-syntax", "accepted",
@@ -74,14 +61,8 @@ QUERY_RULES = [
          reference="Column names in UNPIVOT IN clause cannot be repeated",
          # No set, and no list of single columns, repeats a name.
          sql=r"^(?!.* FOR \w+ IN \((?:\([^()]*\)[^()]*)*\(?[^()]*\b([a-z]\d*)\b[^()]*\b\1\b)"),
-    Rule("a selected literal coerces in a set operation", "conversion_rules", "accepted",
-         reference=r"Column \w+ in .* has incompatible types",
-         holds=_selects_literal_before_late_step),
     Rule("IN compares structs field by field, as = does", "operators", "accepted",
          reference="IN subquery with uncomparable types", holds=_structs_differ_in_numbers),
-    Rule("structs compare pairwise, so a NULL field fits any literal", "data-types", "accepted",
-         r" AS x, NULL AS y\)",
-         r"No matching signature for operator (=|!=|IN) for .*STRUCT<x INT64, y INT64>"),
     Rule("REPLACE does not change a column's name", "query-syntax", "columns", r"\bREPLACE \(",
          holds=_respells_replaced_columns),
     Rule("the average of infinities is one of them or NaN", "aggregate_functions", "value",

@@ -11,7 +11,7 @@ import expressions
 import queries
 from case import Case, Difference, Outcome
 from compare import NoVerdict, Sides
-from explained import explanation
+from explained import explanation, spelled_out
 from explained_queries import query_explanation
 
 GENERATORS: dict[str, Callable[[Random], Case]] = {
@@ -48,12 +48,21 @@ class Run:
             self._tally["equal" if reference.error is None else "rejected by both"] += 1
             return
         difference = self._simplest(difference)
-        if rule := explanation(difference) or query_explanation(difference):
+        if reason := self._reason(difference):
             self._tally["explained"] += 1
-            self._explained[f"{rule.reason} ({rule.page})"] += 1
+            self._explained[reason] += 1
         else:
             self._tally["unexplained"] += 1
             self.unexplained[difference.case.topic].append((replay, difference))
+
+    def _reason(self, difference: Difference) -> str | None:
+        if twin := spelled_out(difference.case):
+            _, remaining = self._sides.compare(difference.case, twin)
+            if remaining is None:
+                return "reading %F, which agrees with %Y-%m-%d (format-elements)"
+            difference = remaining
+        rule = explanation(difference) or query_explanation(difference)
+        return f"{rule.reason} ({rule.page})" if rule else None
 
     def _simplest(self, difference: Difference) -> Difference:
         for case in difference.case.simpler:
