@@ -22,14 +22,14 @@ pub(crate) fn attempt(attempt: &Program, fallback: &Program, frame: &Frame<'_>) 
     pieces.assemble()
 }
 
-struct Outcome {
+pub(crate) struct Outcome {
     /// Meaningless on the rows that failed.
-    values: Datum,
-    failed: BooleanBuffer,
+    pub values: Datum,
+    pub failed: BooleanBuffer,
 }
 
 /// `None` if a row's values made it fail.
-fn absorbed<T>(result: Result<T>) -> Result<Option<T>> {
+pub(crate) fn absorbed<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if error.is_value_error => Ok(None),
         result => result.map(Some),
@@ -37,7 +37,7 @@ fn absorbed<T>(result: Result<T>) -> Result<Option<T>> {
 }
 
 /// A failing call or cast runs again as with `SAFE.`, so dirty data costs little more than clean.
-fn catching(program: &Program, frame: &Frame<'_>) -> Result<Outcome> {
+pub(crate) fn catching(program: &Program, frame: &Frame<'_>) -> Result<Outcome> {
     let Node::Eager { operation, operands, is_volatile: false } = &program.node else {
         return by_halving(program, frame);
     };

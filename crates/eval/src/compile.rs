@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use collet_functions::{Body, Context, Volatility};
-use collet_plan::{Column, ColumnId, Expr, ExprKind, Subquery, SubqueryKind};
+use collet_plan::{
+    Column, ColumnId, ColumnSet, Expr, ExprKind, Plan, SharedId, SharedSet, Subquery, SubqueryKind,
+};
 use collet_types::{CompareOp, Error, Result, Type, Value, values_to_array};
 use hashbrown::HashMap;
 
 use crate::membership::Membership;
 use crate::program::{Node, Operation};
-use crate::subquery::{BatchSubquery, Reduction};
+use crate::subquery::{BatchSubquery, Definition, Reduction};
 use crate::{Filter, Program};
 
 /// Up to this many comparisons are quicker than a set.
@@ -25,14 +27,24 @@ pub struct Compiler {
     pub(crate) supervisor: Option<Arc<dyn Supervisor>>,
     slots: HashMap<ColumnId, usize>,
     width: usize,
+    /// The slots below this belong to enclosing rows, and so repeat from row to row.
+    pub(crate) repeated: usize,
+    pub(crate) definitions: HashMap<SharedId, Arc<Definition>>,
     pub(crate) context: Arc<Context>,
 }
 
 impl Compiler {
     /// For frames that hold these columns, in this order.
     pub fn new(columns: &[Column], context: &Arc<Context>) -> Self {
-        Compiler { supervisor: None, slots: HashMap::new(), width: 0, context: context.clone() }
-            .extended(columns)
+        Compiler {
+            supervisor: None,
+            slots: HashMap::new(),
+            width: 0,
+            repeated: 0,
+            definitions: HashMap::new(),
+            context: context.clone(),
+        }
+        .extended(columns)
     }
 
     pub fn supervised(self, supervisor: Arc<dyn Supervisor>) -> Self {
@@ -47,6 +59,40 @@ impl Compiler {
             inner.width += 1;
         }
         inner
+    }
+
+    /// For frames of a subquery's rows, which have these columns.
+    pub(crate) fn within(&self, columns: &[Column]) -> Self {
+        Compiler { repeated: self.width, ..self.extended(columns) }
+    }
+
+    /// For frames that add one slot, which is returned too.
+    pub(crate) fn with_unnamed_slot(&self) -> (usize, Self) {
+        (self.width, Compiler { width: self.width + 1, ..self.clone() })
+    }
+
+    pub(crate) fn has(&self, id: ColumnId) -> bool {
+        self.slots.contains_key(&id)
+    }
+
+    /// How many of the leading slots it takes to have all of them that `expr` reads.
+    pub(crate) fn reach(&self, expr: &Expr) -> usize {
+        self.slots_up_to(&expr.free_columns(), &expr.free_shared())
+    }
+
+    pub(crate) fn reach_of_plan(&self, plan: &Plan) -> usize {
+        self.slots_up_to(&plan.free_columns(), &plan.free_shared())
+    }
+
+    fn slots_up_to(&self, columns: &ColumnSet, shared: &SharedSet) -> usize {
+        let columns = columns.iter().filter_map(|id| self.slots.get(id).copied());
+        let shared = shared.iter().filter_map(|id| self.definitions.get(id)).map(|read| read.slot);
+        columns.chain(shared).max().map_or(0, |last| last + 1)
+    }
+
+    /// `reach`, if what depends on that many slots is the same for all rows of an enclosing one.
+    fn if_repeated(&self, reach: usize, is_volatile: bool) -> Option<usize> {
+        ((1..=self.repeated).contains(&reach) && !is_volatile).then_some(reach)
     }
 
     pub fn filter(&self, conditions: &[Expr]) -> Result<Filter> {
@@ -110,9 +156,9 @@ impl Compiler {
             ExprKind::Not(_) => over_operands(Operation::Not)?,
             ExprKind::IsNull(_) => over_operands(Operation::IsNull)?,
             ExprKind::InList { needle, list } => self.in_list(needle, list)?,
-            ExprKind::InArray { array, .. } => over_operands(Operation::InArray(Membership::new(
-                array.free_columns().is_empty() && !array.is_volatile(),
-            )))?,
+            ExprKind::InArray { needle, array } => {
+                self.in_array(needle, self.expr(array)?, self.reach(array), array.is_volatile())?
+            }
             ExprKind::Case { branches, otherwise } => Node::Case {
                 branches: branches
                     .iter()
@@ -131,7 +177,7 @@ impl Compiler {
             ExprKind::MakeStruct(_) => over_operands(Operation::MakeStruct)?,
             ExprKind::MakeArray(_) => over_operands(Operation::MakeArray)?,
             ExprKind::Field { index, .. } => over_operands(Operation::Field(*index))?,
-            ExprKind::Subquery(subquery) => self.subquery(subquery)?,
+            ExprKind::Subquery(subquery) => self.subquery(subquery, &expr.ty)?,
         };
         Ok(program(node, expr.ty.clone()))
     }
@@ -147,10 +193,9 @@ impl Compiler {
                 vec![self.expr(needle)?, array],
             ));
         }
-        let inner = Compiler { width: self.width + 1, ..self.clone() };
+        let (slot, inner) = self.with_unnamed_slot();
         let equals = |item| {
-            let operands =
-                vec![program(Node::Slot(self.width), needle.ty.clone()), inner.expr(item)?];
+            let operands = vec![program(Node::Slot(slot), needle.ty.clone()), inner.expr(item)?];
             Ok(program(eager(Operation::Compare(CompareOp::Eq), operands), Type::Bool))
         };
         let any = Node::Connective {
@@ -163,18 +208,41 @@ impl Compiler {
         })
     }
 
-    fn subquery(&self, subquery: &Subquery) -> Result<Node> {
-        let reduced = |reduction| BatchSubquery::new(self, &subquery.plan, reduction).map(Box::new);
-        Ok(match &subquery.kind {
-            SubqueryKind::Scalar => Node::Subquery(reduced(Reduction::Scalar)?),
-            SubqueryKind::Exists => Node::Subquery(reduced(Reduction::Exists)?),
-            SubqueryKind::Array => Node::Subquery(reduced(Reduction::Array)?),
-            SubqueryKind::In(needle) => {
-                let values = reduced(Reduction::Array)?;
-                let membership = Membership::new(values.is_fixed());
-                let array = program(Node::Subquery(values), Type::array(needle.ty.clone()));
-                eager(Operation::InArray(membership), vec![self.expr(needle)?, array])
+    fn in_array(
+        &self,
+        needle: &Expr,
+        array: Program,
+        reach: usize,
+        is_volatile: bool,
+    ) -> Result<Node> {
+        let needle = self.expr(needle)?;
+        Ok(match self.if_repeated(reach, is_volatile) {
+            Some(reach) => {
+                Node::InRepeated { needle: Box::new(needle), array: Box::new(array), reach }
             }
+            None => {
+                let membership = Membership::new(reach == 0 && !is_volatile);
+                eager(Operation::InArray(membership), vec![needle, array])
+            }
+        })
+    }
+
+    fn subquery(&self, Subquery { kind, plan }: &Subquery, ty: &Type) -> Result<Node> {
+        let (reach, is_volatile) = (self.reach_of_plan(plan), plan.is_volatile());
+        let reduction = match kind {
+            SubqueryKind::Scalar => Reduction::Scalar,
+            SubqueryKind::Exists => Reduction::Exists,
+            SubqueryKind::Array | SubqueryKind::In(_) => Reduction::Array,
+        };
+        let is_fixed = reach == 0 && !is_volatile;
+        let node = Node::Subquery(Box::new(BatchSubquery::new(self, plan, reduction, is_fixed)?));
+        if let SubqueryKind::In(needle) = kind {
+            let array = program(node, Type::array(needle.ty.clone()));
+            return self.in_array(needle, array, reach, is_volatile);
+        }
+        Ok(match self.if_repeated(reach, is_volatile) {
+            Some(reach) => Node::Repeated { program: Box::new(program(node, ty.clone())), reach },
+            None => node,
         })
     }
 }

@@ -1,11 +1,13 @@
 //! The columns that an expression can see, for some set of rows.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 
-use arrow::array::UInt32Array;
+use arrow::array::{AsArray, UInt32Array};
 use arrow::compute::take;
 use collet_functions::{Call, Datum};
 use collet_types::Result;
+
+use crate::subquery::Rows;
 
 /// The most that one function call may build for a batch that its caller can split.
 const DIVISIBLE_BYTES: usize = 16 << 20;
@@ -21,6 +23,15 @@ pub struct Frame<'a> {
     gathered: RefCell<Vec<(usize, Datum)>>,
     first_own_slot: usize,
     own: &'a [Datum],
+    /// The rows of the `WITH` definition whose slot it owns, once read. `None` if that failed.
+    pub(crate) shared: OnceCell<Option<Rows>>,
+}
+
+/// Runs of neighbouring rows that come from one row of an outer frame.
+pub(crate) struct Runs {
+    pub firsts: UInt32Array,
+    /// The run of each row.
+    pub numbers: UInt32Array,
 }
 
 impl<'a> Frame<'a> {
@@ -33,6 +44,7 @@ impl<'a> Frame<'a> {
             gathered: RefCell::default(),
             first_own_slot: 0,
             own: columns,
+            shared: OnceCell::new(),
         }
     }
 
@@ -73,9 +85,53 @@ impl<'a> Frame<'a> {
         if let Some((_, column)) = self.gathered.borrow().iter().find(|(known, _)| *known == slot) {
             return Ok(column.clone());
         }
-        let column = gather(&outer.column(slot)?, rows)?;
+        let owner = self.owner(slot);
+        let source = owner.column(slot)?;
+        // Arrays skip the frames in between, which may hold a row for each of their elements.
+        let direct =
+            if source.array().data_type().is_nested() { self.rows_in(owner)? } else { None };
+        let column = match direct {
+            Some(rows) => gather(&source, &rows)?,
+            None => gather(&outer.column(slot)?, rows)?,
+        };
         self.gathered.borrow_mut().push((slot, column.clone()));
         Ok(column)
+    }
+
+    /// The frame that has `slot` among its own.
+    pub(crate) fn owner(&self, slot: usize) -> &Frame<'a> {
+        match self.outer {
+            Some(outer) if slot < self.first_own_slot => outer.owner(slot),
+            _ => self,
+        }
+    }
+
+    /// The row of an outer frame that each row comes from, unless they are the same rows.
+    pub(crate) fn rows_in(&self, ancestor: &Frame<'a>) -> Result<Option<UInt32Array>> {
+        let (mut frame, mut rows) = (self, None::<UInt32Array>);
+        while let Some(outer) = frame.outer.filter(|_| !std::ptr::eq(frame, ancestor)) {
+            rows = match (frame.outer_rows, rows) {
+                (Some(above), Some(rows)) => Some(take(above, &rows, None)?.as_primitive().clone()),
+                (above, rows) => above.cloned().or(rows),
+            };
+            frame = outer;
+        }
+        Ok(rows)
+    }
+
+    /// The runs of rows in which the first `reach` slots cannot differ.
+    pub(crate) fn runs(&self, reach: usize) -> Result<Runs> {
+        let origins = match reach.checked_sub(1) {
+            Some(last) => self.rows_in(self.owner(last))?,
+            None => Some(UInt32Array::from_value(0, self.rows)),
+        };
+        let origins = origins.unwrap_or_else(|| UInt32Array::from_iter_values(0..self.rows as u32));
+        let (mut firsts, mut numbers) = (Vec::new(), Vec::with_capacity(self.rows));
+        for run in origins.values().chunk_by(|a, b| a == b) {
+            firsts.push(numbers.len() as u32);
+            numbers.extend(std::iter::repeat_n(firsts.len() as u32 - 1, run.len()));
+        }
+        Ok(Runs { firsts: firsts.into(), numbers: numbers.into() })
     }
 }
 

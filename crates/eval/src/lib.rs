@@ -14,6 +14,7 @@ mod frame;
 mod membership;
 mod nested;
 mod program;
+mod repeated;
 mod selection;
 mod subquery;
 mod unnest;

@@ -10,7 +10,7 @@ use collet_types::{CompareOp, Result, Type, Value, cast_array, compare, to_key};
 
 use crate::membership::Membership;
 use crate::subquery::BatchSubquery;
-use crate::{Compiler, Frame, attempt, branch, nested};
+use crate::{Compiler, Frame, attempt, branch, nested, repeated};
 
 #[derive(Debug)]
 pub struct Program {
@@ -49,6 +49,17 @@ pub(crate) enum Node {
         fallback: Box<Program>,
     },
     Subquery(Box<BatchSubquery>),
+    /// Depends on the first `reach` slots alone, whose values repeat from row to row.
+    Repeated {
+        program: Box<Program>,
+        reach: usize,
+    },
+    /// `needle IN UNNEST(array)`, for an array that repeats in that way.
+    InRepeated {
+        needle: Box<Program>,
+        array: Box<Program>,
+        reach: usize,
+    },
 }
 
 #[derive(Debug)]
@@ -115,6 +126,10 @@ impl Program {
             Node::Let { value, body } => body.evaluate(&frame.extend(&[value.evaluate(frame)?])),
             Node::Try { attempt, fallback } => attempt::attempt(attempt, fallback, frame),
             Node::Subquery(subquery) => subquery.evaluate(frame),
+            Node::Repeated { program, reach } => repeated::evaluate(program, *reach, frame),
+            Node::InRepeated { needle, array, reach } => {
+                repeated::contains(needle, array, *reach, frame)
+            }
         }
     }
 }

@@ -2,10 +2,15 @@
 //!
 //! For `(SELECT SUM(x) FROM UNNEST(a) AS x WHERE x > 0)` the arrays of all rows are flattened into
 //! one column, each element tagged with its outer row. The filter runs on that column, and the sum
-//! groups by the tag. No join is needed, and the subquery is as lazy as any other expression.
+//! groups by the tag. The outer rows need no join, and the subquery is as lazy as any other expression.
 
+mod demand;
+mod grouping;
+mod join;
+mod keys;
 mod pipeline;
 mod rows;
+mod shared;
 mod window;
 
 use std::sync::{Arc, OnceLock};
@@ -16,7 +21,10 @@ use collet_functions::Datum;
 use collet_plan::Plan;
 use collet_types::{Reason, Result, ValueError};
 
+use self::demand::Demand;
 use self::pipeline::Pipeline;
+pub(crate) use self::rows::Rows;
+pub(crate) use self::shared::Definition;
 use crate::branch::{concat_all, halves};
 use crate::nested::make_lists;
 use crate::selection::mask_of;
@@ -39,17 +47,17 @@ pub(crate) struct BatchSubquery {
 }
 
 impl BatchSubquery {
-    pub(crate) fn new(outer: &Compiler, plan: &Plan, reduction: Reduction) -> Result<Self> {
-        let is_fixed = plan.free_columns().is_empty() && !plan.is_volatile();
+    pub(crate) fn new(
+        outer: &Compiler,
+        plan: &Plan,
+        reduction: Reduction,
+        is_fixed: bool,
+    ) -> Result<Self> {
         Ok(Self {
-            pipeline: Pipeline::new(outer, plan)?,
+            pipeline: Pipeline::new(outer, plan, &Demand::of(plan.column_ids()))?,
             reduction,
             fixed: is_fixed.then(OnceLock::new),
         })
-    }
-
-    pub(crate) fn is_fixed(&self) -> bool {
-        self.fixed.is_some()
     }
 
     pub(crate) fn evaluate(&self, outer: &Frame<'_>) -> Result<Datum> {

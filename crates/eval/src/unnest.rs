@@ -134,7 +134,7 @@ impl Unnester {
 }
 
 /// The parents and positions of the `kept` elements, with a NULL position for each row that has none.
-fn keep_every_row(
+pub(crate) fn keep_every_row(
     parents: &UInt32Array,
     kept: &UInt32Array,
     rows: Range<usize>,

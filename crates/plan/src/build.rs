@@ -131,8 +131,15 @@ impl Plan {
     }
 
     pub fn join(self, kind: JoinKind, right: Plan, conditions: Vec<Expr>) -> Plan {
-        let join =
-            Join { kind, left: self, right, keys: Vec::new(), conditions, build: Side::Right };
+        let join = Join {
+            kind,
+            left: self,
+            right,
+            keys: Vec::new(),
+            conditions,
+            build: Side::Right,
+            is_unbatched: false,
+        };
         Plan::Join(Box::new(join))
     }
 

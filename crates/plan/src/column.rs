@@ -14,6 +14,8 @@ pub type ColumnSet = BTreeSet<ColumnId>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct SharedId(pub u32);
 
+pub type SharedSet = BTreeSet<SharedId>;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Column {
     pub id: ColumnId,

@@ -17,7 +17,7 @@ mod walk;
 mod window;
 
 pub use aggregate::{AggregateCall, Having};
-pub use column::{Column, ColumnId, ColumnSet, IdGenerator, SharedId};
+pub use column::{Column, ColumnId, ColumnSet, IdGenerator, SharedId, SharedSet};
 pub use expr::{Expr, ExprKind, Subquery, SubqueryKind};
 pub use plan::{
     Aggregate, Join, JoinKey, JoinKind, OutputColumn, Plan, Query, Scan, ScanSource, SetOperator,

@@ -129,6 +129,8 @@ pub struct Join {
     pub conditions: Vec<Expr>,
     /// The input that is held in memory.
     pub build: Side,
+    /// Keeps an enclosing subquery out of its batch, where a long constant input would be repeated.
+    pub is_unbatched: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -3,7 +3,7 @@
 use collet_functions::Volatility;
 use collet_types::{Value, cast_can_fail};
 
-use crate::{Column, ColumnId, ColumnSet, Expr, ExprKind, JoinKind, Plan};
+use crate::{Column, ColumnId, ColumnSet, Expr, ExprKind, JoinKind, Plan, SharedSet};
 
 impl Expr {
     pub fn as_column(&self) -> Option<ColumnId> {
@@ -177,9 +177,25 @@ impl Plan {
         self.any_expr(&is_volatile_call)
     }
 
-    /// Whether, as a subquery, it can be evaluated inside the batch of its outer rows, with no join.
-    /// That holds for a query that draws its rows from arrays and literals alone.
+    /// The shared inputs that it reads, also in subqueries, and does not define.
+    pub fn free_shared(&self) -> SharedSet {
+        let mut found: SharedSet = self.exprs().into_iter().flat_map(Expr::free_shared).collect();
+        found.extend(self.inputs().into_iter().flat_map(Plan::free_shared));
+        match self {
+            Plan::Shared { id, .. } => _ = found.insert(*id),
+            Plan::With { id, .. } | Plan::Recursive { id, .. } => _ = found.remove(id),
+            _ => {}
+        }
+        found
+    }
+
+    /// Whether, as a subquery, it can be evaluated inside the batch of its outer rows, with no join
+    /// to them. That holds for a query that draws its rows from arrays and literals alone.
     pub fn runs_in_batch(&self) -> bool {
+        self.has_batch_operators() && self.free_shared().is_empty()
+    }
+
+    fn has_batch_operators(&self) -> bool {
         let itself = match self {
             Plan::Values { .. }
             | Plan::Filter { .. }
@@ -188,24 +204,40 @@ impl Plan {
             | Plan::Aggregate(_)
             | Plan::Sort { .. }
             | Plan::Limit { .. }
-            | Plan::SetOperation { .. } => true,
-            Plan::Window(_) => !self.exprs().into_iter().any(Expr::is_volatile),
-            Plan::Scan(_)
-            | Plan::Join(_)
+            | Plan::SetOperation { .. }
             | Plan::With { .. }
-            | Plan::Shared { .. }
-            | Plan::Recursive { .. } => false,
+            | Plan::Shared { .. } => true,
+            Plan::Window(_) => !self.exprs().into_iter().any(Expr::is_volatile),
+            Plan::Join(join) => {
+                !matches!(join.kind, JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_))
+                    && join.keys.is_empty()
+                    && !join.is_unbatched
+            }
+            Plan::Scan(_) | Plan::Recursive { .. } => false,
         };
         itself
-            && self.exprs().into_iter().all(Expr::runs_in_batch)
-            && self.inputs().into_iter().all(Plan::runs_in_batch)
+            && self.exprs().into_iter().all(|expr| expr.all_subqueries(Plan::has_batch_operators))
+            && self.inputs().into_iter().all(Plan::has_batch_operators)
     }
 }
 
 impl Expr {
+    pub fn free_shared(&self) -> SharedSet {
+        let mut found: SharedSet =
+            self.operands().into_iter().flat_map(Expr::free_shared).collect();
+        if let ExprKind::Subquery(subquery) = &self.kind {
+            found.extend(subquery.plan.free_shared());
+        }
+        found
+    }
+
     /// Whether every subquery in it does.
     pub fn runs_in_batch(&self) -> bool {
-        !matches!(&self.kind, ExprKind::Subquery(subquery) if !subquery.plan.runs_in_batch())
-            && self.operands().into_iter().all(Expr::runs_in_batch)
+        self.all_subqueries(Plan::runs_in_batch)
+    }
+
+    fn all_subqueries(&self, test: fn(&Plan) -> bool) -> bool {
+        !matches!(&self.kind, ExprKind::Subquery(subquery) if !test(&subquery.plan))
+            && self.operands().into_iter().all(|operand| operand.all_subqueries(test))
     }
 }

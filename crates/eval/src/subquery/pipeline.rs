@@ -1,23 +1,22 @@
 //! The relational operators that run inside a batch.
 
-use arrow::array::{UInt32Array, new_empty_array};
-use arrow::compute::SortOptions;
+use arrow::array::{AsArray, new_empty_array};
+use arrow::compute::{SortOptions, take};
 use arrow::datatypes::DataType;
 use collet_functions::Datum;
-use collet_plan::{Aggregate, ColumnId, Plan, SetOperator};
-use collet_types::{Error, Result, Type, to_key};
-use hashbrown::HashMap;
+use collet_plan::{ColumnId, Expr, ExprKind, JoinKind, Plan, SetOperator, Unnest};
+use collet_types::{Error, Reason, Result, Type};
 
-use super::rows::Rows;
+use super::demand::{Carried, Demand};
+use super::grouping::Grouping;
+use super::join::{BatchJoin, JoinPlan};
+use super::rows::{Rows, check_size};
+use super::shared::{Definition, Reader};
 use super::window::BatchWindow;
+use crate::branch::halves;
 use crate::program::evaluate_all;
 use crate::unnest::Lists;
-use crate::{Compiler, Filter, Frame, PreparedAggregate, Program, Selection, Unnester};
-
-/// More elements than this make a batch split in two.
-const BATCH_ELEMENTS: usize = 1 << 21;
-/// More elements than this for one outer row are an error.
-const ROW_ELEMENTS: usize = 1 << 26;
+use crate::{Compiler, Filter, Frame, Program, Selection, Unnester};
 
 #[derive(Debug)]
 pub(super) enum Pipeline {
@@ -25,7 +24,10 @@ pub(super) enum Pipeline {
     Values(Vec<Vec<Program>>),
     Filter(Box<Pipeline>, Filter),
     Project(Box<Pipeline>, Vec<Program>),
-    Unnest(Box<Pipeline>, Unnester),
+    Unnest(Box<Pipeline>, Unnester, Carried),
+    Join(Box<BatchJoin>),
+    With(Box<Pipeline>),
+    Shared(Reader),
     Aggregate(Box<Pipeline>, Grouping),
     Sort(Box<Pipeline>, Vec<(Program, SortOptions)>),
     Limit { input: Box<Pipeline>, offset: usize, count: usize },
@@ -34,11 +36,12 @@ pub(super) enum Pipeline {
 }
 
 impl Pipeline {
-    pub(super) fn new(outer: &Compiler, plan: &Plan) -> Result<Self> {
-        let over = |input: &Plan| {
-            Pipeline::new(outer, input)
-                .map(|built| (Box::new(built), outer.extended(&input.columns())))
+    pub(super) fn new<'a>(outer: &Compiler, plan: &'a Plan, demand: &Demand<'a>) -> Result<Self> {
+        let built = |input: &Plan, demand: &Demand<'_>| -> Result<_> {
+            Ok((Box::new(Pipeline::new(outer, input, demand)?), outer.within(&input.columns())))
         };
+        let over =
+            |input: &Plan| built(input, &Demand::of(demand.columns.clone()).reading(plan.exprs()));
         Ok(match plan {
             Plan::Values { columns, rows } if rows.is_empty() => {
                 Pipeline::Empty(columns.iter().map(|column| column.ty.arrow_type()).collect())
@@ -46,17 +49,35 @@ impl Pipeline {
             Plan::Values { rows, .. } => {
                 Pipeline::Values(rows.iter().map(|row| outer.exprs(row)).collect::<Result<_>>()?)
             }
-            Plan::Filter { input, conditions } => {
-                let (input, compiler) = over(input)?;
-                Pipeline::Filter(input, compiler.filter(conditions)?)
-            }
+            Plan::Filter { input, conditions } => Self::filter(outer, input, conditions, demand)?,
             Plan::Project { input, columns } => {
-                let (input, compiler) = over(input)?;
-                Pipeline::Project(input, compiler.exprs(columns.iter().map(|(_, expr)| expr))?)
+                let unread: Vec<_> =
+                    columns.iter().map(|(_, expr)| Expr::null(expr.ty.clone())).collect();
+                let exprs = columns.iter().zip(&unread).map(|((column, expr), null)| {
+                    if demand.columns.contains(&column.id) || expr.can_fail() { expr } else { null }
+                });
+                let (input, compiler) = built(input, &Demand::default().reading(exprs.clone()))?;
+                Pipeline::Project(input, compiler.exprs(exprs)?)
             }
-            Plan::Unnest(unnest) => {
-                let (input, compiler) = over(&unnest.input)?;
-                Pipeline::Unnest(input, Unnester::new(&compiler, unnest)?)
+            Plan::Unnest(unnest) => Self::unnest(outer, unnest, demand)?,
+            Plan::Join(join) => {
+                let (kind, conditions) = (&join.kind, conjuncts(&join.conditions));
+                Self::join(
+                    outer,
+                    &JoinPlan { kind, left: &join.left, right: &join.right, conditions },
+                    demand,
+                )?
+            }
+            Plan::With { id, definition, body } => {
+                let inner = Definition::declare(outer, *id, definition)?;
+                Pipeline::With(Box::new(Pipeline::new(
+                    &inner,
+                    body,
+                    &Demand::of(demand.columns.clone()),
+                )?))
+            }
+            Plan::Shared { id, columns } => {
+                Pipeline::Shared(Reader::new(outer, *id, columns, demand.carried(&plan.columns()))?)
             }
             Plan::Aggregate(aggregate) => {
                 let (input, compiler) = over(&aggregate.input)?;
@@ -83,7 +104,8 @@ impl Pipeline {
             },
             Plan::SetOperation { operator, inputs, columns } => {
                 let arm = |(input, ids): &(Plan, Vec<ColumnId>)| {
-                    let (input, compiler) = over(input)?;
+                    let (input, compiler) =
+                        built(input, &Demand::of(ids.iter().copied().collect()))?;
                     let picked = ids
                         .iter()
                         .zip(columns)
@@ -97,12 +119,100 @@ impl Pipeline {
                     types,
                 )
             }
-            _ => {
+            Plan::Scan(_) | Plan::Recursive { .. } => {
                 return Err(Error::internal(
                     "a subquery that needs a join was left in an expression",
                 ));
             }
         })
+    }
+
+    fn join<'a>(outer: &Compiler, join: &JoinPlan<'a>, demand: &Demand<'a>) -> Result<Self> {
+        Ok(Pipeline::Join(Box::new(BatchJoin::new(outer, join, demand)?)))
+    }
+
+    fn filter<'a>(
+        outer: &Compiler,
+        input: &'a Plan,
+        conditions: &'a [Expr],
+        demand: &Demand<'a>,
+    ) -> Result<Self> {
+        let (kind, tests) = (&JoinKind::Inner, conjuncts(conditions));
+        if let Plan::Join(join) = input
+            && join.kind == *kind
+        {
+            let conditions = [conjuncts(&join.conditions), tests].concat();
+            return Self::join(
+                outer,
+                &JoinPlan { kind, left: &join.left, right: &join.right, conditions },
+                demand,
+            );
+        }
+        // Rows that many outer rows search by a key are hashed once for them all.
+        let lookup =
+            JoinPlan { kind, left: &Plan::single_row(), right: input, conditions: tests.clone() };
+        if !lookup.equalities(outer, demand).is_empty()
+            && outer.reach_of_plan(input) <= outer.repeated
+            && !input.is_volatile()
+        {
+            return Self::join(outer, &lookup, demand);
+        }
+        let filter = outer.within(&input.columns()).filter(conditions)?;
+        Ok(Pipeline::Filter(
+            Box::new(Self::new(outer, input, &demand.clone().testing(&tests))?),
+            filter,
+        ))
+    }
+
+    fn unnest<'a>(outer: &Compiler, unnest: &'a Unnest, demand: &Demand<'a>) -> Result<Self> {
+        let Unnest { input, array, conditions, .. } = unnest;
+        // An array that is the same for all input rows can be hashed, as any other side of a join.
+        if *input != Plan::single_row()
+            && array.free_columns().is_disjoint(&input.column_ids())
+            && !array.is_volatile()
+        {
+            let alone = Unnest {
+                input: Plan::single_row(),
+                array: array.clone(),
+                element: unnest.element.clone(),
+                offset: unnest.offset.clone(),
+                conditions: Vec::new(),
+                outer: false,
+            };
+            let kind = if unnest.outer { &JoinKind::Left } else { &JoinKind::Inner };
+            let right = &Plan::Unnest(Box::new(alone));
+            let join = JoinPlan { kind, left: input, right, conditions: conjuncts(conditions) };
+            if !join.equalities(outer, demand).is_empty() {
+                return Self::join(outer, &join, demand);
+            }
+        }
+        let columns = input.columns();
+        let input = Self::new(outer, input, &demand.clone().reading(conditions).reading([array]))?;
+        let unnester = Unnester::new(&outer.within(&columns), unnest)?;
+        Ok(Pipeline::Unnest(Box::new(input), unnester, demand.carried(&columns)))
+    }
+
+    /// Runs for `frame`, whose rows belong to those of `outer`. If `outer` has too few to be split,
+    /// this splits `frame` instead.
+    pub(super) fn run_within(&self, frame: &Frame<'_>, outer: &Frame<'_>) -> Result<Rows> {
+        match self.run(frame) {
+            Err(error)
+                if error.reason == Reason::ResourcesExceeded
+                    && outer.rows() == 1
+                    && frame.rows() > 1 =>
+            {
+                let (mut parts, mut size) = (Vec::new(), 0);
+                for half in halves(&Selection::All(frame.rows()).to_rows()) {
+                    let rows = self.run_within(&frame.pick(&half, &[]), outer)?;
+                    size += rows.parents.len();
+                    check_size(size, outer)?;
+                    let parents = take(&half, &rows.parents, None)?.as_primitive().clone();
+                    parts.push(Rows { parents, ..rows });
+                }
+                Rows::union(parts)
+            }
+            result => result,
+        }
     }
 
     pub(super) fn run(&self, outer: &Frame<'_>) -> Result<Rows> {
@@ -128,7 +238,12 @@ impl Pipeline {
                 let columns = evaluate_all(programs, &rows.frame(outer))?;
                 Ok(Rows { parents: rows.parents, columns })
             }
-            Pipeline::Unnest(input, unnester) => unnest(unnester, &input.run(outer)?, outer),
+            Pipeline::Unnest(input, unnester, carried) => {
+                unnest(unnester, carried, &input.run(outer)?, outer)
+            }
+            Pipeline::Join(join) => join.run(outer),
+            Pipeline::With(body) => Definition::enter(body, outer),
+            Pipeline::Shared(reader) => reader.run(outer),
             Pipeline::Aggregate(input, grouping) => grouping.run(&input.run(outer)?, outer),
             Pipeline::Sort(input, keys) => {
                 let rows = input.run(outer)?;
@@ -158,99 +273,22 @@ impl Pipeline {
     }
 }
 
-fn unnest(unnester: &Unnester, input: &Rows, outer: &Frame<'_>) -> Result<Rows> {
+fn unnest(unnester: &Unnester, carried: &Carried, input: &Rows, outer: &Frame<'_>) -> Result<Rows> {
     let frame = input.frame(outer);
     let arrays = unnester.arrays(&frame)?;
-    let limit = if outer.rows() > 1 { BATCH_ELEMENTS } else { ROW_ELEMENTS };
-    if Lists::new(&arrays).element_count(0..frame.rows()) > limit {
-        return Err(Error::resources_exceeded(format!(
-            "Resources exceeded during query execution: a subquery unnests more than {ROW_ELEMENTS} elements for one row."
-        )));
-    }
+    check_size(Lists::new(&arrays).element_count(0..frame.rows()), outer)?;
     let unnested = unnester.unnest(&frame, &arrays, 0..frame.rows())?;
-    let mut rows = input.pick(&unnested.parents)?;
-    rows.columns.extend(unnested.columns.into_iter().map(Datum::Column));
-    Ok(rows)
+    let mut columns = carried.pick(&input.columns, &unnested.parents, outer)?;
+    columns.extend(unnested.columns.into_iter().map(Datum::Column));
+    let parents = take(&input.parents, &unnested.parents, None)?.as_primitive().clone();
+    Ok(Rows { parents, columns })
 }
 
-#[derive(Debug)]
-pub(super) struct Grouping {
-    keys: Vec<(Program, Type)>,
-    calls: Vec<GroupedCall>,
-}
-
-#[derive(Debug)]
-struct GroupedCall {
-    aggregate: PreparedAggregate,
-    filter: Filter,
-    inputs: Vec<Program>,
-}
-
-impl Grouping {
-    fn new(compiler: &Compiler, aggregate: &Aggregate) -> Result<Self> {
-        let keys = aggregate.keys.iter().map(|(_, key)| Ok((compiler.expr(key)?, key.ty.clone())));
-        let calls = aggregate.aggregates.iter().map(|(_, call)| {
-            let aggregate = PreparedAggregate::new(call, &compiler.context);
-            let inputs = compiler.exprs(aggregate.inputs())?;
-            Ok(GroupedCall { aggregate, filter: compiler.filter(call.filter.as_slice())?, inputs })
-        });
-        Ok(Self { keys: keys.collect::<Result<_>>()?, calls: calls.collect::<Result<_>>()? })
-    }
-
-    fn run(&self, input: &Rows, outer: &Frame<'_>) -> Result<Rows> {
-        let frame = input.frame(outer);
-        let (groups, mut output) = if self.keys.is_empty() {
-            let groups = input.parents.values().iter().map(|parent| *parent as usize).collect();
-            (groups, Rows { parents: Selection::All(outer.rows()).to_rows(), columns: Vec::new() })
-        } else {
-            self.find_groups(input, &frame)?
-        };
-        for call in &self.calls {
-            output.columns.push(call.run(&frame, &groups, output.parents.len())?);
-        }
-        Ok(output)
-    }
-
-    /// Each row's group, and each group's keys, in order of first appearance.
-    fn find_groups(&self, input: &Rows, frame: &Frame<'_>) -> Result<(Vec<usize>, Rows)> {
-        let (mut values, mut keys) = (Vec::new(), Vec::new());
-        for (program, ty) in &self.keys {
-            let column = program.evaluate_column(frame)?;
-            keys.push((to_key(ty, &column)?, SortOptions::default()));
-            values.push(Datum::Column(column));
-        }
-        let encoded = input.encode(keys)?;
-        let (mut known, mut firsts) = (HashMap::new(), Vec::new());
-        let group_of = |(row, key)| {
-            *known.entry(key).or_insert_with(|| {
-                firsts.push(row as u32);
-                firsts.len() - 1
-            })
-        };
-        let groups = encoded.iter().enumerate().map(group_of).collect();
-        Ok((
-            groups,
-            Rows { parents: input.parents.clone(), columns: values }
-                .pick(&UInt32Array::from(firsts))?,
-        ))
-    }
-}
-
-impl GroupedCall {
-    fn run(&self, frame: &Frame<'_>, groups: &[usize], group_count: usize) -> Result<Datum> {
-        let columns = |frame: &Frame<'_>| {
-            self.inputs.iter().map(|input| input.evaluate_column(frame)).collect::<Result<Vec<_>>>()
-        };
-        let mut accumulator = self.aggregate.accumulator()?;
-        match self.filter.select(frame)? {
-            Selection::All(_) => accumulator.update(&columns(frame)?, groups, group_count)?,
-            selection => {
-                let rows = selection.to_rows();
-                let groups: Vec<usize> =
-                    rows.values().iter().map(|row| groups[*row as usize]).collect();
-                accumulator.update(&columns(&frame.pick(&rows, &[]))?, &groups, group_count)?;
-            }
-        }
-        accumulator.finish(0..group_count).map(Datum::Column)
-    }
+/// Splits nested ANDs, keeping their order.
+fn conjuncts(conditions: &[Expr]) -> Vec<&Expr> {
+    let split = conditions.iter().map(|condition| match &condition.kind {
+        ExprKind::And(operands) => conjuncts(operands),
+        _ => vec![condition],
+    });
+    split.flatten().collect()
 }

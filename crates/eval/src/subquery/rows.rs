@@ -1,19 +1,34 @@
 //! The rows of a subquery for a batch of outer rows.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
 use arrow::compute::{SortOptions, take};
 use arrow::row::{RowConverter, SortField};
 use collet_functions::Datum;
-use collet_types::{Result, Type, to_key};
+use collet_types::{Error, Result, Type, to_key};
 use hashbrown::HashSet;
 
 use crate::Frame;
 use crate::branch::concat_all;
 use crate::frame::gather;
 
-pub(super) struct Rows {
+/// More rows or elements than this make a batch split in two.
+const BATCH_ELEMENTS: usize = 1 << 21;
+/// More than this for one outer row are an error.
+const ROW_ELEMENTS: usize = 1 << 26;
+
+pub(super) fn check_size(elements: usize, outer: &Frame<'_>) -> Result<()> {
+    if elements > if outer.rows() > 1 { BATCH_ELEMENTS } else { ROW_ELEMENTS } {
+        return Err(Error::resources_exceeded(format!(
+            "Resources exceeded during query execution: a subquery holds more than {ROW_ELEMENTS} rows or elements for one outer row."
+        )));
+    }
+    Ok(())
+}
+
+pub(crate) struct Rows {
     /// The outer row that each row belongs to, ascending.
     pub parents: UInt32Array,
     pub columns: Vec<Datum>,
@@ -33,6 +48,16 @@ impl Rows {
                 .map(|column| gather(column, rows))
                 .collect::<Result<_>>()?,
         })
+    }
+
+    /// The rows of each of `count` outer rows.
+    pub(super) fn ranges(&self, count: usize) -> Vec<Range<u32>> {
+        let (mut ranges, mut start) = (vec![0..0; count], 0);
+        for run in self.parents.values().chunk_by(|a, b| a == b) {
+            ranges[run[0] as usize] = start..start + run.len() as u32;
+            start += run.len() as u32;
+        }
+        ranges
     }
 
     /// For each outer row, its rows from the first part, then those from the second, and so on.
