@@ -73,6 +73,13 @@ def _only_leaves_out(difference: Difference) -> bool:
     return all(character in collet for character in repr(difference.reference.rows))
 
 
+def _has_longer_spellings(difference: Difference) -> bool:
+    """Whether the texts are the same once the reference's long floats have their best digits."""
+    floats = r"(?<![\d.])(?=[\d.]{17,})\d+\.\d+(e[-+]\d+)?"
+    reference = re.sub(floats, lambda found: repr(float(found[0])), repr(difference.reference.rows))
+    return reference == repr(difference.collet.rows)
+
+
 SPECIFIER = "%[^%a-z]*"
 NULL = r"^\[\[None\]\]$"
 UNREAD = "Failed to parse|not supported yet|None"
@@ -85,6 +92,8 @@ CONTRADICTED_BY_THE_MANUAL = [
          f"{SPECIFIER}[oxX]", r"-(0[xX])?[\da-fA-F]", "negative INT64|None", "^FORMAT$"),
     Rule("zero has no prefix, and no digit at a precision of 0", "string_functions", "value",
          rf"{SPECIFIER}(#[^%a-z]*|\.0?)[oxX]", r"^[^1-9a-fA-F]*$", topic="^FORMAT$"),
+    Rule("zero has no digit at a precision of 0, also with the flag '", "string_functions", "value",
+         rf"{SPECIFIER}\\'[^%a-z]*\.0?[di]", r"^[^1-9]*$", r"^[^\d]*$", "^FORMAT$"),
     Rule("the flag ' groups digits, and writes no NUL", "string_functions", "value",
          rf"{SPECIFIER}\\'[^%a-z]*\.\d+[oxX]", r"\\x00", topic="^FORMAT$"),
     Rule("an empty match is where it starts, not one further", "string_functions", "value",
@@ -155,6 +164,8 @@ LEFT_OPEN = [
          "NULL|ANY|SOME|ALL", "LIKE pattern ends with a backslash", topic="LIKE"),
     Rule("a match of \\C within a character", "string_functions", "value",
          r"(?=.*\\\\C).*[^\x00-\x7f]", topic="^REGEXP_"),
+    Rule("the spelling of a JSON number", "data-types", "value", "JSON",
+         holds=_has_longer_spellings),
     Rule("the last digits of a decimal power or logarithm", "mathematical_functions", "value",
          "NUMERIC", topic="^(POW|POWER|EXP|LN|LOG|LOG10)$",
          holds=lambda difference: math.isclose(*_numbers(difference), rel_tol=1e-15)),
