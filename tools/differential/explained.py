@@ -140,6 +140,8 @@ CONTRADICTED_BY_THE_MANUAL = [
          f"Week number .* is invalid|specified day of year|{NULL}", topic=READERS),
     Rule("a later quarter overrides week 0, and the year stays 1970", "timestamp_functions",
          "value", "(?=.*00).*%[UW].*%Q", r"^\[\['1969-", r"^\[\['1970-", READERS),
+    Rule("LIKE of NULL is NULL, whatever the pattern", "operators", "accepted",
+         reference="LIKE pattern ends with a backslash", collet=NULL, topic="LIKE"),
     Rule("a struct has no SAFE subscript", "operators", "rejected",
          collet="Field access by position allows only OFFSET and ORDINAL"),
     Rule("%P cannot be read", "format-elements", "rejected value", "%P", collet=UNREAD,

@@ -44,6 +44,10 @@ class Expression:
     topic: str
     operands: tuple[Expression, ...]
 
+    def parts(self) -> list[Expression]:
+        """The operands, then theirs: one that fails on both sides can hide one that differs."""
+        return [*self.operands, *(part for operand in self.operands for part in operand.parts())]
+
 
 def _by_type(forms: list[Form]) -> dict[str, list[Form]]:
     index = defaultdict(list)
@@ -122,7 +126,7 @@ class Builder:
             sql += " WITH OFFSET o ORDER BY o"
             simpler = [self.case(expression, zone, range(row, row + 1)) for row in rows]
         else:
-            simpler = [self.case(operand, zone, rows) for operand in expression.operands]
+            simpler = [self.case(part, zone, rows) for part in expression.parts()]
         return Case(sql, expression.topic, time_zone=zone, simpler=tuple(simpler))
 
 
@@ -132,8 +136,6 @@ def generate(rng: Random) -> Case:
     expression = builder.expression(form, rng.choice([0, 0, 0, 1, 1, 2, 3]))
     # Text shows what a result hides: NULL arrays and elements, -0.0 and the spelling of JSON.
     if form.type != "?" and rng.random() < (0.6 if "ARRAY" in form.type else 0.15):
-        # Its operands too, as an array that holds NULL fails on both sides when it stands alone.
-        parts = (expression, *expression.operands)
-        expression = Expression(f"FORMAT('%T', {expression.sql})", expression.topic, parts)
+        expression = Expression(f"FORMAT('%T', {expression.sql})", expression.topic, (expression,))
     zone = texts.pick(rng, "America/Los_Angeles Asia/Kathmandu") if rng.random() < 0.1 else None
     return builder.case(expression, zone)

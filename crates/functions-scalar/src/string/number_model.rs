@@ -190,10 +190,15 @@ fn cast_to_string(value: Value, model: &Model) -> ValueResult<String> {
     let overflowed = model.overflowed();
     let has_room_for_word = model.whole.len() >= 3 || model.exponent.is_some();
     let (digits, is_zero) = match &magnitude {
-        Ok(magnitude) => model.digits(magnitude),
+        // Separators with no digit among them are left out, even of an overflow.
+        Ok(magnitude) => model.digits(magnitude).or_else(|| {
+            let rest = overflowed.trim_start_matches(',');
+            model.whole.chars().all(|element| element == ',').then(|| (rest.to_owned(), false))
+        }),
         Err(word) => (has_room_for_word && !model.is_hexadecimal()).then(|| {
             let after = overflowed.len() - model.whole.len();
-            let padding = " ".repeat(if model.exponent.is_some() { 0 } else { after });
+            let padding =
+                " ".repeat(if model.exponent.is_some() || model.compact { 0 } else { after });
             (word.to_uppercase() + &padding, false)
         }),
     }
