@@ -31,7 +31,8 @@ impl Lowering {
             WindowInput::Key(expr) => Output::add_key(&mut outputs, expr),
             WindowInput::Value(expr) => Output::add_value(&mut outputs, expr),
         };
-        let windowing = Windowing::new(window, &order, columns.len(), &self.context, &mut place)?;
+        let windowing =
+            Windowing::new(window, &order, columns.len(), &self.compiler(&[]), &mut place)?;
 
         let directions = order.iter().map(|key| SortOptions::new(key.descending, key.nulls_first));
         let order: Vec<_> = windowing.order_keys.iter().copied().zip(directions).collect();

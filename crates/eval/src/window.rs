@@ -9,12 +9,12 @@ use arrow::array::ArrayRef;
 use arrow::compute::partition;
 use collet_functions::aggregate::retained_bytes;
 use collet_functions::window::{self, Clause, Partitions};
-use collet_functions::{Body, Context, Datum};
+use collet_functions::{Body, Datum};
 use collet_plan::{Expr, Frame, SortKey, Window};
 use collet_types::{Error, Result};
 
 use self::frames::{Measure, frames, has_range_offset};
-use crate::PreparedAggregate;
+use crate::{Compiler, PreparedAggregate, Supervisor};
 
 /// About what a row costs while one call runs: its run of peers, its frame and its state.
 const WORKING_BYTES_PER_ROW: usize = 64;
@@ -29,6 +29,7 @@ pub struct Windowing {
     /// The order key's own values, where a RANGE frame has an offset.
     measure: Option<(usize, SortKey)>,
     calls: Vec<Call>,
+    supervisor: Option<Arc<dyn Supervisor>>,
 }
 
 #[derive(Debug)]
@@ -62,7 +63,7 @@ impl Windowing {
         window: &Window,
         order: &[SortKey],
         passed: usize,
-        context: &Arc<Context>,
+        compiler: &Compiler,
         place: &mut dyn FnMut(WindowInput<'_>) -> usize,
     ) -> Result<Self> {
         let partition_keys =
@@ -75,7 +76,7 @@ impl Windowing {
             if call.call.filter.is_some() {
                 return Err(Error::not_implemented("a filter on a window function call"));
             }
-            let prepared = PreparedAggregate::new(&call.call, context);
+            let prepared = PreparedAggregate::new(&call.call, &compiler.context);
             let args = call.call.args.iter().zip(prepared.binding().constants);
             let args = args.map(|(arg, constant)| match constant {
                 Some(value) => Argument::Constant(Datum::Constant(value.to_array(&arg.ty))),
@@ -88,7 +89,14 @@ impl Windowing {
                 frame: call.frame.clone(),
             });
         }
-        Ok(Self { passed, partition_keys, order_keys, measure, calls })
+        Ok(Self {
+            passed,
+            partition_keys,
+            order_keys,
+            measure,
+            calls,
+            supervisor: compiler.supervisor.clone(),
+        })
     }
 
     /// The output's columns. `reserve` is asked for memory before it is used.
@@ -101,7 +109,10 @@ impl Windowing {
         reserve(rows * WORKING_BYTES_PER_ROW)?;
         let partitions = runs(input, rows, &self.partition_keys)?;
         let peers = runs(input, rows, &[&self.partition_keys[..], &self.order_keys].concat())?;
-        let layout = Partitions { args: &[], partitions: &partitions, peers: &peers, frames: &[] };
+        let report =
+            &|rows| self.supervisor.iter().try_for_each(|supervisor| supervisor.report(rows));
+        let layout =
+            Partitions { args: &[], partitions: &partitions, peers: &peers, frames: &[], report };
         let measure = self.measure.as_ref().map(|(position, key)| Measure {
             values: &input[*position],
             descending: key.descending,

@@ -88,7 +88,9 @@ pub fn nearest(binding: &Binding<'_>, input: &Partitions<'_>) -> Result<ArrayRef
             )));
         }
         for queries in queries.chunks(QUERIES_AT_ONCE) {
-            for (&(query, _), found) in queries.iter().zip(search(queries, &base, metric, count)?) {
+            for (&(query, _), found) in
+                queries.iter().zip(search(queries, &base, metric, count, input.report)?)
+            {
                 let number = i64::at(numbers, query);
                 pairs.extend(found.into_iter().map(|(_, row, distance)| (row, number, distance)));
             }
@@ -123,9 +125,11 @@ fn search(
     base: &[Embedded],
     metric: &str,
     count: usize,
-) -> ValueResult<Vec<BinaryHeap<Neighbour>>> {
+    report: &dyn Fn(usize) -> Result<()>,
+) -> Result<Vec<BinaryHeap<Neighbour>>> {
     let mut found = vec![BinaryHeap::new(); queries.len()];
     for &(row, candidate) in base {
+        report(queries.len())?;
         for ((_, query), found) in queries.iter().zip(&mut found) {
             let distance = distance(metric, query, candidate)?;
             let neighbour = (float_key(distance), row, distance.to_bits());

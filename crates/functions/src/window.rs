@@ -17,6 +17,8 @@ pub struct Partitions<'a> {
     pub peers: &'a [Range<usize>],
     /// Each row's frame, for functions that allow one. Starts never decrease, nor do ends.
     pub frames: &'a [Range<usize>],
+    /// Hears of work that grows faster than the rows, and fails once the query is cancelled.
+    pub report: &'a dyn Fn(usize) -> Result<()>,
 }
 
 impl<'a> Partitions<'a> {
@@ -80,6 +82,7 @@ pub fn evaluate(
 /// Fails if a window or aggregate function would refuse its constant arguments.
 pub fn check_constants(function: &'static Function, binding: &Binding<'_>) -> Result<()> {
     let args = Vec::from_iter(binding.arg_types.iter().map(|ty| new_empty_array(&ty.arrow_type())));
-    let no_rows = Partitions { args: &args, partitions: &[], peers: &[], frames: &[] };
+    let no_rows =
+        Partitions { args: &args, partitions: &[], peers: &[], frames: &[], report: &|_| Ok(()) };
     evaluate(function, binding, false, &no_rows).map(drop)
 }

@@ -161,16 +161,20 @@ impl Plan {
 
     /// Whether some input could make it raise an error. A shared input might.
     pub fn can_fail(&self) -> bool {
-        let fails = |call: &crate::AggregateCall| call.function.can_fail && !call.safe;
-        let itself = match self {
-            Plan::Aggregate(aggregate) => aggregate.aggregates.iter().any(|(_, call)| fails(call)),
-            Plan::Window(window) => window.calls.iter().any(|(_, call)| fails(&call.call)),
-            Plan::Shared { .. } | Plan::Recursive { .. } => true,
-            _ => false,
-        };
-        itself
+        matches!(self, Plan::Shared { .. } | Plan::Recursive { .. })
+            || self.has_failing_call()
             || self.exprs().into_iter().any(Expr::can_fail)
             || self.inputs().into_iter().any(Plan::can_fail)
+    }
+
+    /// Whether an aggregate or window function of this operator could itself raise an error.
+    pub fn has_failing_call(&self) -> bool {
+        let fails = |call: &crate::AggregateCall| call.function.can_fail && !call.safe;
+        match self {
+            Plan::Aggregate(aggregate) => aggregate.aggregates.iter().any(|(_, call)| fails(call)),
+            Plan::Window(window) => window.calls.iter().any(|(_, call)| fails(&call.call)),
+            _ => false,
+        }
     }
 
     pub fn is_volatile(&self) -> bool {

@@ -97,6 +97,9 @@ impl Analyzer<'_> {
 
     fn declare_ctes(&mut self, with: &ast::With) -> Result<()> {
         let first = self.ctes.len();
+        if with.recursive && self.routines.is_in_body() {
+            bail!(with.ctes[0].name.span, "WITH RECURSIVE is not allowed in a function");
+        }
         let visible = first + with.ctes.len();
         if visible > MAX_DEPTH {
             let message = format!("Too many WITH subqueries: the limit is {MAX_DEPTH}");

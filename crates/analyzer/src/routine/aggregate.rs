@@ -1,17 +1,21 @@
 //! Calls of aggregate SQL functions.
 //!
 //! The body's aggregates join those of the caller's `SELECT`. If an argument cannot be copied into
-//! them, each group's arguments are gathered in an array, and the body runs over that.
+//! them, each group's arguments are gathered in an array, and the body runs over that. So it does
+//! if a modifier of the call chooses the rows.
 
 use std::rc::Rc;
 
-use collet_plan::{AggregateCall, Column, ColumnId, Expr, ExprKind, SubqueryKind};
-use collet_syntax::Span;
-use collet_types::Result;
+use collet_plan::{
+    AggregateCall, Column, ColumnId, Expr, ExprKind, Frame, Having, Plan, SubqueryKind, Window,
+    WindowCall,
+};
+use collet_syntax::{Span, ast};
+use collet_types::{CompareOp, Result};
 
 use super::Routine;
 use crate::analyzer::Analyzer;
-use crate::error::{bail, not_implemented};
+use crate::error::bail;
 use crate::expr::{Callee, Place, let_in, modifiers};
 use crate::query::Block;
 use crate::scope::Named;
@@ -36,6 +40,7 @@ impl Analyzer<'_> {
         check_call(callee, place)?;
         let (span, mentions) = (callee.span, self.mentions.len());
         let values = self.call_arguments(routine, callee, place)?;
+        let having = self.having_modifier(callee, place)?;
         self.mentions.truncate(mentions);
         self.block.check_aggregate_inputs(values.iter().collect(), span)?;
         let (mut arguments, mut inputs) = (Vec::new(), Vec::new());
@@ -56,11 +61,24 @@ impl Analyzer<'_> {
         let body = self.aggregate_body(routine, arguments, span)?;
         // In `MEASURES`, the arguments choose the rows for all of the body's aggregates.
         let is_measure = !self.block.sealed.is_empty();
-        if inputs.iter().all(|(_, value)| !is_measure && is_cheap_to_copy(value)) {
+        if callee.call.distinct || having.is_some() {
+            self.run_on_chosen(body, inputs, having, callee)
+        } else if inputs.iter().all(|(_, value)| !is_measure && is_cheap_to_copy(value)) {
             Ok(self.inline(body, inputs))
         } else {
             self.run_on_gathered(body, inputs, span)
         }
+    }
+
+    fn having_modifier(&mut self, callee: Callee, place: Place) -> Result<Option<Having>> {
+        let Some(ast::HavingExtreme { max, expr }) = &callee.call.having_extreme else {
+            return Ok(None);
+        };
+        let key = self.expr(expr, place)?;
+        if !key.ty.is_orderable() {
+            bail!(expr.span, "HAVING modifier does not allow expressions of type {}", key.ty);
+        }
+        Ok(Some(Having { key, max: *max }))
     }
 
     /// Whether `value` is a parameter of the enclosing function, perhaps coerced.
@@ -133,25 +151,87 @@ impl Analyzer<'_> {
     ) -> Result<Expr> {
         let readers = aggregates.iter_mut().flat_map(|(_, call)| call.exprs_mut()).collect();
         let rows = self.gather(inputs, readers, span)?;
+        Ok(self.run_on(Aggregation { result, aggregates }, rows))
+    }
+
+    /// Runs the body on the gathered rows that `HAVING` and `DISTINCT` leave.
+    fn run_on_chosen(
+        &mut self,
+        mut body: Aggregation,
+        mut inputs: Vec<(ColumnId, Expr)>,
+        having: Option<Having>,
+        Callee { call, span, .. }: Callee,
+    ) -> Result<Expr> {
+        let (mut keys, mut by_key) = (Vec::new(), Substitution::default());
+        for (id, value) in &inputs {
+            if call.distinct && !value.ty.is_groupable() {
+                bail!(
+                    span,
+                    "Aggregate functions with DISTINCT cannot be used with arguments of type {}",
+                    value.ty.kind_name()
+                );
+            }
+            let column = self.ids.column("argument", value.ty.clone());
+            by_key.add_column(*id, Expr::column(&column));
+            keys.push((column, Expr::new(ExprKind::Column(*id), value.ty.clone())));
+        }
+        if call.distinct && keys.is_empty() {
+            bail!(span, "DISTINCT function call with no arguments");
+        }
+        body.aggregates
+            .iter_mut()
+            .flat_map(|(_, call)| call.exprs_mut())
+            .for_each(|expr| by_key.apply(expr));
+        let mut having = having.map(|Having { key, max }| {
+            let column = self.ids.column("having", key.ty.clone());
+            inputs.push((column.id, key));
+            Having { key: Expr::column(&column), max }
+        });
+        let readers = keys
+            .iter_mut()
+            .map(|(_, key)| key)
+            .chain(having.iter_mut().map(|having| &mut having.key));
+        let mut rows = self.gather(inputs, readers.collect(), span)?;
+        if let Some(having) = having {
+            rows = self.extreme_rows(rows, having, span)?;
+        }
+        let rows =
+            if call.distinct { rows.aggregate(keys, Vec::new()) } else { rows.project(keys) };
+        Ok(self.run_on(body, rows))
+    }
+
+    fn extreme_rows(
+        &mut self,
+        input: Plan,
+        Having { key, max }: Having,
+        span: Span,
+    ) -> Result<Plan> {
+        let call = self.plain_call(if max { "MAX" } else { "MIN" }, vec![key.clone()], span)?;
+        let extreme = self.ids.column("extreme", key.ty.clone());
+        let is_extreme = Expr::compare(CompareOp::Eq, key, Expr::column(&extreme));
+        let calls = vec![(extreme, WindowCall { call, frame: Frame::WHOLE_PARTITION })];
+        let window = Window { input, partition: Vec::new(), order: Vec::new(), calls };
+        Ok(Plan::Window(Box::new(window)).filter(vec![is_extreme]))
+    }
+
+    fn run_on(&mut self, Aggregation { result, aggregates }: Aggregation, rows: Plan) -> Expr {
         let ty = result.ty.clone();
         let plan = self.project(rows.aggregate(Vec::new(), aggregates), [(None, result)]).plan;
-        Ok(Expr::subquery(SubqueryKind::Scalar, plan, ty))
+        Expr::subquery(SubqueryKind::Scalar, plan, ty)
     }
 }
 
 fn check_call(Callee { call, safe, span, .. }: Callee, place: Place) -> Result<()> {
     let name = &call.name;
     let forbidden = [(call.over.is_some(), "an OVER clause"), (call.star, "*"), (safe, "SAFE")];
-    if let Some((_, part)) = forbidden.into_iter().find(|(stated, _)| *stated) {
+    let [_distinct, nulls, _having, group_by, order_by, limit] = modifiers(call);
+    if let Some((_, part)) =
+        forbidden.into_iter().chain([nulls, group_by, order_by, limit]).find(|(stated, _)| *stated)
+    {
         bail!(span, "User-defined aggregate function {name} cannot be called with {part}");
     }
     if !place.allows_aggregates {
         bail!(span, "Aggregate function {name} not allowed in {}", place.clause);
     }
-    match modifiers(call).into_iter().find(|(stated, _)| *stated) {
-        Some((_, modifier)) => {
-            Err(not_implemented(span, format!("{modifier} in a user-defined aggregate's call")))
-        }
-        None => Ok(()),
-    }
+    Ok(())
 }

@@ -35,8 +35,7 @@ impl BatchWindow {
             });
             inputs.len() - 1
         };
-        let mut windowing =
-            Windowing::new(window, &window.order, 0, &compiler.context, &mut place)?;
+        let mut windowing = Windowing::new(window, &window.order, 0, compiler, &mut place)?;
         let partition = windowing.partition_keys.iter().map(|at| (*at, SortOptions::default()));
         let directions =
             window.order.iter().map(|key| SortOptions::new(key.descending, key.nulls_first));

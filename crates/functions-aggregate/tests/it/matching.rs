@@ -140,7 +140,13 @@ fn matches(text: &str, partitions: &[Vec<u8>], flags: [bool; 2]) -> Vec<Vec<Matc
         end - rows.len()..end
     });
     let (args, ranges) = (Vec::from_iter(args), Vec::from_iter(ranges));
-    let input = Partitions { args: &args, partitions: &ranges, peers: &[], frames: &[] };
+    let input = Partitions {
+        args: &args,
+        partitions: &ranges,
+        peers: &[],
+        frames: &[],
+        report: &|_| Ok(()),
+    };
     let result = window::evaluate(call.function, &call.binding.binding(), false, &input).unwrap();
     let lists = values(&result, &call.binding.return_type);
     ranges.into_iter().map(|range| regrouped(&lists[range])).collect()

@@ -65,12 +65,7 @@ pub fn may_fail(plan: &Plan) -> bool {
 }
 
 fn operator_may_fail(operator: &Plan) -> bool {
-    let in_call = match operator {
-        Plan::Aggregate(node) => node.aggregates.iter().any(|(_, call)| call.function.can_fail),
-        Plan::Window(node) => node.calls.iter().any(|(_, call)| call.call.function.can_fail),
-        _ => false,
-    };
-    in_call || operator.exprs().into_iter().any(Expr::can_fail)
+    operator.has_failing_call() || operator.exprs().into_iter().any(Expr::can_fail)
 }
 
 impl Decorrelator<'_> {
@@ -211,7 +206,7 @@ impl Decorrelator<'_> {
             Plan::Aggregate(_) => return self.bind_aggregate(plan, domain),
             Plan::Join(_) => return self.bind_join(plan, domain),
             Plan::Scan(_) | Plan::Recursive { .. } => {
-                return Err(Error::not_implemented("a recursive query that names an outer column"));
+                return Err(Error::internal("a scan or a recursive query names an outer column"));
             }
         };
         domain.apply(&binding, plan);

@@ -1,7 +1,7 @@
 //! Decorrelates by pulling the conditions that name outer columns up to the join.
 //!
 //! An equality passes an aggregate, window or limit by becoming one of its keys. The operators that
-//! a condition passes see more rows than before, so their expressions must be unable to fail.
+//! a condition passes see more rows than before, so their expressions and calls must be unable to fail.
 
 use collet_plan::{ColumnSet, Expr, JoinKind, Plan};
 
@@ -32,7 +32,9 @@ impl Decorrelator<'_> {
             }
             _ => {}
         }
-        if plan.exprs().into_iter().any(|expr| expr.can_fail() || mentions(expr, outer)) {
+        if plan.has_failing_call()
+            || plan.exprs().into_iter().any(|expr| expr.can_fail() || mentions(expr, outer))
+        {
             return None;
         }
         match plan {

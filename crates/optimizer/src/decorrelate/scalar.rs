@@ -6,7 +6,8 @@ use collet_types::{CompareOp, Error, Result, Type, Value};
 use super::Decorrelator;
 use super::lift::Place;
 use crate::exprs::{
-    Substitution, aggregate_call, coalesce, definitions, equals, expand, raise, substitute,
+    Substitution, aggregate_call, coalesce, definitions, equals, expand, is_harmless, raise,
+    substitute,
 };
 use crate::facts::at_most_one_row;
 use crate::rename::twin;
@@ -14,7 +15,10 @@ use crate::rename::twin;
 impl Decorrelator<'_> {
     pub(super) fn scalar(&mut self, plan: Plan, outer: &mut Plan, place: &Place) -> Result<Expr> {
         match self.rows_and_value(plan)? {
-            (Plan::Aggregate(aggregate), mut value) if aggregate.keys.is_empty() => {
+            (Plan::Aggregate(mut aggregate), mut value) if aggregate.keys.is_empty() => {
+                if !aggregate.input.free_columns().is_empty() {
+                    self.defer_overflows(&mut aggregate.aggregates, &mut value)?;
+                }
                 let mut results = Substitution::new();
                 let calls = aggregate.aggregates.clone();
                 if self.join_aggregates(aggregate.input, aggregate.aggregates, outer, place)? {
@@ -33,6 +37,40 @@ impl Decorrelator<'_> {
             }
             (rows, value) => self.checked_scalar(rows, value, outer, place),
         }
+    }
+
+    /// Makes `value` raise the overflow of a SUM, so that the sums of all keys can be computed,
+    /// also those that no outer row asks for.
+    fn defer_overflows(
+        &mut self,
+        calls: &mut Vec<(Column, AggregateCall)>,
+        value: &mut Expr,
+    ) -> Result<()> {
+        let (mut counts, mut checked) = (Vec::new(), Substitution::new());
+        for (column, call) in calls.iter_mut() {
+            let message = match call.ty {
+                Type::Int64 => "int64 overflow",
+                Type::Float64 => "double overflow",
+                Type::Numeric => "numeric overflow: SUM",
+                Type::BigNumeric => "BIGNUMERIC overflow: SUM",
+                _ => continue,
+            };
+            let is_plain =
+                *call == AggregateCall::new(call.function, call.args.clone(), call.ty.clone());
+            if call.function.name != "SUM" || !is_plain || !call.args.iter().all(is_harmless) {
+                continue;
+            }
+            call.safe = true;
+            let count = self.ids.column("count", Type::Int64);
+            let has_values = Expr::compare(CompareOp::Gt, Expr::column(&count), Expr::int(0));
+            let overflow = vec![(has_values, raise(message, call.ty.clone())?)];
+            let if_null = Expr::case(overflow, Expr::null(call.ty.clone()));
+            checked.insert(column.id, coalesce(Expr::column(column), if_null));
+            counts.push((count, aggregate_call("COUNT", call.args.clone(), Type::Int64)?));
+        }
+        calls.extend(counts);
+        substitute(value, &checked);
+        Ok(())
     }
 
     /// The count is checked in the subquery's own place, so only rows that need the value can fail.

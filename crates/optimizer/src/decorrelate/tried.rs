@@ -2,7 +2,7 @@
 //!
 //! An operator that fails ends the query. So the subquery's expressions give NULL instead, further
 //! joins look for a row on which each would have failed, and the error is raised in the subquery's
-//! own place. An aggregate function's own error, such as an overflowing SUM, is not caught.
+//! own place. An aggregate function's own error is caught only if `defer_overflows` moved it.
 
 use collet_plan::{Expr, JoinKind, Plan, SharedId, Subquery, SubqueryKind};
 use collet_types::{Result, Type};

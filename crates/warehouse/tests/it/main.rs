@@ -1,5 +1,6 @@
 //! Tests of the warehouse's public API.
 
+mod array_joins;
 mod function_table;
 mod jobs;
 mod large_tables;
