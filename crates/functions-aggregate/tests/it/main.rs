@@ -3,6 +3,7 @@
 mod bounded;
 mod matching;
 mod modifiers;
+mod nearest;
 mod sketches;
 mod states;
 mod support;
