@@ -10,9 +10,10 @@ from random import Random
 import expressions
 import queries
 from case import Case, Difference, Outcome
-from compare import NoVerdict, Sides
+from compare import Sides
 from explained import explanation, spelled_out
 from explained_queries import query_explanation
+from reference import NoVerdict
 
 GENERATORS: dict[str, Callable[[Random], Case]] = {
     "expressions": expressions.generate,

@@ -239,6 +239,12 @@ impl Fields {
             Token::Fraction(count) => {
                 digits(&mut { *scanner }, count)?;
                 self.micros = scanner.micros(count)?;
+                // Further digits round, unless they belong to the next element.
+                let further =
+                    scanner.take_while(usize::MAX, |b| is_delimited && b.is_ascii_digit());
+                if count <= 6 && further >= "5" {
+                    self.micros += 10i64.pow(6 - count as u32);
+                }
             }
             Token::OffsetHours => {
                 self.offset_sign = if scanner.eat(b' ') { 1 } else { scanner.sign()? };

@@ -74,7 +74,7 @@ fn number(letter: u8, local: DateTime, offset: i32) -> Option<(i64, usize, char)
         b'Y' => (field(Part::Year), 1),
         b'y' => (field(Part::Year) % 100, 2),
         b'C' => (field(Part::Year) / 100, 2),
-        b'G' => (field(Part::IsoYear), 1),
+        b'G' => (field(Part::IsoYear), 4),
         b'g' => (field(Part::IsoYear).rem_euclid(100), 2),
         b'Q' => (field(Part::Quarter), 1),
         b'm' => (field(Part::Month), 2),
