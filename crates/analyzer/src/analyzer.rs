@@ -1,17 +1,15 @@
-//! The state of one analysis, and the choice among kinds of statement.
+//! The state of one analysis.
 
 use std::collections::BTreeMap;
 
 use collet_plan::IdGenerator;
-use collet_syntax::ast::{self, StatementKind};
 use collet_syntax::{MAX_LENGTH, Span};
 use collet_types::{Error, Result, TableName};
 
-use crate::error::not_implemented;
 use crate::query::{Block, Cte};
 use crate::routine::Routines;
 use crate::scope::Mention;
-use crate::{Catalog, Options, Relation, Statement};
+use crate::{Catalog, Options, Relation};
 
 const MAX_REPEATED_BYTES: usize = 4 * MAX_LENGTH;
 
@@ -51,31 +49,6 @@ impl<'a> Analyzer<'a> {
         }
     }
 
-    /// One statement, after any number of temporary functions.
-    pub fn script(&mut self, script: &[ast::Statement], sql: &str) -> Result<Statement> {
-        let functions: Vec<_> = (script.iter())
-            .map_while(|statement| match &statement.kind {
-                StatementKind::CreateFunction(create) if create.head.temporary => {
-                    Some((create, statement.span))
-                }
-                _ => None,
-            })
-            .collect();
-        let rest = &script[functions.len()..];
-        if rest.len() > 1 {
-            return Err(Error::not_implemented("scripts of several statements"));
-        }
-        for (create, span) in functions {
-            self.define_temporary(create, span)?;
-        }
-        match rest.first() {
-            Some(statement) => self.statement(statement, sql),
-            None => Err(Error::invalid_query(
-                "CREATE TEMPORARY FUNCTION statements must be followed by an actual query.",
-            )),
-        }
-    }
-
     /// Notes that the text at `span` is resolved once more. Repeats within repeats multiply.
     pub fn count_repeated_text(&mut self, span: Span) -> Result<()> {
         self.repeated_bytes += (span.end - span.start) as usize;
@@ -86,36 +59,5 @@ impl<'a> Analyzer<'a> {
             )));
         }
         Ok(())
-    }
-
-    fn statement(&mut self, statement: &ast::Statement, sql: &str) -> Result<Statement> {
-        match &statement.kind {
-            StatementKind::Query(query) => {
-                let rows = self.outermost_query(query)?;
-                Ok(Statement::Query(self.finish(rows)))
-            }
-            StatementKind::CreateTable(create) => {
-                self.create_table(create).map(Statement::CreateTable)
-            }
-            StatementKind::CreateView(create) => {
-                self.create_view(create, sql).map(Statement::CreateView)
-            }
-            StatementKind::CreateSchema(create) => {
-                self.create_schema(create).map(Statement::CreateSchema)
-            }
-            StatementKind::CreateFunction(_) => {
-                Err(not_implemented(statement.span, "persistent functions"))
-            }
-            StatementKind::Insert(insert) => self.insert(insert).map(Statement::Insert),
-            StatementKind::Drop(drop) => self.drop_object(drop),
-        }
-    }
-
-    pub fn referenced_tables(self) -> Vec<TableName> {
-        self.relations
-            .into_iter()
-            .filter(|(_, relation)| matches!(relation, Relation::Table(_)))
-            .map(|(name, _)| name)
-            .collect()
     }
 }

@@ -5,16 +5,18 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use collet_types::{DatasetName, Result, TableName};
+use collet_types::{DatasetName, Result, RoutineName, TableName};
 use parking_lot::{Mutex, RwLock};
 
-use crate::change::{Change, Draft};
+use crate::change::Change;
 use crate::database::{Database, Sqlite};
+use crate::draft::Draft;
 use crate::errors::already_exists;
 use crate::history::History;
 use crate::rows::{self, Commit, Write};
 use crate::{
-    CommitId, Contents, Dataset, JobFilter, JobRecord, JobState, SegmentId, Table, Transaction, job,
+    CommitId, Contents, Dataset, JobFilter, JobRecord, JobState, Routine, SegmentId, Table,
+    Transaction, job,
 };
 
 /// Calls that say so wait for the disk; the rest are answered from memory.
@@ -32,6 +34,7 @@ pub(crate) struct State {
     pub last: Commit,
     pub datasets: History<DatasetName, Dataset>,
     pub tables: History<TableName, Table>,
+    pub routines: History<RoutineName, Routine>,
     /// Commits that removed rows which the database still holds, oldest first.
     unpurged: VecDeque<CommitId>,
 }
@@ -61,10 +64,12 @@ impl Catalog {
         rows::purge(&mut *database, last.id)?;
         let datasets = rows::datasets(&mut *database)?.into_iter();
         let tables = rows::tables(&mut *database)?.into_iter();
+        let routines = rows::routines(&mut *database)?.into_iter();
         let state = State {
             last,
             datasets: History::new(datasets.map(|dataset| (dataset.name.clone(), dataset))),
             tables: History::new(tables.map(|table| (table.name.clone(), table))),
+            routines: History::new(routines.map(|routine| (routine.name.clone(), routine))),
             unpurged: VecDeque::new(),
         };
         Ok(Arc::new(Self {
@@ -95,7 +100,11 @@ impl Catalog {
         Ok(cell.insert(Arc::new(loaded)).clone())
     }
 
-    pub(crate) fn commit(self: &Arc<Self>, changes: &[Change], jobs: &[JobRecord]) -> Result<()> {
+    pub(crate) fn commit<'a>(
+        self: &Arc<Self>,
+        mut changes: impl Iterator<Item = &'a Change>,
+        jobs: &[JobRecord],
+    ) -> Result<()> {
         let _writing = self.writing.lock();
         for JobRecord { project, id, .. } in jobs {
             if self.job(project, id)?.is_some_and(|job| job.state == JobState::Done) {
@@ -103,7 +112,7 @@ impl Catalog {
             }
         }
         let mut draft = Draft::new(self.clone(), self.state.read().last);
-        changes.iter().try_for_each(|change| draft.apply(change))?;
+        changes.try_for_each(|change| draft.apply(change))?;
 
         let commit = draft.commit;
         let mut statements = vec![commit.statement()];
@@ -117,6 +126,7 @@ impl Catalog {
         state.last = commit;
         state.datasets.publish(commit.id, draft.datasets);
         state.tables.publish(commit.id, draft.tables);
+        state.routines.publish(commit.id, draft.routines);
         if draft.writes.iter().any(Write::is_removal) {
             state.unpurged.push_back(commit.id);
         }
@@ -130,6 +140,7 @@ impl Catalog {
         let horizon = self.pins.lock().keys().next().copied().unwrap_or(state.last.id);
         state.datasets.forget_before(horizon);
         state.tables.forget_before(horizon);
+        state.routines.forget_before(horizon);
         if state.unpurged.front().is_none_or(|commit| *commit > horizon) {
             return Ok(Vec::new());
         }

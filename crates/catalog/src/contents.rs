@@ -1,47 +1,67 @@
 //! The rows of one version of a table: its segments in order, and statistics over all of them.
+//!
+//! A row has an id for life, and later commits give higher ids. Deleting a row marks its id as
+//! dead and leaves it in its segment, which is what lets a table be read as it was.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use collet_definitions::{Partition, Partitioning};
 use collet_types::FieldId;
-use serde::{Deserialize, Serialize};
+use roaring::RoaringTreemap;
 
-use crate::{CommitId, Segment, Sketch, Statistics};
+use crate::{Segment, Sketch, Statistics};
+
+pub type RowIds = RoaringTreemap;
 
 pub type Sketches = BTreeMap<FieldId, Arc<Sketch>>;
 
 /// Durable segments that no table holds yet.
 #[derive(Clone, Debug, Default)]
 pub struct NewSegments {
-    pub segments: Vec<Arc<Segment>>,
+    pub segments: Vec<NewSegment>,
     pub sketches: Sketches,
+    /// What their rows were divided by.
+    pub partitioning: Option<Partitioning>,
 }
 
-/// A segment's place in a table.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
+pub struct NewSegment {
+    pub segment: Arc<Segment>,
+    pub partition: Partition,
+}
+
+/// A segment's place in a table. Several tables, or places in one, may share the segment.
+#[derive(Clone, Debug)]
 pub struct TableSegment {
     pub segment: Arc<Segment>,
-    /// Its rows have consecutive ids.
-    pub first_row_id: i64,
-    /// The commits that inserted its rows, in order, each with how many.
-    pub insertions: Vec<(CommitId, u64)>,
+    pub partition: Partition,
+    /// One for each of its rows.
+    pub row_ids: RowIds,
+    /// Those of `row_ids` that have been deleted.
+    pub dead: RowIds,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Contents {
+    /// In order of their first row ids. Some may have no live row.
     pub segments: Vec<Arc<TableSegment>>,
+    /// Of live rows.
     pub row_count: u64,
+    /// Over all rows, live or dead, of the segments that have a live one.
     pub statistics: Statistics,
+    /// How many rows `statistics` describes.
+    pub measured_rows: u64,
     pub sketches: Sketches,
 }
 
 impl NewSegments {
     pub fn row_count(&self) -> u64 {
-        self.segments.iter().map(|segment| segment.row_count).sum()
+        self.segments.iter().map(|new| new.segment.row_count).sum()
     }
 
     pub fn logical_bytes(&self) -> u64 {
-        self.segments.iter().map(|segment| segment.statistics.logical_bytes()).sum()
+        self.segments.iter().map(|new| new.segment.statistics.logical_bytes()).sum()
     }
 
     /// Puts the rows of `other` after these.
@@ -51,21 +71,77 @@ impl NewSegments {
     }
 }
 
+impl TableSegment {
+    /// No other segment of the table has the same.
+    pub fn first_row_id(&self) -> u64 {
+        self.row_ids.min().unwrap_or_default()
+    }
+
+    pub fn has_consecutive_ids(&self) -> bool {
+        self.row_ids.max() == Some(self.first_row_id() + self.segment.row_count - 1)
+    }
+
+    pub fn live_count(&self) -> u64 {
+        self.segment.row_count - self.dead.len()
+    }
+
+    pub fn live_ids(&self) -> RowIds {
+        &self.row_ids - &self.dead
+    }
+}
+
 impl Contents {
+    /// `segments` are in order.
+    pub fn new(segments: impl IntoIterator<Item = Arc<TableSegment>>, sketches: Sketches) -> Self {
+        let mut contents = Self { sketches, ..Self::default() };
+        segments.into_iter().for_each(|placed| contents.push(placed));
+        contents
+    }
+
+    pub fn live_segments(&self) -> impl Iterator<Item = &Arc<TableSegment>> {
+        self.segments.iter().filter(|placed| placed.live_count() > 0)
+    }
+
     /// Returns the fields whose sketches changed.
-    pub fn append(&mut self, new: &NewSegments, mut row_id: i64, commit: CommitId) -> Vec<FieldId> {
-        for segment in &new.segments {
-            let insertions = vec![(commit, segment.row_count)];
-            self.push(TableSegment { segment: segment.clone(), first_row_id: row_id, insertions });
-            row_id += segment.row_count as i64;
+    pub fn append(&mut self, new: &NewSegments, mut row_id: u64) -> Vec<FieldId> {
+        for NewSegment { segment, partition } in new.segments.iter().cloned() {
+            let mut row_ids = RowIds::new();
+            row_id += row_ids.insert_range(row_id..row_id + segment.row_count);
+            self.push(Arc::new(TableSegment { segment, partition, row_ids, dead: RowIds::new() }));
         }
         merge_sketches(&mut self.sketches, &new.sketches)
     }
 
-    pub(crate) fn push(&mut self, placed: TableSegment) {
-        self.row_count += placed.segment.row_count;
-        self.statistics.add(&placed.segment);
-        self.segments.push(Arc::new(placed));
+    /// Marks the rows that `pick` gives for each segment, which must be live. Returns the ids, and
+    /// the segments that changed.
+    pub(crate) fn delete(
+        &mut self,
+        pick: impl Fn(&TableSegment) -> RowIds,
+    ) -> (RowIds, Vec<Arc<TableSegment>>) {
+        let (mut deleted, mut changed) = (RowIds::new(), Vec::new());
+        for placed in self.segments.iter_mut().filter(|placed| placed.live_count() > 0) {
+            let ids = pick(placed);
+            if !ids.is_empty() {
+                Arc::make_mut(placed).dead |= &ids;
+                changed.push(placed.clone());
+                deleted |= ids;
+            }
+        }
+        self.row_count -= deleted.len();
+        if changed.iter().any(|placed| placed.live_count() == 0) {
+            let Self { segments, sketches, .. } = std::mem::take(self);
+            *self = Self::new(segments, sketches);
+        }
+        (deleted, changed)
+    }
+
+    fn push(&mut self, placed: Arc<TableSegment>) {
+        if placed.live_count() > 0 {
+            self.row_count += placed.live_count();
+            self.measured_rows += placed.segment.row_count;
+            self.statistics.add(&placed.segment);
+        }
+        self.segments.push(placed);
     }
 }
 

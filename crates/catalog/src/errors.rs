@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 
-use collet_types::{DatasetName, Error, Result, TableName};
+use collet_types::{DatasetName, Error, Result, RoutineName, TableName};
 
 const MAX_NAME_BYTES: usize = 1024;
+const MAX_ROUTINE_NAME_BYTES: usize = 256;
 
 pub(crate) fn not_found(kind: &str, name: impl Display) -> Error {
     Error::not_found(format!("Not found: {kind} {name}"))
@@ -39,6 +40,18 @@ pub(crate) fn check_table_name(name: &TableName) -> Result<()> {
         return Ok(());
     }
     Err(Error::invalid(format!("Invalid table ID \"{}\".", name.table)))
+}
+
+pub(crate) fn check_routine_name(name: &RoutineName) -> Result<()> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    if name.table.len() <= MAX_ROUTINE_NAME_BYTES && is_made_of(&name.table, is_allowed) {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "Invalid routine ID \"{}\". Routine IDs must contain only letters, numbers, and \
+         underscores, and be at most {MAX_ROUTINE_NAME_BYTES} characters long.",
+        name.table
+    )))
 }
 
 fn is_made_of(name: &str, is_allowed: fn(char) -> bool) -> bool {

@@ -36,6 +36,18 @@ pub(crate) fn assign_ids(fields: &mut [Field], old: &[Field], next_id: &mut u32)
     }
 }
 
+pub(crate) fn assign_missing_ids(fields: &mut [Field], next_id: &mut u32) {
+    for field in fields {
+        if field.id == FieldId::default() {
+            field.id = FieldId(*next_id);
+            *next_id += 1;
+        }
+        if let FieldKind::Record(fields) = &mut field.kind {
+            assign_missing_ids(fields, next_id);
+        }
+    }
+}
+
 /// Why rows written with the `old` fields cannot be rows of the `new` ones, in BigQuery's words.
 pub(crate) fn incompatibility(old: &[Field], new: &[Field], prefix: &str) -> Option<String> {
     let changed = old.iter().enumerate().find_map(|(position, old)| {

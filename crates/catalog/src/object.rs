@@ -1,74 +1,73 @@
-//! Datasets and tables, as one commit sees them.
+//! Datasets, tables and routines, as one commit sees them.
 
 use std::sync::Arc;
 
-use collet_types::{DatasetName, TableName, TableSchema};
+use collet_definitions::{DatasetProperties, RoutineDefinition, TableDefinition};
+use collet_types::{DatasetName, RoutineName, TableName, TableSchema};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::Contents;
 
-/// Commits are numbered from 1, in the order in which they took effect.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// The time of a commit, in microseconds since 1970. Each is later than the one before.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+)]
 pub struct CommitId(pub i64);
 
-/// Tells a dataset or table from earlier and later ones of the same name.
+/// Tells an object from earlier and later ones of the same name.
 pub(crate) type ObjectId = i64;
-
-/// The REST properties that have no field of their own, such as `description` and `labels`.
-pub type Properties = serde_json::Map<String, serde_json::Value>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Dataset {
     pub(crate) id: ObjectId,
     pub name: DatasetName,
-    pub properties: Properties,
+    pub properties: DatasetProperties,
     pub created_ms: i64,
-    pub modified_ms: i64,
     pub version: CommitId,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum TableKind {
-    Table,
-    /// If it `names_columns`, the names in its schema replace those that `sql` gives.
-    View {
-        sql: String,
-        names_columns: bool,
-    },
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Routine {
+    pub(crate) id: ObjectId,
+    pub name: RoutineName,
+    pub definition: Arc<RoutineDefinition>,
+    pub created_ms: i64,
+    pub version: CommitId,
 }
 
-/// What users choose about a table or a view.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct TableDefinition {
-    pub kind: TableKind,
-    pub schema: Arc<TableSchema>,
-    pub properties: Properties,
-}
-
-/// What creating a table does when its name is taken, at once or by the time of the commit.
+/// What creating an object does when its name is taken, at once or by the time of the commit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum IfExists {
     Fail,
     Replace,
-    /// Uses the table that is there, so that loads which race to create it all succeed.
+    /// Uses the one that is there, so that loads which race to create a table all succeed.
     Share,
 }
 
 /// One version of a table or a view.
 #[derive(Clone, Debug)]
 pub struct Table {
-    pub(crate) id: ObjectId,
+    /// The same in every version, whatever its name.
+    pub id: ObjectId,
     pub name: TableName,
     pub definition: Arc<TableDefinition>,
     pub created_ms: i64,
-    pub modified_ms: i64,
     /// The last commit that changed its definition or its rows.
     pub version: CommitId,
+    /// Rows that are added later have ids from this one on.
+    pub next_row_id: u64,
     pub(crate) next_field_id: u32,
-    pub(crate) next_row_id: i64,
+    /// The last commit since the catalog was opened that deleted rows, or set out to.
+    pub(crate) last_mutation: CommitId,
     /// Empty until first used. Versions with the same segments share the cell.
     pub(crate) contents: Arc<Mutex<Option<Arc<Contents>>>>,
+}
+
+impl CommitId {
+    pub fn time_ms(self) -> i64 {
+        self.0.div_euclid(1000)
+    }
 }
 
 impl Dataset {
@@ -78,14 +77,10 @@ impl Dataset {
     }
 }
 
-impl TableDefinition {
-    pub fn table(schema: TableSchema) -> Self {
-        Self { kind: TableKind::Table, schema: Arc::new(schema), properties: Properties::new() }
-    }
-
-    pub fn view(sql: impl Into<String>, schema: TableSchema) -> Self {
-        let kind = TableKind::View { sql: sql.into(), names_columns: false };
-        Self { kind, ..Self::table(schema) }
+impl Routine {
+    /// Final once the routine is committed.
+    pub fn etag(&self) -> String {
+        etag(self.id, self.version)
     }
 }
 

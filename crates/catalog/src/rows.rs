@@ -3,20 +3,31 @@
 //! A row carries the commit that `added` it and, once it is out of date, the one that `removed`
 //! it. `table_heads` and `sketches` change with every append, so they keep only the newest state.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use collet_types::{FieldId, Result, TableName, TableSchema};
+use collet_definitions::{Partition, TableDefinition};
+use collet_types::{Error, FieldId, Result, TableName, TableSchema};
 use serde::{Deserialize, Serialize};
 
 use crate::database::Cell::{self, Blob, Int};
 use crate::database::{Database, Statement, sql};
 use crate::object::ObjectId;
 use crate::seal::{damaged, open, open_json, seal, seal_json};
-use crate::{CommitId, Contents, Dataset, SegmentId, Sketch, Table, TableDefinition, TableSegment};
+use crate::{
+    CommitId, Contents, Dataset, Routine, RowIds, Segment, SegmentId, Sketch, Sketches, Table,
+    TableSegment,
+};
 
 const SCHEMA: &str = "
-CREATE TABLE IF NOT EXISTS commits (
-  id BIGINT PRIMARY KEY, time_ms BIGINT NOT NULL, next_object_id BIGINT NOT NULL);
+CREATE TABLE IF NOT EXISTS last_commit (
+  one BIGINT PRIMARY KEY, id BIGINT NOT NULL, next_object_id BIGINT NOT NULL);
+CREATE TABLE IF NOT EXISTS routines (
+  id BIGINT PRIMARY KEY, added BIGINT NOT NULL, removed BIGINT, body BYTEA NOT NULL);
+CREATE TABLE IF NOT EXISTS row_changes (
+  table_id BIGINT NOT NULL, commit_id BIGINT NOT NULL, is_deletion BIGINT NOT NULL,
+  is_update BIGINT NOT NULL, row_ids BYTEA NOT NULL);
+CREATE INDEX IF NOT EXISTS row_changes_by_table ON row_changes (table_id, commit_id);
 CREATE TABLE IF NOT EXISTS datasets (
   id BIGINT NOT NULL, added BIGINT NOT NULL, removed BIGINT, body BYTEA NOT NULL);
 CREATE INDEX IF NOT EXISTS datasets_by_id ON datasets (id);
@@ -25,13 +36,13 @@ CREATE TABLE IF NOT EXISTS tables (
 CREATE INDEX IF NOT EXISTS tables_by_id ON tables (id);
 CREATE INDEX IF NOT EXISTS tables_removed ON tables (removed) WHERE removed IS NOT NULL;
 CREATE TABLE IF NOT EXISTS table_heads (
-  table_id BIGINT PRIMARY KEY, version BIGINT NOT NULL, modified_ms BIGINT NOT NULL,
-  next_row_id BIGINT NOT NULL);
+  table_id BIGINT PRIMARY KEY, version BIGINT NOT NULL, next_row_id BIGINT NOT NULL);
 CREATE TABLE IF NOT EXISTS sketches (
   table_id BIGINT, field_id BIGINT, body BYTEA NOT NULL, PRIMARY KEY (table_id, field_id));
 CREATE TABLE IF NOT EXISTS segments (
   id TEXT NOT NULL, table_id BIGINT NOT NULL, added BIGINT NOT NULL, removed BIGINT,
-  first_row_id BIGINT NOT NULL, body BYTEA NOT NULL, inline BYTEA);
+  first_row_id BIGINT NOT NULL, body BYTEA NOT NULL, row_ids BYTEA NOT NULL, dead BYTEA NOT NULL,
+  inline BYTEA);
 CREATE INDEX IF NOT EXISTS segments_by_table ON segments (table_id, first_row_id);
 CREATE INDEX IF NOT EXISTS segment_files ON segments (id) WHERE inline IS NULL;
 CREATE INDEX IF NOT EXISTS segments_removed ON segments (removed) WHERE removed IS NOT NULL;
@@ -43,7 +54,6 @@ CREATE INDEX IF NOT EXISTS jobs_by_time ON jobs (project, created_ms, id)";
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Commit {
     pub id: CommitId,
-    pub time_ms: i64,
     pub next_object_id: ObjectId,
 }
 
@@ -55,10 +65,22 @@ pub(crate) enum Write {
     RemoveTable(ObjectId),
     SetHead(Table),
     AddSegment(ObjectId, Arc<TableSegment>),
-    /// Those of a table whose first row ids lie between two, inclusive.
-    RemoveSegments(ObjectId, i64, i64),
+    /// Those of a table whose first row ids lie in the range.
+    RemoveSegments(ObjectId, RangeInclusive<u64>),
+    SetDead(ObjectId, Arc<TableSegment>),
+    LogChange(ObjectId, RowChange),
+    AddRoutine(Arc<Routine>),
+    RemoveRoutine(ObjectId),
     SetSketch(ObjectId, FieldId, Arc<Sketch>),
     ClearSketches(ObjectId),
+}
+
+/// Rows that a commit inserted or deleted.
+pub(crate) struct RowChange {
+    pub ids: RowIds,
+    pub is_deletion: bool,
+    /// Whether they are the new or the old versions of updated rows.
+    pub is_update: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -71,15 +93,24 @@ struct TableBody {
 
 impl Commit {
     pub(crate) fn statement(&self) -> Statement {
-        let cells = [self.id.0, self.time_ms, self.next_object_id].map(Int);
-        sql("INSERT INTO commits VALUES (?1, ?2, ?3)", cells)
+        sql(
+            "INSERT INTO last_commit VALUES (1, ?1, ?2)
+             ON CONFLICT (one) DO UPDATE SET id = ?1, next_object_id = ?2",
+            [self.id.0, self.next_object_id].map(Int),
+        )
     }
 }
 
 impl Write {
     /// Whether it leaves rows for [`purge`].
     pub(crate) fn is_removal(&self) -> bool {
-        matches!(self, Write::RemoveDataset(_) | Write::RemoveTable(_) | Write::RemoveSegments(..))
+        matches!(
+            self,
+            Write::RemoveDataset(_)
+                | Write::RemoveTable(_)
+                | Write::RemoveRoutine(_)
+                | Write::RemoveSegments(..)
+        )
     }
 
     pub(crate) fn statement(&self, commit: CommitId) -> Result<Statement> {
@@ -103,27 +134,51 @@ impl Write {
                 [Int(*id), commit],
             ),
             Write::SetHead(table) => sql(
-                "INSERT INTO table_heads VALUES (?1, ?2, ?3, ?4) ON CONFLICT (table_id)
-                 DO UPDATE SET version = ?2, modified_ms = ?3, next_row_id = ?4",
-                [table.id, table.version.0, table.modified_ms, table.next_row_id].map(Int),
+                "INSERT INTO table_heads VALUES (?1, ?2, ?3) ON CONFLICT (table_id)
+                 DO UPDATE SET version = ?2, next_row_id = ?3",
+                [table.id, table.version.0, table.next_row_id as i64].map(Int),
             ),
             Write::AddSegment(table, placed) => {
-                let segment = &placed.segment;
-                let (id, body) = (Cell::text(segment.id), Blob(seal_json(placed)?));
+                let TableSegment { segment, partition, row_ids, dead } = &**placed;
+                let (id, body) = (Cell::text(segment.id), Blob(seal_json(&(segment, partition))?));
+                let (first, row_ids, dead) =
+                    (Int(placed.first_row_id() as i64), seal_ids(row_ids)?, seal_ids(dead)?);
                 let inline = match segment.file {
                     Some(_) => Cell::Null,
                     None => Blob(seal(&segment.inline)),
                 };
                 sql(
-                    "INSERT INTO segments VALUES (?1, ?2, ?3, NULL, ?4, ?5, ?6)",
-                    [id, Int(*table), commit, Int(placed.first_row_id), body, inline],
+                    "INSERT INTO segments VALUES (?1, ?2, ?3, NULL, ?4, ?5, ?6, ?7, ?8)",
+                    [id, Int(*table), commit, first, body, row_ids, dead, inline],
                 )
             }
-            Write::RemoveSegments(table, first, last) => sql(
+            Write::RemoveSegments(table, firsts) => sql(
                 "UPDATE segments SET removed = ?2
                  WHERE table_id = ?1 AND first_row_id BETWEEN ?3 AND ?4 AND removed IS NULL",
-                [Int(*table), commit, Int(*first), Int(*last)],
+                [Int(*table), commit, Int(*firsts.start() as i64), Int(*firsts.end() as i64)],
             ),
+            Write::SetDead(table, placed) => sql(
+                "UPDATE segments SET dead = ?3
+                 WHERE table_id = ?1 AND first_row_id = ?2 AND removed IS NULL",
+                [Int(*table), Int(placed.first_row_id() as i64), seal_ids(&placed.dead)?],
+            ),
+            Write::LogChange(table, RowChange { ids, is_deletion, is_update }) => sql(
+                "INSERT INTO row_changes VALUES (?1, ?2, ?3, ?4, ?5)",
+                [
+                    Int(*table),
+                    commit,
+                    Int((*is_deletion).into()),
+                    Int((*is_update).into()),
+                    seal_ids(ids)?,
+                ],
+            ),
+            Write::AddRoutine(routine) => sql(
+                "INSERT INTO routines VALUES (?1, ?2, NULL, ?3)",
+                [Int(routine.id), commit, Blob(seal_json(routine)?)],
+            ),
+            Write::RemoveRoutine(id) => {
+                sql("UPDATE routines SET removed = ?2 WHERE id = ?1", [Int(*id), commit])
+            }
             Write::SetSketch(table, field, sketch) => sql(
                 "INSERT INTO sketches VALUES (?1, ?2, ?3)
                  ON CONFLICT (table_id, field_id) DO UPDATE SET body = ?3",
@@ -136,15 +191,24 @@ impl Write {
     }
 }
 
+fn seal_ids(ids: &RowIds) -> Result<Cell> {
+    let mut bytes = Vec::new();
+    ids.serialize_into(&mut bytes).map_err(Error::internal)?;
+    Ok(Blob(seal(&bytes)))
+}
+
+fn open_ids(cell: &Cell) -> Result<RowIds> {
+    RowIds::deserialize_from(&open(cell.as_blob()?)?[..]).map_err(damaged)
+}
+
 pub(crate) fn create_schema(database: &mut dyn Database) -> Result<()> {
     database.write(&SCHEMA.split(';').map(|text| sql(text, [])).collect::<Vec<_>>())
 }
 
 pub(crate) fn last_commit(database: &mut dyn Database) -> Result<Commit> {
-    let rows = database.query(sql("SELECT * FROM commits ORDER BY id DESC LIMIT 1", []))?;
+    let rows = database.query(sql("SELECT id, next_object_id FROM last_commit", []))?;
     let Some(row) = rows.first() else { return Ok(Commit::default()) };
-    let id = CommitId(row[0].as_int()?);
-    Ok(Commit { id, time_ms: row[1].as_int()?, next_object_id: row[2].as_int()? })
+    Ok(Commit { id: CommitId(row[0].as_int()?), next_object_id: row[1].as_int()? })
 }
 
 pub(crate) fn datasets(database: &mut dyn Database) -> Result<Vec<Dataset>> {
@@ -152,9 +216,14 @@ pub(crate) fn datasets(database: &mut dyn Database) -> Result<Vec<Dataset>> {
     rows.iter().map(|row| open_json(row[0].as_blob()?)).collect()
 }
 
+pub(crate) fn routines(database: &mut dyn Database) -> Result<Vec<Routine>> {
+    let rows = database.query(sql("SELECT body FROM routines WHERE removed IS NULL", []))?;
+    rows.iter().map(|row| open_json(row[0].as_blob()?)).collect()
+}
+
 pub(crate) fn tables(database: &mut dyn Database) -> Result<Vec<Table>> {
     let rows = database.query(sql(
-        "SELECT body, id, version, modified_ms, next_row_id
+        "SELECT body, id, version, next_row_id
          FROM tables LEFT JOIN table_heads ON table_id = id WHERE removed IS NULL",
         [],
     ))?;
@@ -165,10 +234,10 @@ pub(crate) fn tables(database: &mut dyn Database) -> Result<Vec<Table>> {
             name: body.name,
             definition: body.definition,
             created_ms: body.created_ms,
-            modified_ms: row[3].as_int()?,
             version: CommitId(row[2].as_int()?),
             next_field_id: body.next_field_id,
-            next_row_id: row[4].as_int()?,
+            next_row_id: row[3].as_int()? as u64,
+            last_mutation: CommitId::default(),
             contents: Arc::default(),
         })
     };
@@ -180,16 +249,15 @@ pub(crate) fn contents(
     table: &Table,
     at: CommitId,
 ) -> Result<Contents> {
-    let mut contents = Contents::default();
+    let (mut segments, mut sketches) = (Vec::new(), Sketches::new());
     let mut schemas: Vec<Arc<TableSchema>> = vec![table.schema().clone()];
     for row in database.query(sql(
-        "SELECT body, inline FROM segments
+        "SELECT body, inline, row_ids, dead FROM segments
          WHERE table_id = ?1 AND added <= ?2 AND (removed IS NULL OR removed > ?2)
          ORDER BY first_row_id",
         [Int(table.id), Int(at.0)],
     ))? {
-        let mut placed: TableSegment = open_json(row[0].as_blob()?)?;
-        let segment = Arc::get_mut(&mut placed.segment).expect("it was made just above");
+        let (mut segment, partition): (Segment, Partition) = open_json(row[0].as_blob()?)?;
         match schemas.iter().find(|schema| **schema == segment.schema) {
             Some(shared) => segment.schema = shared.clone(),
             None => schemas.push(segment.schema.clone()),
@@ -197,15 +265,21 @@ pub(crate) fn contents(
         if segment.file.is_none() {
             segment.inline = open(row[1].as_blob()?)?.into();
         }
-        contents.push(placed);
+        let (row_ids, dead) = (open_ids(&row[2])?, open_ids(&row[3])?);
+        segments.push(Arc::new(TableSegment {
+            segment: Arc::new(segment),
+            partition,
+            row_ids,
+            dead,
+        }));
     }
-    let sketches = sql("SELECT field_id, body FROM sketches WHERE table_id = ?1", [Int(table.id)]);
-    for row in database.query(sketches)? {
+    let query = sql("SELECT field_id, body FROM sketches WHERE table_id = ?1", [Int(table.id)]);
+    for row in database.query(query)? {
         let sketch = Sketch::from_bytes(&open(row[1].as_blob()?)?);
         let sketch = sketch.ok_or_else(|| damaged("a sketch has the wrong size"))?;
-        contents.sketches.insert(FieldId(row[0].as_int()? as u32), Arc::new(sketch));
+        sketches.insert(FieldId(row[0].as_int()? as u32), Arc::new(sketch));
     }
-    Ok(contents)
+    Ok(Contents::new(segments, sketches))
 }
 
 pub(crate) fn has_file(database: &mut dyn Database, id: SegmentId) -> Result<bool> {
@@ -225,6 +299,7 @@ pub(crate) fn purge(database: &mut dyn Database, horizon: CommitId) -> Result<Ve
         "DELETE FROM segments WHERE removed <= ?1",
         "DELETE FROM tables WHERE removed <= ?1",
         "DELETE FROM datasets WHERE removed <= ?1",
+        "DELETE FROM routines WHERE removed <= ?1",
     ];
     database.write(&deletions.map(up_to_horizon))?;
     let id = |row: &Vec<Cell>| {

@@ -1,35 +1,52 @@
 //! Transactions: a pinned snapshot, plus private changes that can be read back.
 //!
 //! Appends never conflict with each other. A commit fails if a table that it writes to has been
-//! dropped, replaced or given a schema that its rows do not fit, or if a definition that it
-//! updates has been updated by another. Dropping a transaction rolls it back.
+//! dropped, replaced or given a schema that its rows do not fit, if a definition that it updates
+//! has been updated by another, or if it deletes rows by id from a table that another has deleted
+//! from. Dropping a transaction rolls it back.
 
 use std::sync::Arc;
 
-use collet_types::{DatasetName, Error, Result, TableName, TableSchema};
+use collet_definitions::{
+    DatasetProperties, Partition, RoutineDefinition, TableDefinition, TableKind,
+};
+use collet_types::{DatasetName, Error, Field, Result, RoutineName, TableName};
 
-use crate::change::{Change, Definition, Draft, Edit};
-use crate::errors::{check_dataset_name, check_table_name};
-use crate::evolution::{assign_ids, incompatibility};
-use crate::object::ObjectId;
+use crate::change::{Change, Definition};
+use crate::draft::Draft;
+use crate::edit::{Edit, SeenRows};
+use crate::errors::{check_dataset_name, check_routine_name, check_table_name};
+use crate::evolution::{assign_ids, assign_missing_ids, incompatibility};
 use crate::{
-    Contents, Dataset, IfExists, JobRecord, NewSegments, Pin, Properties, Segment, SegmentId,
-    Table, TableDefinition, TableKind,
+    CommitId, Contents, Dataset, IfExists, JobRecord, NewSegments, Pin, Routine, RowIds, Table,
+    TableSegment,
 };
 
 pub struct Transaction {
     draft: Draft,
     pin: Arc<Pin>,
-    /// Objects from this id on were made by this transaction, and get other ids at its commit.
-    first_own_id: ObjectId,
+    /// Checked at the commit, before any of its own changes apply.
+    guards: Vec<Change>,
     changes: Vec<Change>,
     jobs: Vec<JobRecord>,
 }
 
+/// How far a transaction had come.
+#[derive(Clone, Copy)]
+pub struct Savepoint {
+    guards: usize,
+    changes: usize,
+}
+
 impl Transaction {
     pub(crate) fn new(draft: Draft, pin: Pin) -> Self {
-        let first_own_id = draft.commit.next_object_id;
-        Self { draft, pin: Arc::new(pin), first_own_id, changes: Vec::new(), jobs: Vec::new() }
+        let (guards, changes, jobs) = Default::default();
+        Self { draft, pin: Arc::new(pin), guards, changes, jobs }
+    }
+
+    /// The commit that it reads.
+    pub fn base(&self) -> CommitId {
+        self.draft.base.id
     }
 
     /// For readers that outlive the transaction.
@@ -68,8 +85,22 @@ impl Transaction {
 
     /// Tables and views, in order of name.
     pub fn tables(&self, dataset: &DatasetName) -> Result<Vec<Arc<Table>>> {
-        self.dataset(dataset)?;
-        Ok(self.draft.tables_of(dataset))
+        let mut tables = self.draft.kept_tables(&self.dataset(dataset)?.name);
+        tables.retain(|table| !self.draft.is_expired(table));
+        Ok(tables)
+    }
+
+    pub fn find_routine(&self, name: &RoutineName) -> Option<Arc<Routine>> {
+        self.draft.find_routine(name)
+    }
+
+    pub fn routine(&self, name: &RoutineName) -> Result<Arc<Routine>> {
+        self.draft.routine(name)
+    }
+
+    /// In order of name.
+    pub fn routines(&self, dataset: &DatasetName) -> Result<Vec<Arc<Routine>>> {
+        Ok(self.draft.routines_of(&self.dataset(dataset)?.name))
     }
 
     /// Reads the database the first time that anyone asks about this table.
@@ -77,19 +108,29 @@ impl Transaction {
         self.draft.catalog.contents(table)
     }
 
-    pub fn create_dataset(&mut self, name: &DatasetName, properties: Properties) -> Result<()> {
+    pub fn create_dataset(
+        &mut self,
+        name: &DatasetName,
+        properties: DatasetProperties,
+    ) -> Result<()> {
         check_dataset_name(name)?;
+        properties.validate()?;
         self.change(Change::CreateDataset(name.clone(), properties))
     }
 
     /// Replaces all of the properties.
-    pub fn update_dataset(&mut self, name: &DatasetName, properties: Properties) -> Result<()> {
+    pub fn update_dataset(
+        &mut self,
+        name: &DatasetName,
+        properties: DatasetProperties,
+    ) -> Result<()> {
+        properties.validate()?;
         let seen = Some(self.dataset(name)?.version).filter(|seen| *seen != self.draft.commit.id);
         self.change(Change::UpdateDataset { name: name.clone(), seen, properties })
     }
 
-    pub fn drop_dataset(&mut self, name: &DatasetName, with_tables: bool) -> Result<()> {
-        self.change(Change::DropDataset { name: name.clone(), with_tables })
+    pub fn drop_dataset(&mut self, name: &DatasetName, with_contents: bool) -> Result<()> {
+        self.change(Change::DropDataset { name: name.clone(), with_contents })
     }
 
     /// Creates a table or a view, and returns it with its field ids.
@@ -110,9 +151,6 @@ impl Transaction {
     pub fn update_table(&mut self, name: &TableName, new: TableDefinition) -> Result<Arc<Table>> {
         let table = self.table(name)?;
         let is_table = table.definition.kind == TableKind::Table;
-        if is_table != (new.kind == TableKind::Table) {
-            return Err(Error::invalid(format!("Cannot change the type of table {name}")));
-        }
         let to = number_fields(new, Some(&table))?;
         let (old, new) = (&table.schema().fields, &to.definition.schema.fields);
         if is_table
@@ -122,23 +160,64 @@ impl Transaction {
             let message = format!("Provided Schema does not match Table {name}. {cause}");
             return Err(Error::invalid(message));
         }
-        self.edit(name, Edit::Update { from: table.definition.clone(), to })?;
+        self.redefine(&table, to)
+    }
+
+    /// As [`Self::update_table`], but fields are matched by id, and one without an id is new. So
+    /// they may also be renamed, dropped and widened, which the caller must have checked.
+    pub fn alter_table(&mut self, name: &TableName, new: TableDefinition) -> Result<Arc<Table>> {
+        let table = self.table(name)?;
+        self.redefine(&table, numbered(new, table.next_field_id, assign_missing_ids)?)
+    }
+
+    fn redefine(&mut self, table: &Table, to: Definition) -> Result<Arc<Table>> {
+        let (name, from) = (&table.name, table.definition.clone());
+        if from.kind.name() != to.definition.kind.name() {
+            return Err(Error::invalid(format!("Cannot change the type of table {name}")));
+        }
+        if from.properties.partitioning != to.definition.properties.partitioning {
+            return Err(Error::invalid(format!("Cannot change the partitioning of table {name}")));
+        }
+        self.edit(name, Edit::Update { from, to })?;
         self.table(name)
+    }
+
+    pub fn rename_table(&mut self, name: &TableName, new: &TableName) -> Result<()> {
+        check_table_name(new)?;
+        self.edit(name, Edit::Rename(new.clone()))
     }
 
     pub fn drop_table(&mut self, name: &TableName) -> Result<()> {
         self.edit(name, Edit::Drop)
     }
 
-    /// Removes every row that the table has at the commit, and may give it any new schema.
-    pub fn truncate(&mut self, name: &TableName, new: Option<TableSchema>) -> Result<Arc<Table>> {
+    /// No one can see a table once it has expired. This frees its rows.
+    pub fn drop_expired_tables(&mut self) -> Result<()> {
+        if self.draft.expired_tables().is_empty() {
+            return Ok(());
+        }
+        self.change(Change::DropExpiredTables)
+    }
+
+    /// Removes every row that the table has at the commit, and may give it any new definition.
+    pub fn truncate(
+        &mut self,
+        name: &TableName,
+        new: Option<TableDefinition>,
+    ) -> Result<Arc<Table>> {
         let table = self.table(name)?;
-        let redefine = |schema| {
-            let kept = TableDefinition::clone(&table.definition);
-            number_fields(TableDefinition { schema: Arc::new(schema), ..kept }, Some(&table))
-        };
-        self.edit(name, Edit::Truncate(new.map(redefine).transpose()?))?;
+        let new = new.map(|new| number_fields(new, Some(&table))).transpose()?;
+        self.edit(name, Edit::Truncate(new))?;
         self.table(name)
+    }
+
+    /// Removes every row that these partitions have at the commit.
+    pub fn delete_partitions(
+        &mut self,
+        name: &TableName,
+        partitions: Vec<Partition>,
+    ) -> Result<()> {
+        self.edit(name, Edit::DeletePartitions(partitions))
     }
 
     /// Fails, now or at the commit, if the table has rows: `WRITE_EMPTY`.
@@ -148,12 +227,68 @@ impl Transaction {
 
     /// Adds segments that were written with this table's schema.
     pub fn append(&mut self, name: &TableName, segments: NewSegments) -> Result<()> {
-        self.edit(name, Edit::Append(segments))
+        self.edit(name, Edit::Append { new: segments, is_update: false })
     }
 
-    /// Swaps neighbouring segments for one that holds the same rows in the same order.
-    pub fn compact(&mut self, name: &TableName, old: Vec<SegmentId>, new: Segment) -> Result<()> {
-        self.edit(name, Edit::Compact { old, merged: Arc::new(new) })
+    /// Even with no ids, this conflicts with any other transaction that deletes from the table.
+    pub fn delete(&mut self, name: &TableName, ids: RowIds) -> Result<()> {
+        self.delete_rows(name, ids, false)
+    }
+
+    /// Deletes rows and adds their new versions, which the table's history shows as updates.
+    pub fn update(&mut self, name: &TableName, ids: RowIds, new: NewSegments) -> Result<()> {
+        self.delete_rows(name, ids, true)?;
+        self.edit(name, Edit::Append { new, is_update: true })
+    }
+
+    fn delete_rows(&mut self, name: &TableName, ids: RowIds, is_update: bool) -> Result<()> {
+        let table = self.table(name)?;
+        let committed = self.draft.committed_table(&table.name).filter(|old| old.id == table.id);
+        if committed.is_some() {
+            let edit = Edit::RequireUnmutatedSince(self.base());
+            self.guards.push(Change::EditTable { name: name.clone(), seen: Some(table.id), edit });
+        }
+        let first_own_id = committed.map_or(0, |old| old.next_row_id);
+        let rows = SeenRows { ids, first_own_id, next_row_id: table.next_row_id };
+        self.edit(name, Edit::Delete { rows, is_update })
+    }
+
+    /// Swaps committed segments for others that hold all their live rows, under the same ids.
+    pub fn rewrite(
+        &mut self,
+        name: &TableName,
+        old: Vec<Arc<TableSegment>>,
+        new: Vec<TableSegment>,
+    ) -> Result<()> {
+        self.edit(name, Edit::Rewrite { old, new })
+    }
+
+    pub fn create_routine(
+        &mut self,
+        name: &RoutineName,
+        definition: RoutineDefinition,
+        if_exists: IfExists,
+    ) -> Result<()> {
+        check_routine_name(name)?;
+        let (name, definition) = (name.clone(), Arc::new(definition));
+        self.change(Change::CreateRoutine { name, definition, if_exists })
+    }
+
+    pub fn drop_routine(&mut self, name: &RoutineName) -> Result<()> {
+        self.change(Change::DropRoutine(name.clone()))
+    }
+
+    pub fn savepoint(&self) -> Savepoint {
+        Savepoint { guards: self.guards.len(), changes: self.changes.len() }
+    }
+
+    /// Undoes the changes that were made after `savepoint`.
+    pub fn roll_back_to(&mut self, savepoint: Savepoint) -> Result<()> {
+        self.guards.truncate(savepoint.guards);
+        self.changes.truncate(savepoint.changes);
+        let Draft { catalog, base, commit, .. } = &self.draft;
+        self.draft = Draft::numbered(catalog.clone(), *base, commit.id);
+        self.changes.iter().try_for_each(|change| self.draft.apply(change))
     }
 
     /// Records the job with the changes. The commit fails if a job of this id is already done.
@@ -174,11 +309,12 @@ impl Transaction {
         if self.is_read_only() {
             return Ok(());
         }
-        self.draft.catalog.commit(&self.changes, &self.jobs)
+        self.draft.catalog.commit(self.guards.iter().chain(&self.changes), &self.jobs)
     }
 
     fn edit(&mut self, name: &TableName, edit: Edit) -> Result<()> {
-        let seen = Some(self.table(name)?.id).filter(|id| *id < self.first_own_id);
+        // A table that this transaction made gets another id at its commit.
+        let seen = Some(self.table(name)?.id).filter(|id| *id < self.draft.base.next_object_id);
         self.change(Change::EditTable { name: name.clone(), seen, edit })
     }
 
@@ -189,10 +325,20 @@ impl Transaction {
     }
 }
 
-fn number_fields(mut definition: TableDefinition, old: Option<&Table>) -> Result<Definition> {
-    definition.schema.validate()?;
-    let mut next_field_id = old.map_or(1, |table| table.next_field_id);
+/// Fields keep the ids that they have in `old`, by name.
+fn number_fields(definition: TableDefinition, old: Option<&Table>) -> Result<Definition> {
     let old_fields = old.map_or(&[][..], |table| &table.schema().fields);
-    assign_ids(&mut Arc::make_mut(&mut definition.schema).fields, old_fields, &mut next_field_id);
+    numbered(definition, old.map_or(1, |table| table.next_field_id), |fields, next_id| {
+        assign_ids(fields, old_fields, next_id);
+    })
+}
+
+fn numbered(
+    mut definition: TableDefinition,
+    mut next_field_id: u32,
+    assign: impl FnOnce(&mut [Field], &mut u32),
+) -> Result<Definition> {
+    definition.validate()?;
+    assign(&mut Arc::make_mut(&mut definition.schema).fields, &mut next_field_id);
     Ok(Definition { definition: Arc::new(definition), next_field_id })
 }

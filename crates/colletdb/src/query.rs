@@ -67,17 +67,18 @@ async fn execute(
 /// What a statement without rows did.
 fn summary(statistics: &QueryStatistics) -> Option<String> {
     if let Some(dml) = statistics.dml {
-        return Some(format!("Number of affected rows: {}", dml.inserted));
+        return Some(format!("Number of affected rows: {}", dml.affected()));
     }
     let ddl = statistics.ddl.as_ref()?;
     let verb = match ddl.operation {
         DdlOperation::Create => "Created",
         DdlOperation::Replace => "Replaced",
         DdlOperation::Skip => "Skipped",
+        DdlOperation::Alter => "Altered",
         DdlOperation::Drop => "Dropped",
     };
     Some(match &ddl.target {
-        DdlTarget::Table(name) => format!("{verb} {name}"),
+        DdlTarget::Table(name) | DdlTarget::Routine(name) => format!("{verb} {name}"),
         DdlTarget::Dataset(name) => format!("{verb} {name}"),
     })
 }

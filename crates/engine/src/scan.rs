@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
 use arrow::datatypes::SchemaRef;
 use collet_eval::{Filter, Frame, Selection};
@@ -104,7 +105,7 @@ impl TableScan {
             }
             let rows = block.row_count();
             let tested = self.read(block, &self.tested, &[]).await?;
-            let selection = self.select(&tested, rows)?;
+            let selection = self.select(&tested, rows, self.store.live_rows(block).await?)?;
             let count = selection.count();
             if count > 0 {
                 let columns = self.read(block, &self.outputs, &tested).await?;
@@ -164,6 +165,7 @@ impl TableScan {
                     self.store.read_elements(&self.table, block, path, fields).await?
                 }
                 (None, ScanSource::RowId) => self.store.row_ids(&self.table, block).await?,
+                (None, ScanSource::PartitionTime) => block.partition_times(),
                 (None, ScanSource::Field(_)) => {
                     fields.next().ok_or_else(|| Error::internal("a column was not read"))?
                 }
@@ -172,10 +174,16 @@ impl TableScan {
         Ok(columns)
     }
 
-    fn select(&self, tested: &[ArrayRef], rows: usize) -> Result<Selection> {
+    fn select(
+        &self,
+        tested: &[ArrayRef],
+        rows: usize,
+        live: Option<BooleanBuffer>,
+    ) -> Result<Selection> {
         let columns = datums(tested);
         let frame = Frame::new(&columns, rows);
-        let mut selection = self.cheap.select(&frame)?;
+        let mut selection =
+            self.cheap.narrow(&frame, live.map_or(Selection::All(rows), Selection::Mask))?;
         let mut tests: Vec<_> = self
             .key_tests
             .iter()

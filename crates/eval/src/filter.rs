@@ -54,7 +54,7 @@ impl Filter {
         }
     }
 
-    fn narrow(&self, frame: &Frame<'_>, selection: Selection) -> Result<Selection> {
+    pub fn narrow(&self, frame: &Frame<'_>, selection: Selection) -> Result<Selection> {
         self.conditions
             .iter()
             .try_fold(selection, |selection, condition| narrow(condition, frame, selection))

@@ -38,7 +38,7 @@ fn column_never_null(id: ColumnId, plan: &Plan) -> bool {
             column.id == id
                 && match source {
                     ScanSource::Field(path) => scan.table.statistics(path).null_count == Some(0),
-                    ScanSource::Elements { .. } => false,
+                    ScanSource::Elements { .. } | ScanSource::PartitionTime => false,
                     ScanSource::RowId => true,
                 }
         }),

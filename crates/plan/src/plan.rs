@@ -103,6 +103,8 @@ pub enum ScanSource {
     Elements { path: Vec<usize>, fields: Vec<Vec<usize>> },
     /// The INT64 that a row keeps for life.
     RowId,
+    /// The TIMESTAMP at which the row's partition starts.
+    PartitionTime,
 }
 
 /// Each input row, once for each element of its array: the input's columns, the element, the offset.

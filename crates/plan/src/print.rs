@@ -281,6 +281,7 @@ fn print_scan(scan: &Scan) -> String {
                 fields.iter().map(|path| path.iter().join(".")).join(" ")
             )
         }
+        ScanSource::PartitionTime => format!("{column} := partition time"),
         ScanSource::RowId => format!("{column} := row id"),
     });
     format!("Scan {} {}", scan.table.name().table, columns.join(", "))

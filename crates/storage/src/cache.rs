@@ -28,7 +28,7 @@ struct Entry<V> {
     bytes: usize,
 }
 
-impl<K: Copy + Eq + Hash, V: Clone> Cache<K, V> {
+impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
     pub(crate) fn new(budget: usize) -> Self {
         Self { budget, state: Mutex::new(State { entries: LinkedHashMap::new(), bytes: 0 }) }
     }
@@ -43,10 +43,10 @@ impl<K: Copy + Eq + Hash, V: Clone> Cache<K, V> {
         key: K,
         load: impl Future<Output = Result<(V, usize)>>,
     ) -> Result<V> {
-        let cell = self.cell(key);
+        let cell = self.cell(&key);
         let load_and_charge = || async {
             let loaded = load.await;
-            self.charge(key, &cell, loaded.as_ref().map_or(0, |(_, bytes)| *bytes));
+            self.charge(&key, &cell, loaded.as_ref().map_or(0, |(_, bytes)| *bytes));
             loaded.map(|(value, _)| value)
         };
         cell.get_or_try_init(load_and_charge).await.cloned()
@@ -58,26 +58,26 @@ impl<K: Copy + Eq + Hash, V: Clone> Cache<K, V> {
         state.bytes = state.entries.values().map(|entry| entry.bytes).sum();
     }
 
-    fn cell(&self, key: K) -> Arc<OnceCell<V>> {
+    fn cell(&self, key: &K) -> Arc<OnceCell<V>> {
         let mut state = self.state.lock();
-        if let Some(entry) = state.entries.to_back(&key) {
+        if let Some(entry) = state.entries.to_back(key) {
             return entry.cell.clone();
         }
         let cell = Arc::new(OnceCell::new());
-        state.entries.insert(key, Entry { cell: cell.clone(), bytes: ENTRY_BYTES });
+        state.entries.insert(key.clone(), Entry { cell: cell.clone(), bytes: ENTRY_BYTES });
         state.bytes += ENTRY_BYTES;
         cell
     }
 
-    fn charge(&self, key: K, cell: &Arc<OnceCell<V>>, bytes: usize) {
+    fn charge(&self, key: &K, cell: &Arc<OnceCell<V>>, bytes: usize) {
         let state = &mut *self.state.lock();
         // The entry may have been evicted while it was loading.
-        if let Some(entry) = state.entries.get_mut(&key).filter(|at| Arc::ptr_eq(&at.cell, cell)) {
+        if let Some(entry) = state.entries.get_mut(key).filter(|at| Arc::ptr_eq(&at.cell, cell)) {
             entry.bytes += bytes;
             state.bytes += bytes;
             // What can never fit must not push everything else out on its way.
             if entry.bytes > self.budget {
-                state.entries.to_front(&key);
+                state.entries.to_front(key);
             }
         }
         while state.bytes > self.budget

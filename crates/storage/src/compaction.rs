@@ -3,14 +3,14 @@
 //! A file joins a merge only when the rows after it have reached half its size, so each row is
 //! rewritten a logarithmic number of times.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use collet_catalog::{TableSegment, Transaction, all_fields};
+use collet_catalog::{RowIds, TableSegment, Transaction, all_fields};
 use collet_types::{Result, TableName};
 
-use crate::writer::{memory_bytes, write_segment};
-use crate::{BLOCK_ROWS, SegmentStore, TableSnapshot, blocking};
+use crate::segment_writer::{memory_bytes, write_segment};
+use crate::snapshot::Rows;
+use crate::{BLOCK_ROWS, Block, SegmentStore, TableSnapshot, blocking};
 
 /// Fewer segments than this are not worth a commit.
 const MIN_SEGMENTS: usize = 32;
@@ -31,15 +31,23 @@ pub(crate) async fn compact(
     if !is_due(&contents.segments[start..]) {
         return Ok(());
     }
+    let old = contents.segments[start..].to_vec();
     let snapshot = TableSnapshot::of(&transaction, &table)?;
     let mut batches = Vec::with_capacity(count);
-    for block in &snapshot.blocks()[start..] {
-        batches.push(store.read_block(&snapshot, block).await?);
+    for placed in &old {
+        batches.push(
+            store.read_block(&snapshot, &Block { rows: Rows::Segment(placed.clone()) }).await?,
+        );
     }
     let (merged, _) = write_segment(store.clone(), table.schema().clone(), batches).await?;
-    let old: Vec<_> = contents.segments[start..].iter().map(|placed| placed.segment.id).collect();
-    store.evict(&HashSet::from_iter(old.iter().copied()));
-    transaction.compact(name, old, merged)?;
+    store.evict(&old.iter().map(|placed| placed.segment.id).collect());
+    let merged = TableSegment {
+        segment: Arc::new(merged),
+        partition: old[0].partition,
+        row_ids: old.iter().fold(RowIds::new(), |ids, placed| ids | &placed.row_ids),
+        dead: RowIds::new(),
+    };
+    transaction.rewrite(name, old, vec![merged])?;
     blocking(move || transaction.commit()).await
 }
 
@@ -59,7 +67,8 @@ fn mergeable_tail(segments: &[Arc<TableSegment>], field_count: u64) -> usize {
         let is_small = segment.file.is_none() || bytes == 0 || size <= 2 * bytes;
         rows += segment.row_count;
         bytes += size;
-        is_small && rows <= BLOCK_ROWS as u64 && bytes <= MAX_BYTES
+        let is_alike = segments.last().is_some_and(|last| last.partition == placed.partition);
+        is_alike && is_small && rows <= BLOCK_ROWS as u64 && bytes <= MAX_BYTES
     };
     segments.iter().rev().take_while(joins).count()
 }

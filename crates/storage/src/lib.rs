@@ -15,16 +15,18 @@ mod folder;
 mod inline;
 mod mapping;
 mod parquet_file;
+mod segment_writer;
 mod snapshot;
 mod statistics;
 mod storage;
 mod store;
-mod writer;
+mod table_writer;
 
+pub use segment_writer::{BLOCK_ROWS, SegmentWriter};
 pub use snapshot::{Block, ColumnStatistics, TableSnapshot};
 pub use storage::Storage;
 pub use store::SegmentStore;
-pub use writer::{BLOCK_ROWS, SegmentWriter};
+pub use table_writer::TableWriter;
 
 /// Runs work that computes or waits for long on a thread apart from the runtime's own.
 async fn blocking<T: Send + 'static>(

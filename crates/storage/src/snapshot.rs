@@ -3,12 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch, TimestampMicrosecondArray, new_null_array};
 use collet_catalog::{
-    CommitId, Contents, NewSegments, Pin, Segment, Statistics, Table, Transaction, all_fields,
+    Contents, NewSegments, Pin, Statistics, Table, TableSegment, Transaction, all_fields,
     with_field_ids,
 };
-use collet_types::{Field, Mode, Result, TableName, TableSchema, Value, logical_bytes};
+use collet_definitions::{Partition, TableDefinition, TableKind};
+use collet_types::{Field, Mode, Result, TableName, TableSchema, Type, UTC, Value, logical_bytes};
 
 use crate::arrays::descend;
 use crate::mapping::{fields_along, type_at};
@@ -21,7 +22,7 @@ pub struct TableSnapshot(Arc<Version>);
 
 struct Version {
     name: TableName,
-    schema: Arc<TableSchema>,
+    definition: Arc<TableDefinition>,
     blocks: Vec<Block>,
     row_count: u64,
     /// `None` for batches in memory, which are not measured.
@@ -29,17 +30,16 @@ struct Version {
     _pin: Option<Arc<Pin>>,
 }
 
-/// The unit of reading: one segment, or one batch in memory. It has at least one row.
+/// The unit of reading: one segment, or one batch in memory. It has at least one live row.
 #[derive(Clone, Debug)]
 pub struct Block {
     pub(crate) rows: Rows,
-    pub(crate) first_row_id: i64,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) enum Rows {
-    Segment(Arc<Segment>),
-    Batch(RecordBatch),
+    Segment(Arc<TableSegment>),
+    Batch { batch: RecordBatch, first_row_id: i64 },
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -53,11 +53,34 @@ pub struct ColumnStatistics {
 }
 
 impl Block {
+    /// The length of its columns, which hold deleted rows too.
     pub fn row_count(&self) -> usize {
         match &self.rows {
-            Rows::Segment(segment) => segment.row_count as usize,
-            Rows::Batch(batch) => batch.num_rows(),
+            Rows::Segment(placed) => placed.segment.row_count as usize,
+            Rows::Batch { batch, .. } => batch.num_rows(),
         }
+    }
+
+    pub fn live_count(&self) -> usize {
+        match &self.rows {
+            Rows::Segment(placed) => placed.live_count() as usize,
+            Rows::Batch { batch, .. } => batch.num_rows(),
+        }
+    }
+
+    pub fn partition(&self) -> Partition {
+        match &self.rows {
+            Rows::Segment(placed) => placed.partition,
+            Rows::Batch { .. } => Partition::Unpartitioned,
+        }
+    }
+
+    /// The start of its partition, for each row.
+    pub fn partition_times(&self) -> ArrayRef {
+        let Partition::From(time) = self.partition() else {
+            return new_null_array(&Type::Timestamp.arrow_type(), self.row_count());
+        };
+        Arc::new(TimestampMicrosecondArray::from_value(time, self.row_count()).with_timezone(UTC))
     }
 }
 
@@ -65,14 +88,14 @@ impl TableSnapshot {
     /// A table as `transaction` sees it, with the transaction's own changes.
     pub fn of(transaction: &Transaction, table: &Table) -> Result<Self> {
         let (contents, pin) = (transaction.contents(table)?, Some(transaction.pin()));
-        Ok(Self::from_contents(table.name.clone(), table.schema().clone(), contents, pin))
+        Ok(Self::from_contents(table.name.clone(), table.definition.clone(), contents, pin))
     }
 
     /// Segments that no table holds, written with `schema`. They are deleted with the last clone.
     pub fn from_segments(name: TableName, schema: Arc<TableSchema>, new: &NewSegments) -> Self {
         let mut contents = Contents::default();
-        contents.append(new, 0, CommitId::default());
-        Self::from_contents(name, with_field_ids(schema), Arc::new(contents), None)
+        contents.append(new, 0);
+        Self::from_contents(name, plain(with_field_ids(schema)), Arc::new(contents), None)
     }
 
     /// Batches with the canonical encoding of `schema`.
@@ -81,23 +104,36 @@ impl TableSnapshot {
         for batch in all.into_iter().filter(|batch| batch.num_rows() > 0) {
             let first_row_id = row_count as i64;
             row_count += batch.num_rows() as u64;
-            blocks.push(Block { rows: Rows::Batch(batch), first_row_id });
+            blocks.push(Block { rows: Rows::Batch { batch, first_row_id } });
         }
-        Self(Arc::new(Version { name, schema, blocks, row_count, contents: None, _pin: None }))
+        Self(Arc::new(Version {
+            name,
+            definition: plain(schema),
+            blocks,
+            row_count,
+            contents: None,
+            _pin: None,
+        }))
     }
 
-    fn from_contents(
+    /// `pin` keeps the files of `contents`.
+    pub fn from_contents(
         name: TableName,
-        schema: Arc<TableSchema>,
+        definition: Arc<TableDefinition>,
         contents: Arc<Contents>,
-        _pin: Option<Arc<Pin>>,
+        pin: Option<Arc<Pin>>,
     ) -> Self {
-        let blocks = contents.segments.iter().map(|placed| Block {
-            rows: Rows::Segment(placed.segment.clone()),
-            first_row_id: placed.first_row_id,
-        });
+        let blocks =
+            contents.live_segments().map(|placed| Block { rows: Rows::Segment(placed.clone()) });
         let (blocks, row_count) = (blocks.collect(), contents.row_count);
-        Self(Arc::new(Version { name, schema, blocks, row_count, contents: Some(contents), _pin }))
+        Self(Arc::new(Version {
+            name,
+            definition,
+            blocks,
+            row_count,
+            contents: Some(contents),
+            _pin: pin,
+        }))
     }
 
     pub fn name(&self) -> &TableName {
@@ -105,7 +141,11 @@ impl TableSnapshot {
     }
 
     pub fn schema(&self) -> &TableSchema {
-        &self.0.schema
+        &self.0.definition.schema
+    }
+
+    pub fn definition(&self) -> &Arc<TableDefinition> {
+        &self.0.definition
     }
 
     pub fn row_count(&self) -> u64 {
@@ -124,12 +164,13 @@ impl TableSnapshot {
         };
         let value_count = value_count(&contents.statistics, field);
         let estimate = contents.sketches.get(&field.id).map(|sketch| sketch.estimate());
+        let nulls = contents.measured_rows - value_count;
         ColumnStatistics {
             range: range(&contents.statistics, field),
-            null_count: Some(self.row_count() - value_count),
+            null_count: (nulls == 0 || contents.measured_rows == self.row_count()).then_some(nulls),
             distinct_count: match value_count {
                 0 => Some(0),
-                _ => estimate.map(|estimate| estimate.clamp(1, value_count)),
+                _ => estimate.map(|estimate| estimate.clamp(1, value_count.min(self.row_count()))),
             },
         }
     }
@@ -147,7 +188,7 @@ impl TableSnapshot {
             return measured.map(|leaf| leaf.logical_bytes).sum();
         }
         let arrays = self.blocks().iter().filter_map(|block| match &block.rows {
-            Rows::Batch(batch) => descend(batch.column(*column), rest).ok(),
+            Rows::Batch { batch, .. } => descend(batch.column(*column), rest).ok(),
             Rows::Segment(_) => None,
         });
         let ty = type_at(&self.schema().fields, path);
@@ -156,12 +197,14 @@ impl TableSnapshot {
 
     /// As [`ColumnStatistics::range`], for one block.
     pub fn block_range(&self, block: &Block, path: &[usize]) -> Option<(Value, Value)> {
-        let Rows::Segment(segment) = &block.rows else { return None };
+        let Rows::Segment(placed) = &block.rows else { return None };
+        let segment = &placed.segment;
         range(&segment.statistics, self.single_field(path)?)
     }
 
     pub fn block_null_count(&self, block: &Block, path: &[usize]) -> Option<u64> {
-        let Rows::Segment(segment) = &block.rows else { return None };
+        let Rows::Segment(placed) = &block.rows else { return None };
+        let segment = &placed.segment;
         Some(segment.row_count - value_count(&segment.statistics, self.single_field(path)?))
     }
 
@@ -173,6 +216,10 @@ impl TableSnapshot {
         let mut fields = fields_along(&self.schema().fields, path).ok()?;
         fields.iter().all(|field| field.mode != Mode::Repeated).then(|| fields.pop())?
     }
+}
+
+fn plain(schema: Arc<TableSchema>) -> Arc<TableDefinition> {
+    Arc::new(TableDefinition { kind: TableKind::Table, schema, properties: Default::default() })
 }
 
 fn value_count(statistics: &Statistics, field: &Field) -> u64 {

@@ -112,9 +112,18 @@ impl Storage {
             loop {
                 tokio::time::sleep(COLLECTION_INTERVAL).await;
                 let Some(storage) = storage.upgrade() else { return };
+                if let Err(error) = storage.drop_expired_tables().await {
+                    tracing::warn!("Expired tables could not be dropped: {error}");
+                }
                 storage.collect_or_warn().await;
             }
         }
+    }
+
+    async fn drop_expired_tables(&self) -> Result<()> {
+        let mut transaction = self.begin();
+        transaction.drop_expired_tables()?;
+        self.commit(transaction).await
     }
 
     async fn collect_or_warn(&self) {

@@ -4,9 +4,11 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch};
+use arrow::array::{ArrayRef, BooleanArray, BooleanBufferBuilder, Int64Array, RecordBatch};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::filter_record_batch;
 use collet_catalog::{Segment, SegmentFile, SegmentId, children};
-use collet_types::{Field, FieldId, Mode, Result};
+use collet_types::{Mode, Result};
 use futures::future::try_join_all;
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use tokio::sync::OnceCell;
@@ -35,8 +37,8 @@ pub struct SegmentStore {
     pub(crate) files: Files,
     /// Blocks of wide rows end at about this size in memory.
     pub(crate) block_bytes: u64,
-    /// Fields as they were written. An inline segment is one entry, with no field id.
-    columns: Cache<(SegmentId, Option<FieldId>), ArrayRef>,
+    /// Fields as they were written, by their paths. An inline segment is one entry, with no path.
+    columns: Cache<(SegmentId, Vec<usize>), ArrayRef>,
     footers: Cache<SegmentId, ArrowReaderMetadata>,
 }
 
@@ -88,8 +90,31 @@ impl SegmentStore {
 
     /// The INT64 that each of the block's rows keeps for life.
     pub async fn row_ids(&self, _snapshot: &TableSnapshot, block: &Block) -> Result<ArrayRef> {
-        let ids = block.first_row_id..block.first_row_id + block.row_count() as i64;
-        Ok(Arc::new(Int64Array::from_iter_values(ids)))
+        let consecutive =
+            |first| Int64Array::from_iter_values(first..first + block.row_count() as i64);
+        Ok(Arc::new(match &block.rows {
+            Rows::Batch { first_row_id, .. } => consecutive(*first_row_id),
+            Rows::Segment(at) if at.has_consecutive_ids() => consecutive(at.first_row_id() as i64),
+            Rows::Segment(at) => {
+                Int64Array::from_iter_values(at.row_ids.iter().map(|id| id as i64))
+            }
+        }))
+    }
+
+    /// Which of the block's rows have not been deleted, unless that is all of them.
+    pub async fn live_rows(&self, block: &Block) -> Result<Option<BooleanBuffer>> {
+        let Rows::Segment(placed) = &block.rows else { return Ok(None) };
+        if placed.dead.is_empty() {
+            return Ok(None);
+        }
+        if !placed.has_consecutive_ids() {
+            return Ok(Some(placed.row_ids.iter().map(|id| !placed.dead.contains(id)).collect()));
+        }
+        let (mut live, first) =
+            (BooleanBufferBuilder::new(block.row_count()), placed.first_row_id());
+        live.append_n(block.row_count(), true);
+        placed.dead.iter().for_each(|id| live.set_bit((id - first) as usize, false));
+        Ok(Some(live.finish()))
     }
 
     /// Whole rows from position `start` on: at most `max_rows`, and none beyond the block that
@@ -101,10 +126,14 @@ impl SegmentStore {
         max_rows: usize,
     ) -> Result<Option<RecordBatch>> {
         for block in snapshot.blocks() {
-            match start.checked_sub(block.row_count() as u64) {
+            match start.checked_sub(block.live_count() as u64) {
                 Some(rest) => start = rest,
                 None => {
-                    let (rows, start) = (self.read_block(snapshot, block).await?, start as usize);
+                    let (mut rows, start) =
+                        (self.read_block(snapshot, block).await?, start as usize);
+                    if let Some(live) = self.live_rows(block).await? {
+                        rows = filter_record_batch(&rows, &BooleanArray::new(live, None))?;
+                    }
                     return Ok(Some(rows.slice(start, max_rows.min(rows.num_rows() - start))));
                 }
             }
@@ -136,8 +165,8 @@ impl SegmentStore {
     ) -> Result<ArrayRef> {
         let wanted = fields_along(&of.schema().fields, path)?;
         let segment = match &block.rows {
-            Rows::Batch(batch) => return descend(batch.column(path[0]), &path[1..]),
-            Rows::Segment(segment) => segment,
+            Rows::Batch { batch, .. } => return descend(batch.column(path[0]), &path[1..]),
+            Rows::Segment(placed) => &placed.segment,
         };
         // As much of the path as the segment has; the rest was added later.
         let (mut stored_path, mut stored) = (Vec::new(), None);
@@ -155,7 +184,7 @@ impl SegmentStore {
             return descend(&absent(wanted[0], block.row_count()), &path[1..]);
         };
         let depth = stored_path.len();
-        let array = self.read_stored(segment, footer, &stored_path, stored).await?;
+        let array = self.read_stored(segment, footer, &stored_path).await?;
         descend(&adapt(array, stored, wanted[depth - 1]), &path[depth..])
     }
 
@@ -164,19 +193,18 @@ impl SegmentStore {
         segment: &Segment,
         footer: &Footer,
         path: &[usize],
-        field: &Field,
     ) -> Result<ArrayRef> {
         if let Some(file) = &segment.file {
             // Boxed, so that a hit does not carry the large state of a miss.
             let load = async { Box::pin(self.load_field(segment, file, footer, path)).await };
-            return self.columns.get((segment.id, Some(field.id)), load).await;
+            return self.columns.get((segment.id, path.to_vec()), load).await;
         }
         let load = async {
             let rows = inline::decode(&segment.inline)?;
             let overhead = rows.get_array_memory_size() - rows.get_buffer_memory_size();
             Ok((rows, segment.inline.len() + overhead))
         };
-        descend(&self.columns.get((segment.id, None), load).await?, path)
+        descend(&self.columns.get((segment.id, Vec::new()), load).await?, path)
     }
 
     async fn load_field(

@@ -51,7 +51,7 @@ fn conform_values(field: &Field, path: &str, array: &ArrayRef) -> Result<ArrayRe
     match (&field.kind, field.parameters) {
         (FieldKind::Scalar(_), None) => Ok(array.clone()),
         (FieldKind::Scalar(ty), Some(parameters)) => parameters
-            .enforce(ty, array)
+            .enforce(ty, array, field.rounding.unwrap_or_default())
             .map_err(|error| Error { message: format!("Field {path}: {error}"), ..error }),
         (FieldKind::Record(fields), _) => {
             let columns = fields.iter().enumerate().map(|(index, child)| {
@@ -65,7 +65,7 @@ fn conform_values(field: &Field, path: &str, array: &ArrayRef) -> Result<ArrayRe
 
 impl TypeParameters {
     /// Rounds values of type `ty` to the scale, and fails on one that exceeds the limit.
-    pub fn enforce(self, ty: &Type, array: &ArrayRef) -> Result<ArrayRef> {
+    pub fn enforce(self, ty: &Type, array: &ArrayRef, rounding: Rounding) -> Result<ArrayRef> {
         match (self, ty) {
             (TypeParameters::MaxLength(limit), Type::String(_)) => {
                 let suspects = array
@@ -81,11 +81,11 @@ impl TypeParameters {
                 Ok(array.clone())
             }
             (TypeParameters::Decimal { precision, scale }, Type::Numeric) => {
-                let round = |x: Numeric| x.round(scale.into(), Rounding::HalfAwayFromZero).ok();
+                let round = |x: Numeric| x.round(scale.into(), rounding).ok();
                 fit_decimals(array, precision, scale, |text| Numeric::parse(text).ok(), round)
             }
             (TypeParameters::Decimal { precision, scale }, Type::BigNumeric) => {
-                let round = |x: BigNumeric| x.round(scale.into(), Rounding::HalfAwayFromZero).ok();
+                let round = |x: BigNumeric| x.round(scale.into(), rounding).ok();
                 fit_decimals(array, precision, scale, |text| BigNumeric::parse(text).ok(), round)
             }
             _ => Err(Error::internal(format!("{ty} has the parameters {self:?}"))),

@@ -7,11 +7,13 @@ use std::fmt::Display;
 use arrow::datatypes::i256;
 use num_bigint::BigInt;
 use num_traits::Signed;
+use serde::{Deserialize, Serialize};
 
 use crate::{BigNumeric, Numeric, ValueError, ValueResult, format_float};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Rounding {
+    #[default]
     HalfAwayFromZero,
     HalfEven,
     TowardZero,

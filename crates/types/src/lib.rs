@@ -41,7 +41,7 @@ pub use encoding::{INTERVAL_BYTES, UTC, element_field, struct_fields};
 pub use error::{Error, Reason, Result, Span, ValueError, ValueResult};
 pub use interval_text::IntervalField;
 pub use key::{compare_values, float_key, key_type, to_key};
-pub use name::{DatasetName, TableName};
+pub use name::{DatasetName, RoutineName, TableName};
 pub use native::{Native, Raw};
 pub use nested::{visible_elements, visible_field, with_nulls};
 pub use number::{

@@ -48,3 +48,6 @@ impl fmt::Display for TableName {
         write!(f, "{}:{}.{}", self.project, self.dataset, self.table)
     }
 }
+
+/// Routines are named as tables are, and one may have a table's name.
+pub type RoutineName = TableName;

@@ -3,7 +3,7 @@
 use arrow::datatypes::SchemaRef;
 use serde::{Deserialize, Serialize};
 
-use crate::{StructField, Type};
+use crate::{Rounding, StructField, Type};
 
 /// Names a field, at any depth, for the life of its table, whatever it is renamed to.
 /// The catalog assigns ids from 1; 0 means that the field is not yet part of a table.
@@ -42,6 +42,12 @@ pub struct Field {
     pub mode: Mode,
     pub parameters: Option<TypeParameters>,
     pub description: Option<String>,
+    /// The SQL of the value that a row gets if it gives none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default: Option<String>,
+    /// How a decimal is rounded when it is written, if that was stated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rounding: Option<Rounding>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -66,6 +72,8 @@ impl Field {
             mode,
             parameters: None,
             description: None,
+            default: None,
+            rounding: None,
         }
     }
 

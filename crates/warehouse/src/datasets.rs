@@ -1,55 +1,29 @@
 //! Projects and datasets.
 
-use collet_analyzer::with_default_collation;
+use std::sync::Arc;
+
+use collet_analyzer::definition::with_default_collation;
 use collet_catalog::Transaction;
-use collet_types::{Collation, DatasetName, Result, TableName, TableSchema};
+use collet_definitions::{DatasetProperties, TableDefinition, TableKind};
+use collet_types::{DatasetName, Result, TableName};
 
 use crate::access::{Action, Resource, authorize};
-use crate::properties::{DEFAULT_LOCATION, Stored};
 use crate::results::is_results_dataset;
-use crate::{Principal, Properties, Warehouse};
+use crate::{Dataset, Principal, Warehouse};
 
-#[derive(Clone, Debug)]
-pub struct Dataset {
-    pub name: DatasetName,
-    pub location: String,
-    pub properties: Properties,
-    pub created_ms: i64,
-    pub modified_ms: i64,
-    /// Differs between any two versions.
-    pub etag: String,
-}
-
-impl Dataset {
-    pub(crate) fn of(dataset: &collet_catalog::Dataset) -> Result<Self> {
-        let stored = Stored::read(&dataset.properties)?;
-        Ok(Self {
-            name: dataset.name.clone(),
-            location: stored.location.unwrap_or_else(|| DEFAULT_LOCATION.into()),
-            properties: stored.properties,
-            created_ms: dataset.created_ms,
-            modified_ms: dataset.modified_ms,
-            etag: dataset.etag(),
-        })
-    }
-}
-
-/// That of a dataset which is missing is binary.
-pub(crate) fn default_collation(
-    transaction: &Transaction,
-    name: &DatasetName,
-) -> Result<Collation> {
-    let Some(dataset) = transaction.find_dataset(name) else { return Ok(Collation::Binary) };
-    Ok(Stored::read(&dataset.properties)?.properties.default_collation)
-}
-
-/// `schema`, with what the new table `name` inherits from its dataset.
+/// `definition`, with what the new table `name` inherits from its dataset.
 pub(crate) fn in_dataset(
-    schema: TableSchema,
+    mut definition: TableDefinition,
     transaction: &Transaction,
     name: &TableName,
-) -> Result<TableSchema> {
-    Ok(with_default_collation(schema, default_collation(transaction, &name.dataset_name())?))
+) -> Result<TableDefinition> {
+    let dataset = transaction.dataset(&name.dataset_name())?;
+    if definition.kind == TableKind::Table {
+        let schema = Arc::unwrap_or_clone(definition.schema);
+        definition.schema =
+            with_default_collation(schema, dataset.properties.default_collation).into();
+    }
+    Ok(definition)
 }
 
 impl Warehouse {
@@ -65,21 +39,20 @@ impl Warehouse {
         &self,
         principal: &Principal,
         name: &DatasetName,
-        location: Option<String>,
-        properties: Properties,
-    ) -> Result<Dataset> {
+        properties: DatasetProperties,
+    ) -> Result<Arc<Dataset>> {
         authorize(principal, Action::Write, Resource::Dataset(name))?;
-        let (target, stored) = (name.clone(), properties.for_dataset(location)?);
+        let target = name.clone();
         self.shared
-            .redefine(move |_, transaction| transaction.create_dataset(&target, stored))
+            .redefine(move |_, transaction| transaction.create_dataset(&target, properties))
             .await?;
         self.dataset(principal, name).await
     }
 
-    pub async fn dataset(&self, principal: &Principal, name: &DatasetName) -> Result<Dataset> {
+    pub async fn dataset(&self, principal: &Principal, name: &DatasetName) -> Result<Arc<Dataset>> {
         authorize(principal, Action::Read, Resource::Dataset(name))?;
         self.flush_results_in(name).await?;
-        Dataset::of(&*self.shared.storage.begin().dataset(name)?)
+        self.shared.storage.begin().dataset(name)
     }
 
     /// In order of name. A dataset is hidden if its name starts with an underscore.
@@ -88,7 +61,7 @@ impl Warehouse {
         principal: &Principal,
         project: &str,
         with_hidden: bool,
-    ) -> Result<Vec<Dataset>> {
+    ) -> Result<Vec<Arc<Dataset>>> {
         authorize(principal, Action::Read, Resource::Project(project))?;
         if with_hidden {
             self.shared.flush().await?;
@@ -98,7 +71,7 @@ impl Warehouse {
                 && authorize(principal, Action::Read, Resource::Dataset(name)).is_ok()
         };
         let all = self.shared.storage.begin().datasets(project);
-        all.iter().filter(|found| is_listed(&found.name)).map(|found| Dataset::of(found)).collect()
+        Ok(all.into_iter().filter(|found| is_listed(&found.name)).collect())
     }
 
     /// Nothing else changes the dataset between `edit` seeing it and the commit.
@@ -106,14 +79,14 @@ impl Warehouse {
         &self,
         principal: &Principal,
         name: &DatasetName,
-        edit: impl FnOnce(&Dataset) -> Result<Properties> + Send + 'static,
-    ) -> Result<Dataset> {
+        edit: impl FnOnce(&Dataset) -> Result<DatasetProperties> + Send + 'static,
+    ) -> Result<Arc<Dataset>> {
         authorize(principal, Action::Write, Resource::Dataset(name))?;
         let target = name.clone();
         let update = self.shared.redefine(move |_, transaction| {
-            let current = Dataset::of(&*transaction.dataset(&target)?)?;
-            transaction
-                .update_dataset(&target, edit(&current)?.for_dataset(Some(current.location))?)
+            let current = transaction.dataset(&target)?;
+            let location = current.properties.location.clone();
+            transaction.update_dataset(&target, DatasetProperties { location, ..edit(&current)? })
         });
         update.await?;
         self.dataset(principal, name).await

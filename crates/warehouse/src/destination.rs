@@ -7,15 +7,15 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use collet_catalog::{IfExists, Table};
-use collet_storage::SegmentWriter;
+use collet_definitions::{TableDefinition, TableProperties, check_clustering};
+use collet_storage::TableWriter;
 use collet_types::{Error, Field, FieldKind, Mode, Result, TableName, TableSchema};
 
+use crate::Statistics;
 use crate::access::{Action, Resource, authorize};
 use crate::datasets::in_dataset;
 use crate::jobs::Run;
-use crate::properties::{Stored, check_clustering};
 use crate::reshape::{Reshape, positions};
-use crate::{Properties, Statistics, TableDefinition};
 
 #[derive(Clone, Debug)]
 pub struct Destination {
@@ -24,7 +24,7 @@ pub struct Destination {
     pub write: WriteDisposition,
     pub updates: SchemaUpdates,
     /// For a table that the job creates.
-    pub properties: Properties,
+    pub properties: TableProperties,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,10 +58,10 @@ impl Destination {
     }
 }
 
-pub(crate) struct TableWriter {
+pub(crate) struct Appender {
     table: TableName,
     reshape: Reshape,
-    segments: SegmentWriter,
+    segments: TableWriter,
 }
 
 pub(crate) struct Written {
@@ -69,21 +69,21 @@ pub(crate) struct Written {
     pub logical_bytes: u64,
 }
 
-impl TableWriter {
+impl Appender {
     /// Appends batches of `schema` to `table`, which has a place for each of their fields.
     pub fn new(run: &Run, table: &Table, schema: &TableSchema) -> Self {
         Self {
             table: table.name.clone(),
             reshape: Reshape::new(schema, table.schema()),
-            segments: SegmentWriter::new(
+            segments: TableWriter::new(
                 run.shared.storage.segments().clone(),
-                table.schema().clone(),
+                table.definition.clone(),
             ),
         }
     }
 
     pub async fn write(&mut self, batch: RecordBatch) -> Result<()> {
-        self.segments.write(self.reshape.apply(batch)?).await
+        self.segments.write(self.reshape.apply(batch)?, None).await
     }
 
     pub async fn finish(self, run: &mut Run) -> Result<Written> {
@@ -97,11 +97,7 @@ impl TableWriter {
 
 impl Run {
     /// Readies the table for batches of `schema`, whose fields are matched to its own by name.
-    pub fn open_destination(
-        &mut self,
-        to: &Destination,
-        schema: &TableSchema,
-    ) -> Result<TableWriter> {
+    pub fn open_destination(&mut self, to: &Destination, schema: &TableSchema) -> Result<Appender> {
         authorize(&self.principal, Action::Write, Resource::Table(&to.table))?;
         if to.table.table.contains('$') {
             return Err(Error::not_implemented("partition decorators"));
@@ -109,15 +105,17 @@ impl Run {
         schema.validate()?;
         check_clustering(&to.properties.clustering, schema)?;
         let name = &to.table;
-        let inheriting = in_dataset(schema.clone(), &self.transaction, name)?;
+        let properties = to.properties.clone();
+        let definition = TableDefinition { properties, ..TableDefinition::table(schema.clone()) };
+        let definition = in_dataset(definition, &self.transaction, name)?;
+        let inheriting = definition.schema.clone();
         if to.create == CreateDisposition::IfNeeded && self.transaction.find_table(name).is_none() {
-            let (schema, properties) = (inheriting.clone(), to.properties.clone());
-            let definition = TableDefinition { schema, view: None, properties };
             // Another job may create it first, so the write disposition still applies.
-            self.transaction.create_table(name, definition.for_catalog()?, IfExists::Share)?;
+            self.transaction.create_table(name, definition, IfExists::Share)?;
         }
         let table = self.transaction.table(name)?;
-        let clustering = Stored::read(&table.definition.properties)?.properties.clustering;
+        table.definition.require_table(name)?;
+        let clustering = table.definition.properties.clustering.clone();
         if !to.properties.clustering.is_empty() && to.properties.clustering != clustering {
             return Err(Error::invalid(format!(
                 "Incompatible table partitioning specification. Expects clustering({}), but input \
@@ -133,15 +131,16 @@ impl Run {
                 self.make_room(table, schema, to.updates)?
             }
             WriteDisposition::Truncate => {
-                check_clustering(&clustering, schema)?;
-                self.transaction.truncate(name, Some(inheriting))?
+                let kept = TableDefinition::clone(&table.definition);
+                self.transaction
+                    .truncate(name, Some(TableDefinition { schema: inheriting, ..kept }))?
             }
             WriteDisposition::TruncateData => {
                 let table = self.transaction.truncate(name, None)?;
                 self.make_room(table, schema, to.updates)?
             }
         };
-        Ok(TableWriter::new(self, &table, schema))
+        Ok(Appender::new(self, &table, schema))
     }
 
     /// Changes the table's schema, as far as `updates` allows, so that rows of `schema` fit.

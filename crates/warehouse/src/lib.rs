@@ -10,7 +10,6 @@ mod destination;
 mod jobs;
 mod load;
 mod lookup;
-mod properties;
 mod query;
 mod reshape;
 mod results;
@@ -28,18 +27,17 @@ use collet_functions_time as _;
 
 pub use access::Principal;
 pub use collet_analyzer::Parameter;
-pub use collet_catalog::{JobFilter, JobState};
-pub use datasets::Dataset;
+pub use collet_catalog::{Dataset, JobFilter, JobState};
+pub use collet_definitions::Labels;
 pub use destination::{CreateDisposition, Destination, SchemaUpdates, WriteDisposition};
 pub use jobs::{
     Ddl, DdlOperation, DdlTarget, Dml, Job, JobHandle, JobName, JobOptions, LoadStatistics,
     QueryStatistics, StatementType, Statistics,
 };
 pub use load::{LoadFile, LoadRequest};
-pub use properties::{Labels, Properties};
 pub use query::QueryRequest;
 pub use reshape::select_fields;
 pub use rows::Rows;
 pub use runtime::panic_error;
-pub use tables::{Table, TableDefinition, View};
+pub use tables::Table;
 pub use warehouse::{Options, Warehouse};

@@ -10,13 +10,13 @@ use tempfile::TempPath;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::access::{Action, Resource, authorize};
-use crate::destination::TableWriter;
+use crate::destination::Appender;
 use crate::jobs::{Run, Work};
 use crate::reshape::positions;
 use crate::runtime::{blocking, join_error};
 use crate::{
-    CreateDisposition, Destination, JobHandle, JobOptions, LoadStatistics, Principal, Properties,
-    Statistics, Warehouse, WriteDisposition,
+    CreateDisposition, Destination, JobHandle, JobOptions, LoadStatistics, Principal, Statistics,
+    Warehouse, WriteDisposition,
 };
 
 #[derive(Clone, Debug)]
@@ -91,7 +91,7 @@ impl Load {
         let read_as = schema.clone();
         let parts = blocking(move || source.read(&read_as, threads)).await?;
         let table = run.transaction.table(&destination.table)?;
-        writers.resize_with(parts.len(), || TableWriter::new(run, &table, &schema));
+        writers.resize_with(parts.len(), || Appender::new(run, &table, &schema));
         let copies = parts.into_iter().zip(writers).map(|(part, writer)| async {
             AbortOnDropHandle::new(tokio::spawn(copy(part, writer))).await.map_err(join_error)?
         });
@@ -124,7 +124,7 @@ impl Load {
         let destination = &self.request.destination;
         let dataset = destination.table.dataset_name();
         if self.request.create_dataset && run.transaction.find_dataset(&dataset).is_none() {
-            run.transaction.create_dataset(&dataset, Properties::default().for_dataset(None)?)?;
+            run.transaction.create_dataset(&dataset, Default::default())?;
         }
         match destination.create {
             CreateDisposition::IfNeeded => run.transaction.dataset(&dataset).map(drop),
@@ -177,10 +177,7 @@ fn keep_types(detected: &mut [Field], existing: &[Field], relax: bool) {
     }
 }
 
-async fn copy(
-    mut part: Box<dyn Part>,
-    mut writer: TableWriter,
-) -> Result<(TableWriter, BadRecords)> {
+async fn copy(mut part: Box<dyn Part>, mut writer: Appender) -> Result<(Appender, BadRecords)> {
     loop {
         let batch;
         (batch, part) = blocking(move || Ok((part.next_batch()?, part))).await?;

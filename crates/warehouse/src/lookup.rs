@@ -1,22 +1,23 @@
 //! Finding a table by its name, whether it is in the catalog or a result that is still in memory.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use collet_analyzer::{Catalog, Relation};
-use collet_catalog::{TableKind, Transaction};
+use collet_analyzer::{BaseTable, Catalog, Environment, Options, Relation, from_syntax};
+use collet_catalog::Transaction;
+use collet_definitions::{DEFAULT_LOCATION, DatasetProperties, View};
 use collet_engine::StoredTable;
 use collet_functions::Context;
 use collet_storage::TableSnapshot;
 use collet_types::{
-    Collation, DatasetName, Error, Reason, Result, TableName, TableSchema, TimeZone, Timestamp,
+    DatasetName, Error, Reason, Result, TableName, TableSchema, TimeZone, Timestamp,
 };
 
 use crate::Principal;
 use crate::access::{Action, Resource, authorize};
-use crate::datasets::default_collation;
-use crate::properties::{DEFAULT_LOCATION, Stored};
 use crate::results::{QueryResult, is_results_dataset};
-use crate::warehouse::{Shared, now_ms};
+use crate::warehouse::Shared;
 
 pub(crate) enum Found {
     Stored(Arc<collet_catalog::Table>, Option<TableSnapshot>),
@@ -25,7 +26,7 @@ pub(crate) enum Found {
 
 impl Found {
     fn stored(transaction: &Transaction, table: Arc<collet_catalog::Table>) -> Result<Self> {
-        let has_rows = table.definition.kind == TableKind::Table;
+        let has_rows = table.definition.view().is_none();
         let snapshot = has_rows.then(|| TableSnapshot::of(transaction, &table)).transpose()?;
         Ok(Found::Stored(table, snapshot))
     }
@@ -49,11 +50,7 @@ impl Shared {
         }
         // It may have been written since `transaction` began, and it never changes.
         let newest = self.storage.begin();
-        let table = newest.table(name)?;
-        if Stored::read(&table.definition.properties)?.expires_ms.is_some_and(|at| at <= now_ms()) {
-            return Err(Error::not_found(format!("Not found: Table {name}")));
-        }
-        Found::stored(&newest, table)
+        Found::stored(&newest, newest.table(name)?)
     }
 }
 
@@ -70,28 +67,39 @@ pub(crate) fn column_list(schema: &TableSchema, names_columns: bool) -> Vec<Stri
     schema.fields.iter().filter(|_| names_columns).map(|field| field.name.clone()).collect()
 }
 
+/// Options for SQL that runs now in `project`, with no defaults or parameters.
+pub(crate) fn options(principal: &Principal, project: &str) -> Options {
+    let user = principal.user.clone();
+    Options::new(project, Context { time_zone: TimeZone::UTC, now: Timestamp::now(), user })
+}
+
+/// How analysis sees these rows.
+pub(crate) fn base_table(snapshot: TableSnapshot) -> BaseTable {
+    BaseTable {
+        definition: snapshot.definition().clone(),
+        rows: Arc::new(StoredTable::new(snapshot)),
+    }
+}
+
 /// The tables that one principal's SQL can name.
 pub(crate) struct Relations<'a> {
-    shared: &'a Shared,
-    transaction: &'a Transaction,
-    principal: &'a Principal,
+    pub shared: &'a Shared,
+    pub transaction: &'a Transaction,
+    pub principal: &'a Principal,
     /// Only for messages.
     pub location: &'a str,
+    /// The tables that have been asked for, also through views.
+    pub referenced: RefCell<BTreeSet<TableName>>,
 }
 
 impl<'a> Relations<'a> {
     pub fn new(shared: &'a Shared, transaction: &'a Transaction, principal: &'a Principal) -> Self {
-        Self { shared, transaction, principal, location: DEFAULT_LOCATION }
-    }
-
-    /// Options for SQL that runs now in `project`, with no defaults or parameters.
-    pub fn options(&self, project: &str) -> collet_analyzer::Options {
-        let user = self.principal.user.clone();
-        collet_analyzer::Options {
-            project: project.into(),
-            default_dataset: None,
-            parameters: Vec::new(),
-            context: Context { time_zone: TimeZone::UTC, now: Timestamp::now(), user },
+        Self {
+            shared,
+            transaction,
+            principal,
+            location: DEFAULT_LOCATION,
+            referenced: RefCell::default(),
         }
     }
 
@@ -101,7 +109,10 @@ impl<'a> Relations<'a> {
         sql: &str,
         columns: &[String],
     ) -> Result<TableSchema> {
-        collet_analyzer::view_schema(sql, columns, view, self, &self.options(&view.project))
+        let options = options(self.principal, &view.project);
+        let environment = Environment { catalog: self, options: &options, sql };
+        let body = collet_syntax::parse_query(sql).map_err(from_syntax);
+        body.and_then(|body| environment.view_schema(view, &body, columns))
             .map_err(|error| error.locate(sql))
     }
 }
@@ -121,16 +132,17 @@ impl Catalog for Relations<'_> {
             .find(self.transaction, name)
             .map_err(|error| in_location(error, self.location))?;
         if let Found::Stored(table, _) = &found
-            && let TableKind::View { sql, names_columns } = &table.definition.kind
+            && let Some(View { sql, names_columns }) = table.definition.view()
         {
             let columns = column_list(table.schema(), *names_columns);
             return Ok(Relation::View { sql: sql.clone(), columns });
         }
         let snapshot = found.snapshot().ok_or_else(|| Error::internal("a table has no rows"))?;
-        Ok(Relation::Table(Arc::new(StoredTable::new(snapshot))))
+        self.referenced.borrow_mut().insert(name.clone());
+        Ok(Relation::Table(base_table(snapshot)))
     }
 
-    fn default_collation(&self, dataset: &DatasetName) -> Result<Collation> {
-        default_collation(self.transaction, dataset)
+    fn dataset(&self, name: &DatasetName) -> Option<DatasetProperties> {
+        self.transaction.find_dataset(name).map(|dataset| dataset.properties.clone())
     }
 }

@@ -8,7 +8,8 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use collet_catalog::{IfExists, NewSegments, TableDefinition, Transaction};
+use collet_catalog::{IfExists, NewSegments, Transaction};
+use collet_definitions::{DatasetProperties, TableDefinition};
 use collet_engine::BatchStream;
 use collet_storage::{SegmentWriter, Storage, TableSnapshot};
 use collet_types::{DatasetName, Result, TableName, TableSchema, logical_bytes};
@@ -19,7 +20,6 @@ use uuid::Uuid;
 
 use crate::Principal;
 use crate::jobs::Run;
-use crate::properties::Stored;
 use crate::warehouse::now_ms;
 
 const LIFETIME_MS: i64 = 24 * 60 * 60 * 1000;
@@ -97,8 +97,10 @@ impl QueryResult {
         matches!(self.rows, ResultRows::Batches(_))
     }
 
-    pub fn expires_ms(&self) -> i64 {
-        self.created_ms + LIFETIME_MS
+    pub fn definition(&self) -> TableDefinition {
+        let mut definition = TableDefinition::table((*self.schema).clone());
+        definition.properties.expires_ms = Some(self.created_ms + LIFETIME_MS);
+        definition
     }
 
     pub fn snapshot(&self) -> TableSnapshot {
@@ -129,12 +131,11 @@ impl QueryResult {
     ) -> Result<Kept> {
         let dataset = self.name.dataset_name();
         if transaction.find_dataset(&dataset).is_none() {
-            transaction.create_dataset(&dataset, Stored::default().write()?)?;
+            let properties =
+                DatasetProperties { max_time_travel_hours: Some(0), ..Default::default() };
+            transaction.create_dataset(&dataset, properties)?;
         }
-        let mut definition = TableDefinition::table((*self.schema).clone());
-        let stored = Stored { expires_ms: Some(self.expires_ms()), ..Stored::default() };
-        definition.properties = stored.write()?;
-        let table = transaction.create_table(&self.name, definition, IfExists::Fail)?;
+        let table = transaction.create_table(&self.name, self.definition(), IfExists::Fail)?;
         let kept = Kept::of(&table, results.memory_of(&segments));
         transaction.append(&self.name, segments)?;
         Ok(kept)
@@ -193,10 +194,11 @@ impl Results {
     }
 
     fn memory_of(&self, new: &NewSegments) -> usize {
-        let bytes = new.segments.iter().map(|segment| match &segment.file {
-            Some(file) if self.files_are_in_memory => file.footer.end as usize,
-            _ => segment.inline.len(),
-        });
+        let bytes =
+            new.segments.iter().map(|new| &new.segment).map(|segment| match &segment.file {
+                Some(file) if self.files_are_in_memory => file.footer.end as usize,
+                _ => segment.inline.len(),
+            });
         bytes.sum()
     }
 

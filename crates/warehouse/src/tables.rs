@@ -2,94 +2,57 @@
 
 use std::sync::Arc;
 
-use collet_catalog::{IfExists, TableKind, Transaction};
+use collet_catalog::{IfExists, Transaction};
+use collet_definitions::{DEFAULT_LOCATION, TableDefinition, View};
 use collet_types::{DatasetName, Result, TableName, TableSchema};
 
 use crate::access::{Action, Resource, authorize};
 use crate::datasets::in_dataset;
 use crate::lookup::{Found, Relations, column_list};
-use crate::properties::{DEFAULT_LOCATION, Stored};
 use crate::warehouse::Shared;
-use crate::{Dataset, Principal, Properties, Warehouse};
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct TableDefinition {
-    /// A view takes the descriptions from here, and its fields from its query.
-    pub schema: TableSchema,
-    pub view: Option<View>,
-    pub properties: Properties,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct View {
-    pub sql: String,
-    /// Whether the names in the schema replace those that `sql` gives.
-    pub names_columns: bool,
-}
+use crate::{Principal, Warehouse};
 
 #[derive(Clone, Debug)]
 pub struct Table {
     pub name: TableName,
-    pub definition: TableDefinition,
+    pub definition: Arc<TableDefinition>,
     pub location: String,
     pub created_ms: i64,
     pub modified_ms: i64,
-    pub expires_ms: Option<i64>,
     /// Differs between any two versions.
     pub etag: String,
     /// Rows and logical bytes. Lists leave them out, as finding them may read the disk.
     pub size: Option<(u64, u64)>,
 }
 
-impl TableDefinition {
-    pub(crate) fn for_catalog(self) -> Result<collet_catalog::TableDefinition> {
-        Ok(collet_catalog::TableDefinition {
-            kind: match self.view {
-                Some(View { sql, names_columns }) => TableKind::View { sql, names_columns },
-                None => TableKind::Table,
-            },
-            properties: self.properties.for_table(&self.schema)?,
-            schema: Arc::new(self.schema),
-        })
-    }
-
-    /// Gives a view the fields of its query.
-    fn resolve(
-        mut self,
-        view_schema: impl FnOnce(&str, &[String]) -> Result<TableSchema>,
-    ) -> Result<Self> {
-        if let Some(View { sql, names_columns }) = &self.view {
-            let schema = view_schema(sql, &column_list(&self.schema, *names_columns))?;
-            let described = std::mem::replace(&mut self.schema, schema);
-            for (field, described) in self.schema.fields.iter_mut().zip(described.fields) {
-                if field.name == described.name && field.ty() == described.ty() {
-                    *field = described;
-                }
+/// Gives a view the fields of its query, with the descriptions that it has for them.
+fn resolve_view(
+    mut definition: TableDefinition,
+    view_schema: impl FnOnce(&str, &[String]) -> Result<TableSchema>,
+) -> Result<TableDefinition> {
+    if let Some(View { sql, names_columns }) = definition.view() {
+        let mut schema = view_schema(sql, &column_list(&definition.schema, *names_columns))?;
+        for (field, described) in schema.fields.iter_mut().zip(&definition.schema.fields) {
+            if field.name == described.name && field.ty() == described.ty() {
+                field.clone_from(described);
             }
         }
-        Ok(self)
+        definition.schema = Arc::new(schema);
     }
+    Ok(definition)
 }
 
 impl Table {
-    fn of(table: &collet_catalog::Table, location: &str) -> Result<Self> {
-        let Stored { properties, expires_ms, .. } = Stored::read(&table.definition.properties)?;
-        let view = match &table.definition.kind {
-            TableKind::Table => None,
-            TableKind::View { sql, names_columns } => {
-                Some(View { sql: sql.clone(), names_columns: *names_columns })
-            }
-        };
-        Ok(Self {
+    fn of(table: &collet_catalog::Table, location: &str) -> Self {
+        Self {
             name: table.name.clone(),
-            definition: TableDefinition { schema: (**table.schema()).clone(), view, properties },
+            definition: table.definition.clone(),
             location: location.into(),
             created_ms: table.created_ms,
-            modified_ms: table.modified_ms,
-            expires_ms,
+            modified_ms: table.version.time_ms(),
             etag: table.etag(),
             size: None,
-        })
+        }
     }
 }
 
@@ -99,26 +62,21 @@ impl Shared {
         let size = Some(
             found.snapshot().map_or((0, 0), |rows| (rows.row_count(), rows.logical_bytes(&[]))),
         );
-        let location = match transaction.find_dataset(&name.dataset_name()) {
-            Some(dataset) => Dataset::of(&dataset)?.location,
-            None => DEFAULT_LOCATION.into(),
-        };
-        match found {
-            Found::Stored(table, _) => Ok(Table { size, ..Table::of(&table, &location)? }),
-            Found::Held(result) => Ok(Table {
+        let dataset = transaction.find_dataset(&name.dataset_name());
+        let location =
+            dataset.as_ref().map_or(DEFAULT_LOCATION, |found| found.properties.location());
+        Ok(match found {
+            Found::Stored(table, _) => Table { size, ..Table::of(&table, location) },
+            Found::Held(result) => Table {
                 name: name.clone(),
-                definition: TableDefinition {
-                    schema: (*result.schema).clone(),
-                    ..Default::default()
-                },
-                location,
+                definition: Arc::new(result.definition()),
+                location: location.into(),
                 created_ms: result.created_ms,
                 modified_ms: result.created_ms,
-                expires_ms: Some(result.expires_ms()),
                 etag: name.table.clone(),
                 size,
-            }),
-        }
+            },
+        })
     }
 }
 
@@ -133,12 +91,11 @@ impl Warehouse {
         let (caller, target) = (principal.clone(), name.clone());
         let create = self.shared.redefine(move |shared, transaction| {
             let relations = Relations::new(shared, transaction, &caller);
-            let mut definition =
-                definition.resolve(|sql, columns| relations.view_schema(&target, sql, columns))?;
-            if definition.view.is_none() {
-                definition.schema = in_dataset(definition.schema, transaction, &target)?;
-            }
-            transaction.create_table(&target, definition.for_catalog()?, IfExists::Fail).map(drop)
+            let definition = resolve_view(definition, |sql, columns| {
+                relations.view_schema(&target, sql, columns)
+            })?;
+            let definition = in_dataset(definition, transaction, &target)?;
+            transaction.create_table(&target, definition, IfExists::Fail).map(drop)
         });
         create.await?;
         self.table(principal, name).await
@@ -155,9 +112,9 @@ impl Warehouse {
         principal: &Principal,
         name: &DatasetName,
     ) -> Result<Vec<Table>> {
-        let location = self.dataset(principal, name).await?.location;
+        let dataset = self.dataset(principal, name).await?;
         let tables = self.shared.storage.begin().tables(name)?;
-        tables.iter().map(|table| Table::of(table, &location)).collect()
+        Ok(tables.iter().map(|table| Table::of(table, dataset.properties.location())).collect())
     }
 
     /// Nothing else changes the definition between `edit` seeing it and the commit. A table keeps
@@ -173,13 +130,13 @@ impl Warehouse {
         let update = self.shared.redefine(move |shared, transaction| {
             let current = shared.describe(transaction, &target)?;
             let relations = Relations::new(shared, transaction, &caller);
-            let definition = edit(&current)?.resolve(|sql, columns| {
+            let definition = resolve_view(edit(&current)?, |sql, columns| {
                 // A view whose tables are gone can still be described anew.
-                let TableDefinition { schema, view, .. } = current.definition;
-                let as_it_was = Some(schema).filter(|_| view.is_some_and(|view| view.sql == sql));
+                let is_same = current.definition.view().is_some_and(|view| view.sql == sql);
+                let as_it_was = is_same.then(|| (*current.definition.schema).clone());
                 relations.view_schema(&target, sql, columns).or_else(|error| as_it_was.ok_or(error))
             })?;
-            transaction.update_table(&target, definition.for_catalog()?).map(drop)
+            transaction.update_table(&target, definition).map(drop)
         });
         update.await?;
         self.table(principal, name).await

@@ -1,18 +1,17 @@
 //! Tables and views by name.
 
 use std::mem::take;
-use std::sync::Arc;
 
-use collet_plan::{Plan, Scan, ScanSource, Table};
+use collet_plan::{Plan, Scan, ScanSource};
 use collet_syntax::Span;
-use collet_syntax::ast::{self, Ident};
-use collet_types::{DatasetName, Error, Reason, Result, TableName};
+use collet_syntax::ast;
+use collet_types::{Error, Reason, Result, TableName};
 
 use super::{Output, Rows};
-use crate::Relation;
 use crate::analyzer::Analyzer;
 use crate::error::{bail, from_syntax, not_implemented};
 use crate::scope::same_name;
+use crate::{BaseTable, Relation};
 
 /// BigQuery's limit.
 const MAX_VIEW_DEPTH: usize = 16;
@@ -53,30 +52,7 @@ impl Analyzer<'_> {
         Ok(relation)
     }
 
-    /// The default dataset does not reach into the body of a view.
-    pub fn table_name(&self, path: &ast::Path) -> Result<TableName> {
-        match (path.parts.as_slice(), &self.options.default_dataset) {
-            ([table], Some(default)) if self.views.is_empty() => Ok(default.table(&table.name)),
-            ([dataset @ .., table], _) if !dataset.is_empty() => {
-                Ok(self.dataset_name(dataset, path)?.table(&table.name))
-            }
-            _ => Err(Error::invalid(format!(
-                "Table \"{path}\" must be qualified with a dataset (e.g. dataset.table)."
-            ))),
-        }
-    }
-
-    /// `parts` are those of `path` that name a dataset.
-    pub fn dataset_name(&self, parts: &[Ident], path: &ast::Path) -> Result<DatasetName> {
-        let default_project = self.views.last().map_or(&self.options.project, |view| &view.project);
-        match parts {
-            [dataset] => Ok(DatasetName::new(default_project, &dataset.name)),
-            [project, dataset] => Ok(DatasetName::new(&project.name, &dataset.name)),
-            _ => bail!(path.span, "Invalid name: `{path}` has too many parts"),
-        }
-    }
-
-    fn scan(&mut self, table: Arc<dyn Table>) -> Rows {
+    fn scan(&mut self, BaseTable { rows: table, .. }: BaseTable) -> Rows {
         let (mut outputs, mut columns) = (Vec::new(), Vec::new());
         for (index, field) in table.schema().fields.iter().enumerate() {
             let column = self.ids.column(&field.name, field.ty());

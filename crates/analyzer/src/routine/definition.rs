@@ -36,10 +36,7 @@ impl Analyzer<'_> {
             true if !create.head.or_replace => bail!(name.span, "Function {name} already exists"),
             _ => {}
         }
-        // A function that is never called reads no table.
-        let relations = self.relations.clone();
         self.check_body(&routine)?;
-        self.relations = relations;
         self.routines.temporary.insert(key, routine);
         Ok(())
     }

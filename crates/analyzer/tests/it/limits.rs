@@ -30,9 +30,12 @@ fn the_deepest_trees_fit_the_stack() {
 fn views_nest_only_so_deep() {
     with_query_stack(|| {
         let mut tables = Tables::new();
-        tables.run("CREATE VIEW v0 AS SELECT 1 AS x").unwrap();
-        let mut create = |n| tables.run(&format!("CREATE VIEW v{n} AS SELECT x FROM d.v{}", n - 1));
-        let (depth, error) = (1..).find_map(|n| Some((n, create(n).err()?))).unwrap();
+        tables.add_view("v0", "SELECT 1 AS x");
+        let mut read = |n| {
+            tables.add_view(&format!("v{n}"), &format!("SELECT x FROM d.v{}", n - 1));
+            tables.run(&format!("SELECT x FROM v{n}"))
+        };
+        let (depth, error) = (1..).find_map(|n| Some((n, read(n).err()?))).unwrap();
         assert_eq!(depth, 16);
         assert!(error.message.starts_with("Too many nested views"), "{error}");
     });

@@ -1,13 +1,18 @@
-//! A catalog that holds whatever the analyzed statements create.
+//! A catalog of two empty tables.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use collet_analyzer::{Analysis, Catalog, Options, Parameter, Relation, Statement, analyze};
+use collet_analyzer::{
+    BaseTable, Catalog, Environment, Options, Parameter, Relation, TemporaryFunction, from_syntax,
+};
 use collet_functions::Context;
-use collet_plan::{ColumnStatistics, Table};
+use collet_plan::{ColumnStatistics, Query, Table};
+use collet_syntax::ast::{Dml, Statement, StatementKind};
+use collet_syntax::parse_script;
 use collet_types::{
-    Collation, DatasetName, Error, Result, TableName, TableSchema, TimeZone, Timestamp, Type, Value,
+    DatasetName, Error, Field, Result, StructField, TableName, TableSchema, TimeZone, Timestamp,
+    Type, Value,
 };
 
 #[derive(Debug)]
@@ -38,23 +43,32 @@ impl Catalog for Tables {
         let missing = || Error::not_found(format!("Not found: Table {name}"));
         self.0.get(name).cloned().ok_or_else(missing)
     }
-
-    fn default_collation(&self, _: &DatasetName) -> Result<Collation> {
-        Ok(Collation::Binary)
-    }
 }
 
 impl Tables {
     /// Starts with the tables `t` and `u`.
     pub fn new() -> Self {
-        let mut tables = Tables(HashMap::new());
-        tables.run("CREATE TABLE t (id INT64, name STRING, price NUMERIC)").unwrap();
-        tables.run("CREATE TABLE u (id FLOAT64, tags ARRAY<STRUCT<k STRING, v INT64>>)").unwrap();
-        tables
+        let tag = Type::structure([
+            StructField::new("k", Type::STRING),
+            StructField::new("v", Type::Int64),
+        ]);
+        let t = vec![("id", Type::Int64), ("name", Type::STRING), ("price", Type::Numeric)];
+        let u = vec![("id", Type::Float64), ("tags", Type::array(tag))];
+        Tables(HashMap::from([("t", t), ("u", u)].map(|(name, columns)| {
+            let name = DatasetName::new("p", "d").table(name);
+            let fields = columns.iter().map(|(name, ty)| Field::new(*name, ty)).collect();
+            let rows = Arc::new(EmptyTable(name.clone(), TableSchema::new(fields)));
+            (name, Relation::Table(BaseTable::plain(rows)))
+        })))
     }
 
-    /// Analyzes `sql`, where `@day` is a STRING and `@n` an INT64.
-    pub fn run(&mut self, sql: &str) -> Result<Analysis> {
+    pub fn add_view(&mut self, name: &str, sql: &str) {
+        let view = Relation::View { sql: sql.into(), columns: Vec::new() };
+        self.0.insert(DatasetName::new("p", "d").table(name), view);
+    }
+
+    /// Analyzes a query, after any temporary functions, where `@day` is a STRING and `@n` an INT64.
+    pub fn run(&self, sql: &str) -> Result<Query> {
         let parameter = |name: &str, ty, value| Parameter { name: Some(name.into()), ty, value };
         self.run_with(
             sql,
@@ -65,24 +79,30 @@ impl Tables {
         )
     }
 
-    pub fn run_with(&mut self, sql: &str, parameters: Vec<Parameter>) -> Result<Analysis> {
-        let options = Options {
-            project: "p".into(),
-            default_dataset: Some(DatasetName::new("p", "d")),
-            parameters,
-            context: Context { time_zone: TimeZone::UTC, now: Timestamp(0), user: "me".into() },
-        };
-        let analysis = analyze(sql, self, &options).map_err(|error| error.locate(sql))?;
-        match analysis.statement.clone() {
-            Statement::CreateTable(table) => {
-                let empty = EmptyTable(table.name.clone(), table.schema);
-                self.0.insert(table.name, Relation::Table(Arc::new(empty)));
+    pub fn run_with(&self, sql: &str, parameters: Vec<Parameter>) -> Result<Query> {
+        let context = Context { time_zone: TimeZone::UTC, now: Timestamp(0), user: "me".into() };
+        let default_dataset = Some(DatasetName::new("p", "d"));
+        let mut options = Options { default_dataset, parameters, ..Options::new("p", context) };
+        for Statement { kind, span } in
+            parse_script(sql).map_err(|error| from_syntax(error).locate(sql))?
+        {
+            let environment = Environment { catalog: self, options: &options, sql };
+            match kind {
+                StatementKind::CreateFunction(create) => {
+                    options
+                        .temporary_functions
+                        .push(TemporaryFunction { create: create.into(), span });
+                }
+                StatementKind::Query(query) => {
+                    return environment.query(&query).map_err(|error| error.locate(sql));
+                }
+                StatementKind::Dml(dml) => {
+                    let Dml::Insert(insert) = *dml;
+                    return environment.insert(&insert).map(|insert| insert.query);
+                }
+                other => panic!("{other:?}"),
             }
-            Statement::CreateView(view) => {
-                self.0.insert(view.name, Relation::View { sql: view.sql, columns: Vec::new() });
-            }
-            _ => {}
         }
-        Ok(analysis)
+        panic!("no query in {sql}")
     }
 }

@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use collet_catalog::{
-    Catalog, IfExists, JobFilter, JobRecord, JobState, NewSegments, Properties, Segment, SegmentId,
-    Table, TableDefinition, Transaction, all_fields,
+    Catalog, IfExists, JobFilter, JobRecord, JobState, NewSegment, NewSegments, RowIds, Segment,
+    SegmentId, Table, Transaction, all_fields,
+};
+use collet_definitions::{
+    About, DatasetProperties, TableDefinition, TableKind, TableProperties, View,
 };
 use collet_types::{
     DatasetName, Field, Mode, Reason, Result, StructField, TableName, TableSchema, Type,
@@ -37,7 +40,7 @@ fn commit<T>(catalog: &Arc<Catalog>, change: impl FnOnce(&mut Transaction) -> Re
 fn with_table(catalog: Result<Arc<Catalog>>) -> Arc<Catalog> {
     let catalog = catalog.unwrap();
     commit(&catalog, |transaction| {
-        transaction.create_dataset(&dataset(), Properties::new())?;
+        transaction.create_dataset(&dataset(), Default::default())?;
         transaction.create_table(&name(), plain(), IfExists::Fail)
     });
     catalog
@@ -52,7 +55,8 @@ fn append(transaction: &mut Transaction, name: &TableName, row_count: u64) -> Re
         file: None,
         inline: Default::default(),
     };
-    transaction.append(name, NewSegments { segments: vec![segment.into()], ..Default::default() })
+    let segments = vec![NewSegment { segment: segment.into(), partition: Default::default() }];
+    transaction.append(name, NewSegments { segments, ..Default::default() })
 }
 
 fn appending(catalog: &Arc<Catalog>, row_count: u64) -> Transaction {
@@ -62,9 +66,9 @@ fn appending(catalog: &Arc<Catalog>, row_count: u64) -> Transaction {
 }
 
 /// The first row id and the row count of each segment.
-fn rows(transaction: &Transaction, name: &TableName) -> Vec<(i64, u64)> {
+fn rows(transaction: &Transaction, name: &TableName) -> Vec<(u64, u64)> {
     let contents = transaction.contents(&transaction.table(name).unwrap()).unwrap();
-    contents.segments.iter().map(|at| (at.first_row_id, at.segment.row_count)).collect()
+    contents.live_segments().map(|at| (at.first_row_id(), at.segment.row_count)).collect()
 }
 
 fn job(id: &str, created_ms: i64, state: JobState) -> JobRecord {
@@ -82,7 +86,10 @@ fn errors_are_bigquerys() {
     let (no_table, no_dataset) = (dataset().table("x"), DatasetName::new("p", "x").table("t"));
     txn.create_table(
         &dataset().table("v"),
-        TableDefinition::view("", TableSchema::default()),
+        TableDefinition::new(
+            TableKind::View(View { sql: "".into(), names_columns: false }),
+            TableSchema::default(),
+        ),
         IfExists::Fail,
     )
     .unwrap();
@@ -93,7 +100,10 @@ fn errors_are_bigquerys() {
             message(txn.table_in(&no_table, "US")),
             "Not found: Table p:d.x was not found in location US",
         ),
-        (message(txn.create_dataset(&dataset(), Properties::new())), "Already Exists: Dataset p:d"),
+        (
+            message(txn.create_dataset(&dataset(), Default::default())),
+            "Already Exists: Dataset p:d",
+        ),
         (
             message(txn.create_table(&name(), plain(), IfExists::Fail)),
             "Already Exists: Table p:d.t",
@@ -110,7 +120,7 @@ fn errors_are_bigquerys() {
     ] {
         assert_eq!(actual, expected);
     }
-    let bad_name = txn.create_dataset(&DatasetName::new("p", "a-b"), Properties::new());
+    let bad_name = txn.create_dataset(&DatasetName::new("p", "a-b"), Default::default());
     assert!(message(bad_name).starts_with("Invalid dataset ID \"a-b\""));
 }
 
@@ -134,7 +144,7 @@ fn a_transaction_reads_its_snapshot_and_its_own_changes() {
 #[test]
 fn an_append_is_checked_against_the_table_at_its_commit() {
     let wider = || columns(&[("a", Type::Int64), ("b", Type::Bool)]);
-    let retyped = || TableSchema::new(vec![Field::new("a", &Type::STRING)]);
+    let retyped = || columns(&[("a", Type::STRING)]);
     type Race<'a> = &'a dyn Fn(&mut Transaction) -> Result<()>;
     let races: [(Race, Option<Reason>); 5] = [
         (&|txn| txn.update_table(&name(), wider()).map(drop), None),
@@ -185,8 +195,8 @@ fn concurrent_updates_do_not_overwrite_each_other() {
         transaction
     });
     let mut third = catalog.begin();
-    third.update_dataset(&dataset(), Properties::new()).unwrap();
-    commit(&catalog, |transaction| transaction.update_dataset(&dataset(), Properties::new()));
+    third.update_dataset(&dataset(), Default::default()).unwrap();
+    commit(&catalog, |transaction| transaction.update_dataset(&dataset(), Default::default()));
     first.commit().unwrap();
     assert!(message(second.commit()).contains("table p:d.t due to concurrent update"));
     assert!(message(third.commit()).contains("dataset p:d due to concurrent update"));
@@ -285,15 +295,19 @@ fn metadata_survives_reopening() {
     let path = folder.path().join("catalog");
     let catalog = with_table(Catalog::open(&path));
     let first_etag = catalog.begin().table(&name()).unwrap().etag();
-    let properties = Properties::from_iter([("description".into(), "text".into())]);
+    let about = About { description: Some("text".into()), ..About::default() };
     commit(&catalog, |transaction| {
-        transaction.update_dataset(&dataset(), properties.clone())?;
+        transaction.update_dataset(
+            &dataset(),
+            DatasetProperties { about: about.clone(), ..Default::default() },
+        )?;
+        let properties = TableProperties { about, ..Default::default() };
         transaction.update_table(&name(), TableDefinition { properties, ..plain() })?;
         append(transaction, &name(), 7)
     });
     let describe = |transaction: Transaction| {
         let (set, table) = (transaction.dataset(&dataset()), transaction.table(&name()).unwrap());
-        let times = (table.created_ms, table.modified_ms);
+        let times = (table.created_ms, table.version);
         (table.etag(), format!("{set:?} {:?} {times:?}", table.definition))
     };
     let before = describe(catalog.begin());
@@ -306,4 +320,38 @@ fn metadata_survives_reopening() {
     commit(&catalog, |transaction| transaction.drop_table(&name()));
     catalog.purge().unwrap();
     assert_eq!(rows(&reader, &name()), [(0, 7)], "a pinned table loads after it is dropped");
+}
+
+fn live(transaction: &Transaction) -> Vec<u64> {
+    let contents = transaction.contents(&transaction.table(&name()).unwrap()).unwrap();
+    contents.segments.iter().flat_map(|placed| placed.live_ids()).collect()
+}
+
+#[test]
+fn a_transaction_deletes_its_own_rows_wherever_they_end_up() {
+    let folder = tempfile::tempdir().unwrap();
+    let open = || Catalog::open(&folder.path().join("catalog"));
+    let catalog = with_table(open());
+    appending(&catalog, 2).commit().unwrap();
+    let mut slow = appending(&catalog, 3);
+    slow.delete(&name(), RowIds::from([0, 3])).unwrap();
+    let savepoint = slow.savepoint();
+    slow.truncate(&name(), None).unwrap();
+    slow.roll_back_to(savepoint).unwrap();
+    assert_eq!(live(&slow), [1, 2, 4]);
+    appending(&catalog, 1).commit().unwrap();
+    slow.commit().unwrap();
+    drop(catalog);
+    assert_eq!(live(&open().unwrap().begin()), [1, 2, 3, 5]);
+}
+
+#[test]
+fn the_second_of_two_deleting_transactions_fails() {
+    let catalog = with_table(Catalog::in_memory());
+    appending(&catalog, 2).commit().unwrap();
+    let mut slow = catalog.begin();
+    slow.delete(&name(), RowIds::from([0])).unwrap();
+    commit(&catalog, |transaction| transaction.delete(&name(), RowIds::new()));
+    assert!(message(slow.commit()).starts_with("Could not serialize access"));
+    assert_eq!(live(&catalog.begin()), [0, 1]);
 }

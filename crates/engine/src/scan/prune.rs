@@ -42,7 +42,7 @@ impl Test {
             .find(|(column, _)| Some(column.id) == expr.as_column())?
         {
             (_, ScanSource::Field(path)) => Some(path.clone()),
-            (_, ScanSource::Elements { .. } | ScanSource::RowId) => None,
+            _ => None,
         };
         let compare = |column: &Expr, op, literal: &Expr| {
             let value = literal.as_literal()?.clone();

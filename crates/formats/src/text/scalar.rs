@@ -33,8 +33,9 @@ impl ScalarReader {
     pub fn read(&self, text: &str) -> RowResult<Value> {
         let value = parse(text, &self.ty, &self.spelling).ok_or_else(|| self.refusal(text))?;
         // Storage checks limits too, but by then the line is unknown.
-        if let Some(Err(why)) =
-            self.limits.map(|limits| limits.enforce(&self.ty, &value.to_array(&self.ty)))
+        if let Some(Err(why)) = self
+            .limits
+            .map(|limits| limits.enforce(&self.ty, &value.to_array(&self.ty), Default::default()))
         {
             return Err(format!("{} does not fit field {}: {why}.", excerpt(text), self.path));
         }

@@ -228,7 +228,7 @@ fn scanned(scan: &Scan) -> Estimate {
     let columns = scan.columns.iter().map(|(column, source)| {
         let statistics = match source {
             ScanSource::Field(path) => scan.table.statistics(path),
-            ScanSource::Elements { .. } | ScanSource::RowId => Default::default(),
+            _ => Default::default(),
         };
         let range = statistics.range.and_then(|(low, high)| position(&low).zip(position(&high)));
         let possible = match (&column.ty, range) {

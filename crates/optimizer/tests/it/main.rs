@@ -4,7 +4,7 @@ mod large_inputs;
 mod snapshots;
 mod tables;
 
-use collet_analyzer::{Options, Statement, analyze};
+use collet_analyzer::{Environment, Options};
 use collet_functions::Context;
 use collet_functions_aggregate as _;
 use collet_functions_json as _;
@@ -18,16 +18,11 @@ fn context() -> Context {
 }
 
 fn analyzed(sql: &str) -> Query {
-    let options = Options {
-        project: "p".into(),
-        default_dataset: Some(DatasetName::new("p", "d")),
-        parameters: Vec::new(),
-        context: context(),
-    };
-    match analyze(sql, &tables::Tables, &options).map(|analysis| analysis.statement) {
-        Ok(Statement::Query(query)) => query,
-        other => panic!("{sql}\ngave {other:?}"),
-    }
+    let default_dataset = Some(DatasetName::new("p", "d"));
+    let options = Options { default_dataset, ..Options::new("p", context()) };
+    let environment = Environment { catalog: &tables::Tables, options: &options, sql };
+    let query = environment.query(&collet_syntax::parse_query(sql).unwrap());
+    query.unwrap_or_else(|error| panic!("{sql}\ngave {error}"))
 }
 
 fn optimized(sql: &str) -> Query {

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use collet_analyzer::{Catalog, Relation};
+use collet_analyzer::{BaseTable, Catalog, Relation};
 use collet_plan::{ColumnStatistics, Table};
 use collet_types::{
-    Collation, DatasetName, Error, Field, Result, StructField, TableName, TableSchema, TimeZone,
-    Type, Value, cast_value,
+    Error, Field, Result, StructField, TableName, TableSchema, TimeZone, Type, Value, cast_value,
 };
 
 /// A table's name and rows, then for each column its name, type, distinct values and perhaps range.
@@ -64,13 +63,11 @@ impl Table for Described {
 pub struct Tables;
 
 impl Catalog for Tables {
-    fn default_collation(&self, _: &DatasetName) -> Result<Collation> {
-        Ok(Collation::Binary)
-    }
-
     fn relation(&self, name: &TableName) -> Result<Relation> {
         let table = if name.table == "events" { Some(events(name)) } else { described(name) };
-        table.map(|table| Relation::Table(Arc::new(table))).ok_or(Error::not_found(&name.table))
+        table
+            .map(|table| Relation::Table(BaseTable::plain(Arc::new(table))))
+            .ok_or(Error::not_found(&name.table))
     }
 }
 

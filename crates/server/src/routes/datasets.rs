@@ -1,5 +1,7 @@
 //! The `datasets` methods.
 
+use std::sync::Arc;
+
 use axum::http::StatusCode;
 use collet_types::{Error, Result};
 use collet_warehouse::{Dataset, Labels};
@@ -12,15 +14,12 @@ use crate::wire::{choose, dataset, without_nulls};
 pub async fn insert(call: Call, JsonBody(body): JsonBody) -> ApiResult {
     let (identity, properties) = dataset::parse(&without_nulls(body))?;
     let name = identity.dataset_reference.dataset(&call.project())?;
-    let created = call
-        .warehouse
-        .create_dataset(&call.principal, &name, identity.location, properties)
-        .await?;
+    let created = call.warehouse.create_dataset(&call.principal, &name, properties).await?;
     Ok(dataset::render(&created).into())
 }
 
 pub async fn get(call: Call) -> ApiResult {
-    Ok(dataset::render(&call.warehouse.dataset(&call.principal, &call.dataset()).await?).into())
+    Ok(dataset::render(&*call.warehouse.dataset(&call.principal, &call.dataset()).await?).into())
 }
 
 pub async fn list(call: Call) -> ApiResult {
@@ -28,10 +27,11 @@ pub async fn list(call: Call) -> ApiResult {
     let with_hidden = call.parameters.flag("all")?;
     let mut datasets =
         call.warehouse.list_datasets(&call.principal, &call.project(), with_hidden).await?;
-    datasets.retain(|dataset| has_labels(&dataset.properties.labels, &wanted));
+    datasets.retain(|dataset| has_labels(&dataset.properties.about.labels, &wanted));
     let names = ("bigquery#datasetList", "datasets");
-    let id: fn(&Dataset) -> &str = |dataset| &dataset.name.dataset;
-    Ok(page_by_id(&call.parameters, names, &datasets, id, dataset::render_listed)?.into())
+    let id: fn(&Arc<Dataset>) -> &str = |dataset| &dataset.name.dataset;
+    Ok(page_by_id(&call.parameters, names, &datasets, id, |listed| dataset::render_listed(listed))?
+        .into())
 }
 
 /// Reads terms of the form `labels.NAME[:VALUE]`.
@@ -67,7 +67,10 @@ pub async fn update(call: Call, change: Change) -> ApiResult {
         let mut resource = if sets_metadata { new } else { old };
         resource["access"] = access;
         let (identity, properties) = dataset::parse(&without_nulls(resource))?;
-        if identity.location.is_some_and(|place| !place.eq_ignore_ascii_case(&current.location)) {
+        if identity
+            .location
+            .is_some_and(|place| !place.eq_ignore_ascii_case(current.properties.location()))
+        {
             return Err(Error::invalid("The location of a dataset cannot be changed"));
         }
         Ok(properties)

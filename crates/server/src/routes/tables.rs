@@ -1,5 +1,7 @@
 //! The `tables` and `tabledata` methods.
 
+use std::sync::Arc;
+
 use axum::http::StatusCode;
 use collet_warehouse::{Table, select_fields};
 use serde_json::json;
@@ -20,8 +22,8 @@ pub async fn insert(call: Call, JsonBody(body): JsonBody) -> ApiResult {
 pub async fn get(call: Call) -> ApiResult {
     let mut found = call.warehouse.table(&call.principal, &call.table()).await?;
     if let Some(fields) = call.parameters.text("selectedFields") {
-        let schema = &mut found.definition.schema;
-        *schema = select_fields(schema, fields)?;
+        let schema = &mut Arc::make_mut(&mut found.definition).schema;
+        *schema = Arc::new(select_fields(schema, fields)?);
     }
     Ok(table::render(&found).into())
 }

@@ -1,11 +1,12 @@
 //! The Dataset resource.
 
+use collet_definitions::DatasetProperties;
 use collet_types::{Collation, Result};
-use collet_warehouse::{Dataset, Properties};
+use collet_warehouse::Dataset;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::properties::{read_properties, with_properties};
+use super::properties::{read_about, with_about};
 use super::reference::{self, Reference};
 use super::{int64, pick, read, refuse_unbuilt};
 use crate::request::invalid_value;
@@ -43,26 +44,30 @@ struct Defaults {
     default_collation: Option<String>,
 }
 
-pub fn parse(message: &Value) -> Result<(Identity, Properties)> {
+pub fn parse(message: &Value) -> Result<(Identity, DatasetProperties)> {
     refuse_unbuilt(message, "dataset", &UNBUILT)?;
     let name = read::<Defaults>(message)?.default_collation.unwrap_or_default();
     let default_collation =
         Collation::from_name(&name).ok_or_else(|| invalid_value("defaultCollation", &name))?;
-    Ok((read(message)?, Properties { default_collation, ..read_properties(message, &KEPT)? }))
+    let (identity, about) = (read::<Identity>(message)?, read_about(message, &KEPT)?);
+    let location = identity.location.clone();
+    Ok((identity, DatasetProperties { about, location, default_collation, ..Default::default() }))
 }
 
 pub fn render(dataset: &Dataset) -> Value {
+    let collation = dataset.properties.default_collation;
     let resource = json!({
         "kind": "bigquery#dataset",
-        "etag": dataset.etag,
+        "etag": dataset.etag(),
         "id": dataset.name.to_string(),
         "datasetReference": reference::dataset(&dataset.name),
         "creationTime": int64(dataset.created_ms),
-        "lastModifiedTime": int64(dataset.modified_ms),
-        "location": dataset.location,
+        "lastModifiedTime": int64(dataset.version.time_ms()),
+        "location": dataset.properties.location(),
+        "defaultCollation": (collation != Collation::Binary).then(|| collation.name()),
         "type": "DEFAULT",
     });
-    with_properties(resource, &dataset.properties)
+    with_about(resource, &dataset.properties.about)
 }
 
 pub fn render_listed(dataset: &Dataset) -> Value {

@@ -126,16 +126,21 @@ fn outcome(statistics: &QueryStatistics) -> Value {
     json!({
         "schema": statistics.schema.as_ref().map(schema::render),
         "statementType": statistics.statement_type,
-        "cacheHit": false,
+        "cacheHit": statistics.cache_hit,
         "totalBytesProcessed": statistics.bytes_processed.to_string(),
         "totalBytesBilled": statistics.bytes_billed.to_string(),
-        "numDmlAffectedRows": dml.map(|dml| dml.inserted.to_string()),
-        "dmlStats": dml.map(|dml| json!({ "insertedRowCount": count(dml.inserted) })),
+        "numDmlAffectedRows": dml.map(|dml| dml.affected().to_string()),
+        "dmlStats": dml.map(|dml| json!({
+            "insertedRowCount": count(dml.inserted),
+            "updatedRowCount": count(dml.updated),
+            "deletedRowCount": count(dml.deleted),
+        })),
     })
 }
 
 fn query_statistics(statistics: &QueryStatistics) -> Value {
     let mut out = outcome(statistics);
+    out["totalPartitionsProcessed"] = statistics.partitions_processed.to_string().into();
     if !statistics.referenced_tables.is_empty() {
         out["referencedTables"] =
             statistics.referenced_tables.iter().map(reference::table).collect();
@@ -145,6 +150,7 @@ fn query_statistics(statistics: &QueryStatistics) -> Value {
         match &ddl.target {
             DdlTarget::Table(name) => out["ddlTargetTable"] = reference::table(name),
             DdlTarget::Dataset(name) => out["ddlTargetDataset"] = reference::dataset(name),
+            DdlTarget::Routine(name) => out["ddlTargetRoutine"] = reference::routine(name),
         }
     }
     out

@@ -84,7 +84,7 @@ pub fn parse(job: &JobOptions) -> Result<LoadRequest> {
     let mut destination = required(destination, "destinationTable")?;
     let TableProperties { description, friendly_name, labels } =
         message.destination_table_properties;
-    let properties = &mut destination.properties;
+    let properties = &mut destination.properties.about;
     (properties.description, properties.friendly_name, properties.labels) =
         (description, friendly_name, labels);
     let schema = schema.filter(|schema| !schema.fields.is_empty());

@@ -1,7 +1,7 @@
 //! The properties that describe a dataset or a table.
 
-use collet_types::{Collation, Result};
-use collet_warehouse::{Labels, Properties};
+use collet_definitions::{About, Labels};
+use collet_types::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -24,32 +24,19 @@ pub struct Clustering {
 }
 
 /// The fields named in `kept` are stored as they came.
-pub fn read_properties(message: &Value, kept: &[&str]) -> Result<Properties> {
+pub fn read_about(message: &Value, kept: &[&str]) -> Result<About> {
     let Described { description, friendly_name, labels, default_rounding_mode } = read(message)?;
     check_rounding_mode(default_rounding_mode.as_deref())?;
-    Ok(Properties {
-        description,
-        friendly_name,
-        labels,
-        other: pick(message, kept),
-        ..Properties::default()
-    })
+    Ok(About { description, friendly_name, labels, other: pick(message, kept) })
 }
 
 /// `resource` with the properties added.
-pub fn with_properties(mut resource: Value, properties: &Properties) -> Value {
-    let Properties { description, friendly_name, labels, clustering, default_collation, other } =
-        properties;
+pub fn with_about(mut resource: Value, about: &About) -> Value {
+    let About { description, friendly_name, labels, other } = about;
     resource["description"] = json!(description);
     resource["friendlyName"] = json!(friendly_name);
     if !labels.is_empty() {
         resource["labels"] = json!(labels);
-    }
-    if !clustering.is_empty() {
-        resource["clustering"] = json!({ "fields": clustering });
-    }
-    if *default_collation != Collation::Binary {
-        resource["defaultCollation"] = json!(default_collation.name());
     }
     for (name, value) in other {
         resource[name] = value.clone();

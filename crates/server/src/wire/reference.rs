@@ -1,6 +1,6 @@
 //! References to datasets, tables and jobs.
 
-use collet_types::{DatasetName, Result, TableName};
+use collet_types::{DatasetName, Result, RoutineName, TableName};
 use collet_warehouse::Job;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -42,4 +42,8 @@ pub fn table(name: &TableName) -> Value {
 pub fn job(job: &Job) -> Value {
     let id = Some(&job.name.job).filter(|_| !job.dry_run);
     json!({ "projectId": job.name.project, "jobId": id, "location": job.location })
+}
+
+pub fn routine(name: &RoutineName) -> Value {
+    json!({ "projectId": name.project, "datasetId": name.dataset, "routineId": name.table })
 }

@@ -1,11 +1,12 @@
 //! The Table resource.
 
+use collet_definitions::{TableDefinition, TableKind};
 use collet_types::{Error, Result};
-use collet_warehouse::{Table, TableDefinition};
+use collet_warehouse::Table;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::properties::{Clustering, read_properties, with_properties};
+use super::properties::{Clustering, read_about, with_about};
 use super::reference::{self, Reference};
 use super::schema::{self, Schema};
 use super::{int64, pick, read, refuse_unbuilt, required};
@@ -63,12 +64,13 @@ pub fn parse(message: &Value) -> Result<(Reference, TableDefinition)> {
         return Err(legacy_sql());
     }
     let view = view.map(|View { query, use_explicit_column_names: names_columns, .. }| {
-        required(query, "view.query").map(|sql| collet_warehouse::View { sql, names_columns })
+        required(query, "view.query").map(|sql| collet_definitions::View { sql, names_columns })
     });
-    let view = view.transpose()?;
-    let mut properties = read_properties(message, &KEPT)?;
-    properties.clustering = clustering.fields;
-    Ok((table_reference, TableDefinition { schema: schema.to_schema()?, view, properties }))
+    let kind = view.transpose()?.map_or(TableKind::Table, TableKind::View);
+    let mut definition = TableDefinition::new(kind, schema.to_schema()?);
+    definition.properties.about = read_about(message, &KEPT)?;
+    definition.properties.clustering = clustering.fields;
+    Ok((table_reference, definition))
 }
 
 pub fn legacy_sql() -> Error {
@@ -76,15 +78,15 @@ pub fn legacy_sql() -> Error {
 }
 
 pub fn render(table: &Table) -> Value {
-    let TableDefinition { schema, view, properties } = &table.definition;
+    let TableDefinition { kind, schema, properties } = &*table.definition;
     let (rows, bytes) = table.size.map(|(rows, bytes)| (int64(rows), int64(bytes))).unzip();
     let resource = json!({
         "kind": "bigquery#table",
         "etag": table.etag,
         "id": table.name.to_string(),
         "tableReference": reference::table(&table.name),
-        "type": if view.is_some() { "VIEW" } else { "TABLE" },
-        "view": view.as_ref().map(|view| json!({
+        "type": kind.name(),
+        "view": table.definition.view().map(|view| json!({
             "query": view.sql,
             "useLegacySql": false,
             "useExplicitColumnNames": view.names_columns.then_some(true),
@@ -93,7 +95,8 @@ pub fn render(table: &Table) -> Value {
         "location": table.location,
         "creationTime": int64(table.created_ms),
         "lastModifiedTime": int64(table.modified_ms),
-        "expirationTime": table.expires_ms.map(int64),
+        "expirationTime": properties.expires_ms.map(int64),
+        "clustering": (!properties.clustering.is_empty()).then(|| json!({ "fields": properties.clustering })),
         "numRows": rows,
         "numBytes": bytes,
         "numLongTermBytes": "0",
@@ -101,12 +104,12 @@ pub fn render(table: &Table) -> Value {
         "numActiveLogicalBytes": bytes,
         "numLongTermLogicalBytes": "0",
     });
-    with_properties(resource, properties)
+    with_about(resource, &properties.about)
 }
 
 pub fn render_listed(table: &Table) -> Value {
     let mut listed = Value::from(pick(&render(table), &LISTED));
-    if table.definition.view.is_some() {
+    if table.definition.view().is_some() {
         listed["view"] = json!({ "useLegacySql": false });
     }
     listed

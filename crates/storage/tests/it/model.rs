@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use collet_catalog::TableDefinition;
+use collet_definitions::TableDefinition;
 use collet_storage::{Storage, TableSnapshot};
 use collet_types::{Type, Value};
 use rand::rngs::StdRng;

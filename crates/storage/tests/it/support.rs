@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use collet_catalog::{IfExists, NewSegments, Properties, TableDefinition, Transaction};
+use collet_catalog::{IfExists, NewSegments, Transaction};
+use collet_definitions::TableDefinition;
 use collet_storage::{SegmentWriter, Storage, TableSnapshot};
 use collet_types::{
     DatasetName, Field, Result, TableName, TableSchema, Type, Value, values_to_array,
@@ -68,7 +69,7 @@ pub async fn create(storage: &Storage, table: &str, types: &[Type], rows: &[Row]
     change(storage, |transaction| {
         let name = name(table);
         if transaction.find_dataset(&name.dataset_name()).is_none() {
-            transaction.create_dataset(&name.dataset_name(), Properties::new())?;
+            transaction.create_dataset(&name.dataset_name(), Default::default())?;
         }
         transaction.create_table(&name, TableDefinition::table(schema(types)), IfExists::Replace)
     })

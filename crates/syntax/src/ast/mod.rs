@@ -1,15 +1,21 @@
 //! The syntax tree. Hints and parentheses that only group an expression leave no trace in it.
 
+mod definition;
+mod dml;
 mod expr;
 mod from;
+mod function;
 mod query;
 mod statement;
 mod types;
 
 use std::fmt;
 
+pub use definition::*;
+pub use dml::*;
 pub use expr::*;
 pub use from::*;
+pub use function::*;
 pub use query::*;
 pub use statement::*;
 pub use types::*;

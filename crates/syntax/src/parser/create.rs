@@ -1,11 +1,11 @@
-//! `CREATE` statements for tables, views, datasets and functions.
+//! `CREATE` statements for tables, views, datasets and row access policies.
 
 use super::Parser;
 use crate::ast::{
-    Constraint, CreateFunction, CreateHead, CreateSchema, CreateTable, CreateView, FunctionBody,
-    FunctionKind, FunctionParameter, Ident, OptionEntry, ParameterType, StatementKind, ViewColumn,
+    CloneKind, CloneTable, Constraint, CreateHead, CreateMaterializedView, CreateRowPolicy,
+    CreateSchema, CreateTable, CreateView, FunctionKind, Ident, Layout, OptionEntry, StatementKind,
+    ViewColumn,
 };
-use crate::lexer::Kind;
 use crate::{Error, Result, Span};
 
 impl Parser<'_> {
@@ -26,10 +26,19 @@ impl Parser<'_> {
             Self::create_view
         } else if !temporary && self.eat("SCHEMA") {
             Self::create_schema
+        } else if !temporary && self.eat_phrase(&["SNAPSHOT", "TABLE"])? {
+            |parser, head| {
+                parser.expect("CLONE")?;
+                parser.clone_table(head, CloneKind::Snapshot)
+            }
+        } else if !temporary && self.eat_phrase(&["MATERIALIZED", "VIEW"])? {
+            Self::create_materialized_view
+        } else if !temporary && self.eat_phrase(&["ROW", "ACCESS", "POLICY"])? {
+            Self::create_row_policy
         } else {
             return Err(self.other_object(start, "CREATE "));
         };
-        let if_not_exists = self.eat_phrase(&["IF", "NOT", "EXISTS"])?;
+        let if_not_exists = self.if_not_exists()?;
         if or_replace && if_not_exists {
             return Err(Error::invalid(
                 "CREATE cannot have both OR REPLACE and IF NOT EXISTS",
@@ -68,12 +77,13 @@ impl Parser<'_> {
     }
 
     fn create_table(&mut self, head: CreateHead) -> Result<StatementKind> {
-        if self.is_any(0, &["LIKE", "COPY", "CLONE"]) {
-            let feature = format!("CREATE TABLE {}", self.text().to_ascii_uppercase());
-            return Err(Error::not_implemented(feature, self.span()));
+        let clones = [("COPY", CloneKind::Copy), ("CLONE", CloneKind::Clone)];
+        if let Some(kind) = self.eat_one_of(&clones) {
+            return self.clone_table(head, kind);
         }
+        let like = self.clause(&["LIKE"], Self::object_name)?;
         let (mut columns, mut constraints) = (Vec::new(), Vec::new());
-        if self.eat("(") {
+        if like.is_none() && self.eat("(") {
             self.definition_list(|parser| {
                 match parser.table_key()? {
                     Some(key) => constraints.push(key),
@@ -83,30 +93,48 @@ impl Parser<'_> {
             })?;
         }
         let default_collation = self.default_collation()?;
-        let partition_by = self.clause(&["PARTITION", "BY"], Self::expr)?;
-        let cluster_by = self.list_clause(&["CLUSTER", "BY"], Self::ident)?;
+        let layout = self.layout()?;
         self.refuse_connection()?;
         let options = self.options()?;
         let query = self.clause(&["AS"], Self::query)?;
         Ok(StatementKind::CreateTable(Box::new(CreateTable {
             head,
+            like,
             columns,
             constraints,
             default_collation,
-            partition_by,
-            cluster_by,
+            layout,
             options,
             query,
         })))
     }
 
+    /// What follows `COPY` or `CLONE`.
+    fn clone_table(&mut self, head: CreateHead, kind: CloneKind) -> Result<StatementKind> {
+        let (source, system_time) = (self.object_name()?, self.system_time()?);
+        let (layout, options) = (self.layout()?, self.options()?);
+        let clone = CloneTable { head, kind, source, system_time, layout, options };
+        Ok(StatementKind::CloneTable(Box::new(clone)))
+    }
+
+    fn layout(&mut self) -> Result<Layout> {
+        let partition_by = self.clause(&["PARTITION", "BY"], Self::expr)?;
+        let cluster_by = self.list_clause(&["CLUSTER", "BY"], Self::ident)?;
+        Ok(Layout { partition_by, cluster_by })
+    }
+
     fn table_key(&mut self) -> Result<Option<Constraint>> {
-        if self.eat_all(&["PRIMARY", "KEY"]) {
+        let name =
+            if self.is(2, "FOREIGN") { self.clause(&["CONSTRAINT"], Self::ident)? } else { None };
+        self.named_key(name)
+    }
+
+    /// What follows `[CONSTRAINT name]`, which only a foreign key may have.
+    pub(super) fn named_key(&mut self, name: Option<Ident>) -> Result<Option<Constraint>> {
+        if name.is_none() && self.eat_all(&["PRIMARY", "KEY"]) {
             let columns = self.list_in_parens(Self::ident)?;
             return self.unenforced(Constraint::PrimaryKey(columns));
         }
-        let name =
-            if self.is(2, "FOREIGN") { self.clause(&["CONSTRAINT"], Self::ident)? } else { None };
         if name.is_none() && !self.at_all(&["FOREIGN", "KEY"]) {
             return Ok(None);
         }
@@ -146,7 +174,7 @@ impl Parser<'_> {
         self.clause(&["DEFAULT", "COLLATE"], Self::string)
     }
 
-    fn refuse_connection(&self) -> Result<()> {
+    pub(super) fn refuse_connection(&self) -> Result<()> {
         if self.at("REMOTE") || self.at_all(&["WITH", "CONNECTION"]) {
             return Err(Error::not_implemented("WITH CONNECTION", self.span()));
         }
@@ -169,57 +197,24 @@ impl Parser<'_> {
         Ok(StatementKind::CreateSchema(Box::new(CreateSchema { head, default_collation, options })))
     }
 
-    fn create_function(&mut self, head: CreateHead, kind: FunctionKind) -> Result<StatementKind> {
-        self.expect("(")?;
-        let parameters = self.list_until(")", |parser| {
-            let (name, ty) = (parser.ident()?, parser.parameter_type()?);
-            let not_aggregate = parser.eat_phrase(&["NOT", "AGGREGATE"])?;
-            Ok(FunctionParameter { name, ty, not_aggregate })
-        })?;
-        let returns = self.clause(&["RETURNS"], Self::parameter_type)?;
-        let deterministic = if self.eat_phrase(&["NOT", "DETERMINISTIC"])? {
-            Some(false)
-        } else {
-            self.eat("DETERMINISTIC").then_some(true)
-        };
-        let language = self.clause(&["LANGUAGE"], Self::ident)?;
-        self.refuse_connection()?;
-        let mut options = self.options()?;
+    fn create_materialized_view(&mut self, head: CreateHead) -> Result<StatementKind> {
+        let (layout, options) = (self.layout()?, self.options()?);
         self.expect("AS")?;
-        let (body, body_depth) = self.nested(|parser| {
-            let body = if parser.kind() == Kind::String {
-                FunctionBody::Code(parser.string()?)
-            } else if kind == FunctionKind::Table {
-                FunctionBody::Query(parser.query()?)
-            } else {
-                FunctionBody::Expr(parser.in_parens(Self::expr)?)
-            };
-            Ok((body, parser.deepest))
-        })?;
-        if options.is_empty() {
-            options = self.options()?;
+        if self.at_all(&["REPLICA", "OF"]) {
+            return Err(Error::not_implemented("Replicas of materialized views", self.span()));
         }
-        Ok(StatementKind::CreateFunction(Box::new(CreateFunction {
-            head,
-            kind,
-            parameters,
-            returns,
-            deterministic,
-            language,
-            options,
-            body,
-            body_depth,
-        })))
+        let view = CreateMaterializedView { head, layout, options, query: self.query()? };
+        Ok(StatementKind::CreateMaterializedView(Box::new(view)))
     }
 
-    fn parameter_type(&mut self) -> Result<ParameterType> {
-        if self.eat("ANY") {
-            let table = self.expect_one_of(&[("TABLE", true), ("TYPE", false)])?;
-            Ok(if table { ParameterType::AnyTable } else { ParameterType::AnyType })
-        } else if self.eat_all(&["TABLE", "<"]) {
-            self.list_until(">", Self::field).map(ParameterType::Table)
-        } else {
-            self.type_name().map(ParameterType::Value)
-        }
+    fn create_row_policy(&mut self, head: CreateHead) -> Result<StatementKind> {
+        self.expect("ON")?;
+        let table = self.object_name()?;
+        let grantees = self.clause(&["GRANT", "TO"], |parser| parser.list_in_parens(Self::expr))?;
+        self.expect_all(&["FILTER", "USING"])?;
+        let (filter, filter_span) = self.in_parens(|parser| parser.spanned(Self::expr))?;
+        let grantees = grantees.unwrap_or_default();
+        let policy = CreateRowPolicy { head, table, grantees, filter, filter_span };
+        Ok(StatementKind::CreateRowPolicy(Box::new(policy)))
     }
 }

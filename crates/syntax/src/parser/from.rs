@@ -130,15 +130,15 @@ impl Parser<'_> {
         }
         let alias = self.table_alias()?;
         let offset = self.with_offset()?;
+        let system_time = self.system_time()?.map(Box::new);
+        Ok((FromKind::Path { path, offset, system_time }, alias))
+    }
+
+    /// `[FOR SYSTEM_TIME AS OF time]`
+    pub(super) fn system_time(&mut self) -> Result<Option<Expr>> {
         let travels =
             self.eat_all(&["FOR", "SYSTEM", "TIME"]) || self.eat_phrase(&["FOR", "SYSTEM_TIME"])?;
-        let system_time = if travels {
-            self.expect_all(&["AS", "OF"])?;
-            Some(Box::new(self.expr()?))
-        } else {
-            None
-        };
-        Ok((FromKind::Path { path, offset, system_time }, alias))
+        travels.then(|| self.expect_all(&["AS", "OF"]).and_then(|()| self.expr())).transpose()
     }
 
     fn unnest(&mut self, array: Box<Expr>) -> Result<(FromKind, Option<Ident>)> {

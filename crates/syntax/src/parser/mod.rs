@@ -3,10 +3,14 @@
 //! Invariant: it never backtracks. Where a parenthesis is ambiguous it looks past its partner.
 //! Invariant: it stops at the first error, as BigQuery does.
 
+mod alter;
 mod call;
 mod create;
+mod dml;
+mod drop;
 mod expr;
 mod from;
+mod function;
 mod literal;
 mod names;
 mod operand;
@@ -282,6 +286,12 @@ impl<'a> Parser<'a> {
         let items = if self.at(close) { Vec::new() } else { self.list(item)? };
         self.expect(close)?;
         Ok(items)
+    }
+
+    /// What `rule` reads, and all of its text, with any parentheses around it.
+    fn spanned<T>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, Span)> {
+        let start = self.span();
+        Ok((rule(self)?, self.since(start)))
     }
 
     /// `(inner)`

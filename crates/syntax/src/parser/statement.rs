@@ -1,28 +1,24 @@
-//! Scripts and the choice of statement; `INSERT` and `DROP`.
+//! Scripts and the choice of statement.
 
 use super::Parser;
-use crate::ast::{
-    DropObject, Expr, ExprKind, Insert, InsertSource, ObjectKind, Statement, StatementKind,
-    ValuesRow,
-};
+use crate::ast::{ExportData, Statement, StatementKind};
 use crate::lexer::Kind;
 use crate::{Error, Result, Span};
 
 /// How the statements that BigQuery has, and this parser does not, begin.
 #[rustfmt::skip]
 const OTHER_STATEMENTS: &[&str] = &[
-    "ALTER", "ASSERT", "BEGIN", "BREAK", "CALL", "CASE", "COMMIT", "CONTINUE", "DECLARE", "DELETE",
-    "EXECUTE IMMEDIATE", "EXPORT", "FOR", "GRANT", "GRAPH", "IF", "ITERATE", "LEAVE", "LOAD DATA",
-    "LOOP", "MERGE", "RAISE", "REPEAT", "RETURN", "REVOKE", "ROLLBACK", "SET", "TRUNCATE TABLE",
-    "UNDROP SCHEMA", "UPDATE", "WHILE",
+    "ASSERT", "BEGIN", "BREAK", "CALL", "CASE", "COMMIT", "CONTINUE", "DECLARE", "EXECUTE IMMEDIATE",
+    "EXPORT", "FOR", "GRANT", "GRAPH", "IF", "ITERATE", "LEAVE", "LOAD DATA", "LOOP", "RAISE",
+    "REPEAT", "RETURN", "REVOKE", "ROLLBACK", "SET", "WHILE",
 ];
 
-/// The other things that BigQuery can create and drop.
+/// The other things that BigQuery can create, alter and drop.
 #[rustfmt::skip]
 const OTHER_OBJECTS: &[&str] = &[
-    "ALL ROW ACCESS POLICIES", "ASSIGNMENT", "CAPACITY", "CONNECTION", "DATA_POLICY",
-    "EXTERNAL SCHEMA", "EXTERNAL TABLE", "MATERIALIZED VIEW", "MODEL", "PROCEDURE", "PROPERTY GRAPH",
-    "RESERVATION", "ROW ACCESS POLICY", "SEARCH INDEX", "SNAPSHOT TABLE", "VECTOR INDEX",
+    "ASSIGNMENT", "BI_CAPACITY", "CAPACITY", "CONNECTION", "DATA_POLICY", "EXTERNAL SCHEMA",
+    "EXTERNAL TABLE", "MODEL", "ORGANIZATION", "PROCEDURE", "PROJECT", "PROPERTY GRAPH",
+    "RESERVATION", "SEARCH INDEX", "VECTOR INDEX",
 ];
 
 impl Parser<'_> {
@@ -42,8 +38,14 @@ impl Parser<'_> {
             Ok(StatementKind::Query(Box::new(self.query()?)))
         } else if self.eat("CREATE") {
             self.create(start)
-        } else if self.eat("INSERT") {
-            self.insert()
+        } else if self.is_any(0, &["INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE"]) {
+            Ok(StatementKind::Dml(Box::new(self.dml()?)))
+        } else if self.eat("ALTER") {
+            self.alter(start)
+        } else if self.eat_phrase(&["UNDROP", "SCHEMA"])? {
+            self.undrop_schema()
+        } else if self.eat_all(&["EXPORT", "DATA"]) {
+            self.export_data()
         } else if self.eat("DROP") {
             self.drop_object(start)
         } else if self.is_ident(0) && self.is(1, ":") {
@@ -53,7 +55,7 @@ impl Parser<'_> {
         }
     }
 
-    /// The error for a `CREATE` or `DROP` of something that the parser does not know.
+    /// The error for a `CREATE`, `ALTER` or `DROP` of something that the parser does not know.
     pub(super) fn other_object(&self, start: Span, verb: &str) -> Error {
         self.other_statement(start, verb, OTHER_OBJECTS)
     }
@@ -65,50 +67,11 @@ impl Parser<'_> {
         }
     }
 
-    fn insert(&mut self) -> Result<StatementKind> {
-        self.eat("INTO");
-        let table = self.object_name()?;
-        let has_columns = self.at("(") && !self.at_query_in_parens();
-        let columns = if has_columns { self.list_in_parens(Self::ident)? } else { Vec::new() };
-        let source = if self.eat("VALUES") {
-            InsertSource::Values(self.list(|parser| {
-                let start = parser.span();
-                let values = parser.list_in_parens(Self::value_or_default)?;
-                Ok(ValuesRow { values, span: parser.since(start) })
-            })?)
-        } else {
-            InsertSource::Query(Box::new(self.query()?))
-        };
-        Ok(StatementKind::Insert(Box::new(Insert { table, columns, source })))
-    }
-
-    fn value_or_default(&mut self) -> Result<Expr> {
-        let span = self.span();
-        if self.eat("DEFAULT") { Ok(Expr { kind: ExprKind::Default, span }) } else { self.expr() }
-    }
-
-    fn drop_object(&mut self, start: Span) -> Result<StatementKind> {
-        let kind = if self.at_table_function() {
-            self.expect_all(&["TABLE", "FUNCTION"])?;
-            ObjectKind::TableFunction
-        } else {
-            self.eat_one_of(&[
-                ("TABLE", ObjectKind::Table),
-                ("VIEW", ObjectKind::View),
-                ("SCHEMA", ObjectKind::Schema),
-                ("FUNCTION", ObjectKind::Function),
-            ])
-            .ok_or_else(|| self.other_object(start, "DROP "))?
-        };
-        let if_exists = self.eat_phrase(&["IF", "EXISTS"])?;
-        let name = self.object_name()?;
-        let cascade = kind == ObjectKind::Schema
-            && self.eat_one_of(&[("CASCADE", true), ("RESTRICT", false)]) == Some(true);
-        Ok(StatementKind::Drop(Box::new(DropObject { kind, if_exists, name, cascade })))
-    }
-
-    /// `TABLE FUNCTION`, as against a table or dataset that is named `function`.
-    pub(super) fn at_table_function(&self) -> bool {
-        self.at_all(&["TABLE", "FUNCTION"]) && (self.is_ident(2) || self.is(2, "IF"))
+    /// What follows `EXPORT DATA`.
+    fn export_data(&mut self) -> Result<StatementKind> {
+        self.refuse_connection()?;
+        let options = self.options()?;
+        self.expect("AS")?;
+        Ok(StatementKind::ExportData(Box::new(ExportData { options, query: self.query()? })))
     }
 }

@@ -25,11 +25,17 @@ impl Parser<'_> {
     }
 
     /// A column with its attributes. Only a top-level column has `keys` to add to.
-    pub(super) fn column(
+    pub(super) fn column(&mut self, keys: Option<&mut Vec<Constraint>>) -> Result<FieldDefinition> {
+        let name = self.ident()?;
+        self.column_schema(name, keys)
+    }
+
+    /// What follows the name of a column.
+    pub(super) fn column_schema(
         &mut self,
+        name: Ident,
         mut keys: Option<&mut Vec<Constraint>>,
     ) -> Result<FieldDefinition> {
-        let name = self.ident()?;
         let mut column = plain_field(Some(name.clone()), self.any_type(true)?);
         loop {
             if !column.not_null && self.eat_phrase(&["NOT", "NULL"])? {

@@ -44,13 +44,9 @@ fn numbers_out_of_range_are_refused() {
 #[test]
 fn other_statements_are_named() {
     for (sql, feature) in [
-        ("SELECT 1; update t SET a = 1 WHERE TRUE", "The UPDATE statement"),
-        (
-            "CREATE OR REPLACE MATERIALIZED VIEW v AS SELECT 1",
-            "The CREATE MATERIALIZED VIEW statement",
-        ),
-        ("DROP PROCEDURE d.p", "The DROP PROCEDURE statement"),
-        ("CREATE TABLE d.a CLONE d.b", "CREATE TABLE CLONE"),
+        ("SELECT 1; load data INTO t", "The LOAD DATA statement"),
+        ("CREATE OR REPLACE MODEL d.m AS SELECT 1", "The CREATE MODEL statement"),
+        ("DROP SEARCH INDEX i ON d.t", "The DROP SEARCH INDEX statement"),
     ] {
         let error = parse_script(sql).unwrap_err();
         assert_eq!((error.kind, error.message.as_str()), (ErrorKind::NotImplemented, feature));

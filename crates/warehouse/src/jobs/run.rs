@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use collet_catalog::Transaction;
+use collet_definitions::{DEFAULT_LOCATION, check_labels};
 use collet_types::{Error, Reason, Result};
 use futures::future::BoxFuture;
 use tokio::sync::OwnedMutexGuard;
@@ -14,7 +15,6 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::registry::{Admission, random_id};
 use crate::access::{Action, Resource, authorize};
-use crate::properties::{DEFAULT_LOCATION, check_labels};
 use crate::results::QueryResult;
 use crate::runtime::{join_error, stopping};
 use crate::warehouse::{Shared, now_ms};

@@ -1,6 +1,6 @@
 //! What a job reports about its work.
 
-use collet_types::{DatasetName, Error, TableName, TableSchema};
+use collet_types::{DatasetName, Error, RoutineName, TableName, TableSchema};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,6 +21,8 @@ pub struct QueryStatistics {
     pub bytes_processed: u64,
     /// What BigQuery would charge for.
     pub bytes_billed: u64,
+    pub partitions_processed: u64,
+    pub cache_hit: bool,
     pub dml: Option<Dml>,
     pub ddl: Option<Ddl>,
 }
@@ -30,18 +32,49 @@ pub struct QueryStatistics {
 pub enum StatementType {
     Select,
     Insert,
+    Update,
+    Delete,
+    Merge,
+    TruncateTable,
     CreateTable,
     CreateTableAsSelect,
+    CreateSnapshotTable,
     CreateView,
+    CreateMaterializedView,
     CreateSchema,
+    CreateFunction,
+    CreateTableFunction,
+    CreateProcedure,
+    CreateRowAccessPolicy,
+    AlterTable,
+    AlterView,
+    AlterMaterializedView,
+    AlterSchema,
     DropTable,
+    DropSnapshotTable,
     DropView,
+    DropMaterializedView,
     DropSchema,
+    DropFunction,
+    DropTableFunction,
+    DropProcedure,
+    DropRowAccessPolicy,
+    DropAllRowAccessPolicies,
+    UndropSchema,
+    ExportData,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dml {
     pub inserted: u64,
+    pub updated: u64,
+    pub deleted: u64,
+}
+
+impl Dml {
+    pub fn affected(&self) -> u64 {
+        self.inserted + self.updated + self.deleted
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,6 +89,7 @@ pub enum DdlOperation {
     Create,
     Replace,
     Skip,
+    Alter,
     Drop,
 }
 
@@ -63,6 +97,7 @@ pub enum DdlOperation {
 pub enum DdlTarget {
     Table(TableName),
     Dataset(DatasetName),
+    Routine(RoutineName),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

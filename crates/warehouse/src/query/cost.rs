@@ -46,7 +46,7 @@ fn collect<'a>(plan: &'a Plan, reads: &mut Reads<'a>) {
                 ScanSource::Elements { path, fields } => {
                     paths.extend(fields.iter().map(|field| [&path[..], field].concat()));
                 }
-                ScanSource::RowId => {}
+                ScanSource::RowId | ScanSource::PartitionTime => {}
             }
         }
     }

@@ -1,23 +1,24 @@
-//! Query jobs: one statement, from its text to its effect.
+//! Query jobs: from the text of SQL to its effect.
 
 mod cost;
 mod ddl;
+mod dml;
+mod execution;
 mod options;
-mod rows;
+mod select;
 
-use std::sync::Arc;
-
-use collet_analyzer::{Statement, analyze};
-use collet_functions::Context;
+use collet_analyzer::{TemporaryFunction, from_syntax};
+use collet_syntax::ast::StatementKind;
 use collet_types::{DatasetName, Error, Result, TimeZone};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
+use self::execution::Execution;
 use crate::jobs::{Run, Work};
-use crate::lookup::Relations;
+use crate::lookup;
 use crate::{
-    Destination, JobHandle, JobOptions, Parameter, Principal, QueryStatistics, StatementType,
-    Statistics, Warehouse,
+    Destination, JobHandle, JobOptions, Parameter, Principal, QueryStatistics, Statistics,
+    Warehouse,
 };
 
 #[derive(Clone, Debug)]
@@ -75,68 +76,32 @@ impl Work for QueryRequest {
     }
 }
 
-/// A statement while it runs.
-struct Execution<'a> {
-    run: &'a mut Run,
-    request: &'a QueryRequest,
-    context: Arc<Context>,
-    statistics: &'a mut QueryStatistics,
-}
-
 async fn run_statement(
     request: &QueryRequest,
     run: &mut Run,
     statistics: &mut QueryStatistics,
 ) -> Result<()> {
-    let mut relations = Relations::new(&run.shared, &run.transaction, &run.principal);
-    relations.location = &run.job.location;
-    let mut options =
-        relations.options(request.dataset_project.as_ref().unwrap_or(&run.job.name.project));
+    let project = request.dataset_project.as_ref().unwrap_or(&run.job.name.project);
+    let mut options = lookup::options(&run.principal, project);
     options.default_dataset = request.default_dataset.clone();
     options.parameters = request.parameters.clone();
     options.context.time_zone = request.time_zone.clone();
-    let analysis = analyze(&request.sql, &relations, &options)?;
-
-    let kind = statement_type(&analysis.statement);
-    statistics.statement_type = Some(kind);
-    statistics.referenced_tables = analysis.referenced_tables;
-    if request.destination.is_some() && kind != StatementType::Select {
-        let class = if kind == StatementType::Insert { "DML" } else { "DDL" };
-        return Err(Error::invalid(format!(
-            "Cannot set destination table in jobs with {class} statements"
-        )));
-    }
-    let mut execution = Execution { run, request, context: Arc::new(options.context), statistics };
-    match analysis.statement {
-        Statement::Query(query) => execution.select(query).await,
-        Statement::Insert(insert) => execution.insert(insert).await,
-        Statement::CreateTable(create) => execution.create_table(create).await,
-        Statement::CreateView(create) => execution.create_view(create).await,
-        Statement::CreateSchema(create) => execution.create_schema(create).await,
-        Statement::DropTable { name, if_exists } => {
-            execution.drop_table(name, if_exists, false).await
+    let script = collet_syntax::parse_script(&request.sql).map_err(from_syntax)?;
+    let functions = script.iter().map_while(|statement| match &statement.kind {
+        StatementKind::CreateFunction(create) if create.head.temporary => {
+            Some(TemporaryFunction { create: create.clone().into(), span: statement.span })
         }
-        Statement::DropView { name, if_exists } => {
-            execution.drop_table(name, if_exists, true).await
-        }
-        Statement::DropSchema { name, if_exists, cascade } => {
-            execution.drop_schema(name, if_exists, cascade).await
-        }
-    }
-}
-
-fn statement_type(statement: &Statement) -> StatementType {
-    match statement {
-        Statement::Query(_) => StatementType::Select,
-        Statement::Insert(_) => StatementType::Insert,
-        Statement::CreateTable(create) if create.query.is_some() => {
-            StatementType::CreateTableAsSelect
-        }
-        Statement::CreateTable(_) => StatementType::CreateTable,
-        Statement::CreateView(_) => StatementType::CreateView,
-        Statement::CreateSchema(_) => StatementType::CreateSchema,
-        Statement::DropTable { .. } => StatementType::DropTable,
-        Statement::DropView { .. } => StatementType::DropView,
-        Statement::DropSchema { .. } => StatementType::DropSchema,
+        _ => None,
+    });
+    options.temporary_functions = functions.collect();
+    let rest = &script[options.temporary_functions.len()..];
+    let mut execution =
+        Execution { run, request, sql: &request.sql, options: &mut options, statistics };
+    match rest {
+        [statement] => execution.statement(statement).await,
+        [] => Err(Error::invalid_query(
+            "CREATE TEMPORARY FUNCTION statements must be followed by an actual query.",
+        )),
+        _ => Err(Error::not_implemented("scripts of several statements")),
     }
 }

@@ -1,9 +1,8 @@
 //! The `OPTIONS(...)` of CREATE statements.
 
-use collet_analyzer::OptionValue;
+use collet_analyzer::definition::OptionValue;
+use collet_definitions::{About, DatasetProperties, Labels, TableProperties};
 use collet_types::{Error, Result, Value};
-
-use crate::{Labels, Properties};
 
 /// Options that BigQuery has and Collet lacks.
 const UNBUILT_FOR_TABLES: [&str; 13] = [
@@ -36,18 +35,19 @@ const UNBUILT_FOR_DATASETS: [&str; 11] = [
     "tags",
 ];
 
-pub(super) fn of_table(options: Vec<OptionValue>) -> Result<Properties> {
-    read(options, &UNBUILT_FOR_TABLES)
+pub(super) fn of_table(options: Vec<OptionValue>) -> Result<TableProperties> {
+    Ok(TableProperties { about: read(options, &UNBUILT_FOR_TABLES)?, ..Default::default() })
 }
 
-/// The location, and the rest.
-pub(super) fn of_dataset(mut options: Vec<OptionValue>) -> Result<(Option<String>, Properties)> {
+pub(super) fn of_dataset(mut options: Vec<OptionValue>) -> Result<DatasetProperties> {
     let location = options.extract_if(.., |option| option.name == "location").last();
-    Ok((location.map_or(Ok(None), text)?, read(options, &UNBUILT_FOR_DATASETS)?))
+    let (location, about) =
+        (location.map_or(Ok(None), text)?, read(options, &UNBUILT_FOR_DATASETS)?);
+    Ok(DatasetProperties { location, about, ..Default::default() })
 }
 
-fn read(options: Vec<OptionValue>, unbuilt: &[&str]) -> Result<Properties> {
-    let mut properties = Properties::default();
+fn read(options: Vec<OptionValue>, unbuilt: &[&str]) -> Result<About> {
+    let mut properties = About::default();
     for option in options {
         match option.name.as_str() {
             "description" => properties.description = text(option)?,
@@ -69,7 +69,7 @@ fn wrong_type(OptionValue { name, ty, .. }: &OptionValue, expected: &str) -> Err
     ))
 }
 
-fn text(option: OptionValue) -> Result<Option<String>> {
+pub(super) fn text(option: OptionValue) -> Result<Option<String>> {
     match option.value {
         Value::Null => Ok(None),
         Value::String(text) => Ok(Some(text)),

@@ -28,7 +28,7 @@ impl AsyncDB for Session {
         let job = Session::run(self, sql).await?;
         let statistics = job.query().unwrap();
         let Some(mut rows) = self.cells(&job).await? else {
-            return Ok(DBOutput::StatementComplete(statistics.dml.map_or(0, |dml| dml.inserted)));
+            return Ok(DBOutput::StatementComplete(statistics.dml.map_or(0, |dml| dml.affected())));
         };
         rows.iter_mut()
             .flatten()

@@ -1,15 +1,15 @@
-//! `CREATE` and `DROP` of tables, views and datasets.
+//! `CREATE` of tables, views and datasets.
 
 use std::collections::HashSet;
 
 use collet_syntax::{Span, ast};
 use collet_types::{Collation, Field, FieldKind, Result, TableName, TableSchema, Type};
 
+use super::{CreateMode, CreateSchema, CreateTable, CreateView, OptionValue};
 use crate::analyzer::Analyzer;
 use crate::error::{bail, not_implemented};
 use crate::query::Rows;
 use crate::type_name::collation;
-use crate::{CreateMode, CreateSchema, CreateTable, CreateView, OptionValue, Statement};
 
 impl Analyzer<'_> {
     pub fn create_table(&mut self, create: &ast::CreateTable) -> Result<CreateTable> {
@@ -17,17 +17,19 @@ impl Analyzer<'_> {
         refuse_unbuilt(
             span,
             &[
-                (create.head.temporary, "temporary tables"),
+                (create.like.is_some(), "CREATE TABLE LIKE"),
                 (!create.constraints.is_empty(), "primary and foreign keys"),
-                (create.partition_by.is_some(), "PARTITION BY"),
-                (!create.cluster_by.is_empty(), "CLUSTER BY"),
+                (create.layout.partition_by.is_some(), "PARTITION BY"),
+                (!create.layout.cluster_by.is_empty(), "CLUSTER BY"),
             ],
         )?;
-        let name = self.table_name(&create.head.name)?;
+        let name = self.new_table_name(&create.head)?;
         let options = self.option_values(&create.options)?;
         let default = match &create.default_collation {
             Some(stated) => collation(stated, span)?,
-            None => self.catalog.default_collation(&name.dataset_name())?,
+            None => {
+                self.catalog.dataset(&name.dataset_name()).unwrap_or_default().default_collation
+            }
         };
         let rows = create.query.as_ref().map(|query| self.outermost_query(query)).transpose()?;
         let schema = match &rows {
@@ -52,7 +54,7 @@ impl Analyzer<'_> {
             }
             None => None,
         };
-        Ok(CreateTable { name, mode: mode(&create.head), schema, options, query })
+        Ok(CreateTable { name, mode: CreateMode::of(&create.head), schema, options, query })
     }
 
     fn declared_schema(
@@ -76,7 +78,7 @@ impl Analyzer<'_> {
         }
         Ok(CreateView {
             name,
-            mode: mode(&create.head),
+            mode: CreateMode::of(&create.head),
             sql: create.query.span.text(sql).to_owned(),
             schema,
             names_columns: !columns.is_empty(),
@@ -101,29 +103,9 @@ impl Analyzer<'_> {
         let default = create.default_collation.as_deref().unwrap_or_default();
         Ok(CreateSchema {
             name: self.dataset_name(&path.parts, path)?,
-            mode: mode(&create.head),
+            mode: CreateMode::of(&create.head),
             default_collation: collation(default, path.span)?,
             options: self.option_values(&create.options)?,
-        })
-    }
-
-    pub fn drop_object(&mut self, drop: &ast::DropObject) -> Result<Statement> {
-        let ast::DropObject { kind, if_exists, name: path, cascade } = drop;
-        let (if_exists, cascade) = (*if_exists, *cascade);
-        Ok(match kind {
-            ast::ObjectKind::Table => {
-                Statement::DropTable { name: self.table_name(path)?, if_exists }
-            }
-            ast::ObjectKind::View => {
-                Statement::DropView { name: self.table_name(path)?, if_exists }
-            }
-            ast::ObjectKind::Schema => {
-                let name = self.dataset_name(&path.parts, path)?;
-                Statement::DropSchema { name, if_exists, cascade }
-            }
-            ast::ObjectKind::Function | ast::ObjectKind::TableFunction => {
-                return Err(not_implemented(path.span, "DROP FUNCTION"));
-            }
         })
     }
 
@@ -161,14 +143,6 @@ fn refuse_unbuilt(span: Span, clauses: &[(bool, &str)]) -> Result<()> {
     match clauses.iter().find(|(is_present, _)| *is_present) {
         Some((_, clause)) => Err(not_implemented(span, clause)),
         None => Ok(()),
-    }
-}
-
-fn mode(head: &ast::CreateHead) -> CreateMode {
-    match (head.or_replace, head.if_not_exists) {
-        (true, _) => CreateMode::OrReplace,
-        (_, true) => CreateMode::IfNotExists,
-        _ => CreateMode::Create,
     }
 }
 

@@ -4,12 +4,13 @@ use collet_plan::{Expr, Plan, Query};
 use collet_syntax::{Span, ast};
 use collet_types::{Result, TableSchema, Type};
 
+use super::Insert;
+use crate::Relation;
 use crate::analyzer::Analyzer;
 use crate::coerce::Operand;
 use crate::error::bail;
 use crate::query::{Output, Rows};
 use crate::scope::same_name;
-use crate::{Insert, Relation};
 
 impl Analyzer<'_> {
     pub fn insert(&mut self, insert: &ast::Insert) -> Result<Insert> {
@@ -17,15 +18,18 @@ impl Analyzer<'_> {
         let Relation::Table(table) = self.relation(&name)? else {
             bail!(insert.table.span, "DML statements cannot modify the view {name}");
         };
-        let targets = target_columns(insert, table.schema())?;
+        let targets = target_columns(insert, table.rows.schema())?;
         let (rows, span) = match &insert.source {
             ast::InsertSource::Values(rows) => {
-                (self.values(rows, table.schema(), &targets)?, insert.table.span)
+                (self.values(rows, table.rows.schema(), &targets)?, insert.table.span)
             }
             ast::InsertSource::Query(query) => (self.outermost_query(query)?, query.span),
         };
         check_width(rows.outputs.len(), &targets, span)?;
-        Ok(Insert { query: self.fill_table(rows, table.schema(), &targets, span)?, table: name })
+        Ok(Insert {
+            query: self.fill_table(rows, table.rows.schema(), &targets, span)?,
+            table: name,
+        })
     }
 
     fn values(

@@ -8,7 +8,10 @@ use std::{mem, thread};
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use bytes::Bytes;
-use collet_catalog::{NewSegments, Segment, SegmentId, Sketches, all_fields, with_field_ids};
+use collet_catalog::{
+    NewSegment, NewSegments, Segment, SegmentId, Sketches, all_fields, with_field_ids,
+};
+use collet_definitions::Partition;
 use collet_types::{Error, Result, TableSchema, Type, logical_bytes};
 use tokio::task::JoinHandle;
 use uuid::Uuid;
@@ -105,7 +108,9 @@ impl SegmentWriter {
             && let Some(task) = self.encoding.pop_front()
         {
             let (segment, sketches) = task.await.map_err(Error::internal)??;
-            self.written.extend(NewSegments { segments: vec![Arc::new(segment)], sketches });
+            let segments =
+                vec![NewSegment { segment: Arc::new(segment), partition: Partition::default() }];
+            self.written.extend(NewSegments { segments, sketches, partitioning: None });
         }
         Ok(())
     }

@@ -1,0 +1,37 @@
+//! The way into analysis. Each family of statements adds its methods in its own module.
+
+use collet_plan::Query;
+use collet_syntax::ast;
+use collet_types::{Result, TableName};
+
+use crate::analyzer::Analyzer;
+use crate::{Catalog, Options};
+
+/// All that the meaning of a statement depends on.
+#[derive(Clone, Copy)]
+pub struct Environment<'a> {
+    pub catalog: &'a dyn Catalog,
+    pub options: &'a Options,
+    /// The text that spans point into, those of errors too.
+    pub sql: &'a str,
+}
+
+impl<'a> Environment<'a> {
+    pub fn query(&self, query: &ast::Query) -> Result<Query> {
+        let mut analyzer = self.analyzer()?;
+        let rows = analyzer.outermost_query(query)?;
+        Ok(analyzer.finish(rows))
+    }
+
+    pub fn table_name(&self, path: &ast::Path) -> Result<TableName> {
+        Analyzer::new(self.catalog, self.options).table_name(path)
+    }
+
+    pub(crate) fn analyzer(&self) -> Result<Analyzer<'a>> {
+        let mut analyzer = Analyzer::new(self.catalog, self.options);
+        for function in &self.options.temporary_functions {
+            analyzer.define_temporary(&function.create, function.span)?;
+        }
+        Ok(analyzer)
+    }
+}

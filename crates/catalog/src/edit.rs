@@ -1,0 +1,222 @@
+//! Changes to a table that exists: to its definition, and to its rows.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use collet_definitions::{Partition, TableDefinition, TableKind};
+use collet_types::{Error, Result, TableName};
+
+use crate::change::Definition;
+use crate::draft::Draft;
+use crate::errors::{already_exists, concurrent_update};
+use crate::evolution::incompatibility;
+use crate::rows::{RowChange, Write};
+use crate::{CommitId, Contents, IfExists, NewSegments, RowIds, Table, TableSegment};
+
+pub(crate) enum Edit {
+    Drop,
+    Rename(TableName),
+    Update {
+        from: Arc<TableDefinition>,
+        to: Definition,
+    },
+    Truncate(Option<Definition>),
+    RequireEmpty,
+    /// Fails if a later commit has deleted rows.
+    RequireUnmutatedSince(CommitId),
+    Append {
+        new: NewSegments,
+        is_update: bool,
+    },
+    Delete {
+        rows: SeenRows,
+        is_update: bool,
+    },
+    DeletePartitions(Vec<Partition>),
+    Rewrite {
+        old: Vec<Arc<TableSegment>>,
+        new: Vec<TableSegment>,
+    },
+}
+
+/// Row ids as a transaction saw them. Its own rows get other ids if others append first.
+pub(crate) struct SeenRows {
+    pub ids: RowIds,
+    pub first_own_id: u64,
+    pub next_row_id: u64,
+}
+
+impl SeenRows {
+    fn in_table(&self, table: &Table) -> RowIds {
+        let (shift, mut ids) = (table.next_row_id - self.next_row_id, self.ids.clone());
+        if shift > 0 && ids.remove_range(self.first_own_id..self.next_row_id) > 0 {
+            ids.extend((&self.ids - &ids).iter().map(|id| id + shift));
+        }
+        ids
+    }
+}
+
+impl Draft {
+    pub(crate) fn edit_table(&mut self, mut table: Table, edit: &Edit) -> Result<()> {
+        match edit {
+            Edit::Drop => self.drop_table(&table),
+            Edit::Rename(name) => {
+                let Some(name) = self.free_name(name, IfExists::Fail)? else { return Ok(()) };
+                self.tables.insert(std::mem::replace(&mut table.name, name), None);
+                self.rewrite_record(&table);
+                self.put_table(table);
+            }
+            Edit::Update { from, to } => {
+                if *from != table.definition {
+                    return Err(concurrent_update("table", &table.name));
+                }
+                self.redefine(&mut table, to);
+                self.put_table(table);
+            }
+            Edit::Truncate(definition) => {
+                self.delete(&mut table, false, TableSegment::live_ids)?;
+                if let Some(definition) = definition {
+                    self.redefine(&mut table, definition);
+                }
+                self.put_table(table);
+            }
+            Edit::RequireEmpty => {
+                if self.stored_contents(&table)?.row_count > 0 {
+                    return Err(already_exists("Table", &table.name));
+                }
+            }
+            Edit::RequireUnmutatedSince(commit) => {
+                if table.last_mutation > *commit {
+                    return Err(concurrent_update("table", &table.name));
+                }
+            }
+            Edit::Append { new, is_update } => self.append(table, new, *is_update)?,
+            Edit::Delete { rows, is_update } => {
+                let ids = rows.in_table(&table);
+                self.delete(&mut table, *is_update, |placed| {
+                    (&placed.row_ids & &ids) - &placed.dead
+                })?;
+                self.put_table(table);
+            }
+            Edit::DeletePartitions(partitions) => {
+                self.delete(&mut table, false, |placed| {
+                    if partitions.contains(&placed.partition) {
+                        placed.live_ids()
+                    } else {
+                        RowIds::new()
+                    }
+                })?;
+                self.put_table(table);
+            }
+            Edit::Rewrite { old, new } => self.rewrite(table, old, new)?,
+        }
+        Ok(())
+    }
+
+    fn stored_contents(&self, table: &Table) -> Result<Arc<Contents>> {
+        match &table.definition.kind {
+            TableKind::Table | TableKind::MaterializedView(_) => self.catalog.contents(table),
+            other => Err(other.refusal(&table.name)),
+        }
+    }
+
+    fn append(&mut self, mut table: Table, new: &NewSegments, is_update: bool) -> Result<()> {
+        let mut contents = Arc::unwrap_or_clone(self.stored_contents(&table)?);
+        let is_stale = new.segments.iter().map(|new| &new.segment.schema).any(|schema| {
+            new.partitioning != table.definition.properties.partitioning
+                || schema != table.schema()
+                    && incompatibility(&schema.fields, &table.schema().fields, "").is_some()
+        });
+        if is_stale {
+            return Err(concurrent_update("table", &table.name));
+        }
+        let before = contents.segments.len();
+        for field in contents.append(new, table.next_row_id) {
+            self.writes.push(Write::SetSketch(table.id, field, contents.sketches[&field].clone()));
+        }
+        let added = contents.segments[before..].iter().cloned();
+        self.writes.extend(added.map(|placed| Write::AddSegment(table.id, placed)));
+        let mut ids = RowIds::new();
+        table.next_row_id +=
+            ids.insert_range(table.next_row_id..table.next_row_id + new.row_count());
+        self.log(&table, RowChange { ids, is_deletion: false, is_update });
+        table.set_contents(contents);
+        self.put_table(table);
+        Ok(())
+    }
+
+    fn delete(
+        &mut self,
+        table: &mut Table,
+        is_update: bool,
+        pick: impl Fn(&TableSegment) -> RowIds,
+    ) -> Result<()> {
+        let mut contents = Arc::unwrap_or_clone(self.stored_contents(table)?);
+        let (ids, changed) = contents.delete(pick);
+        self.writes.extend(changed.into_iter().map(|placed| Write::SetDead(table.id, placed)));
+        if contents.row_count == 0 {
+            contents.sketches.clear();
+            self.writes.push(Write::ClearSketches(table.id));
+        }
+        self.log(table, RowChange { ids, is_deletion: true, is_update });
+        table.last_mutation = self.commit.id;
+        table.set_contents(contents);
+        Ok(())
+    }
+
+    fn log(&mut self, table: &Table, change: RowChange) {
+        if !change.ids.is_empty() {
+            self.writes.push(Write::LogChange(table.id, change));
+        }
+    }
+
+    /// No live row changes, so the table keeps its version. Rows that were deleted after `old` was
+    /// read are dead in `new` too.
+    fn rewrite(
+        &mut self,
+        mut table: Table,
+        old: &[Arc<TableSegment>],
+        new: &[TableSegment],
+    ) -> Result<()> {
+        let contents = self.catalog.contents(&table)?;
+        let replaced: HashMap<_, _> =
+            old.iter().map(|at| (at.first_row_id(), at.segment.id)).collect();
+        let (gone, mut kept): (Vec<_>, Vec<_>) = (contents.segments.iter().cloned())
+            .partition(|at| replaced.get(&at.first_row_id()) == Some(&at.segment.id));
+        if gone.len() != old.len() {
+            return Err(concurrent_update("table", &table.name));
+        }
+        let live = gone.iter().fold(RowIds::new(), |live, placed| live | placed.live_ids());
+        let place = |new: &TableSegment| {
+            Arc::new(TableSegment { dead: &new.row_ids - &live, ..new.clone() })
+        };
+        let new: Vec<_> = new.iter().map(place).collect();
+        if new.iter().map(|placed| placed.live_count()).sum::<u64>() != live.len() {
+            return Err(Error::internal("a rewrite would change the table's rows"));
+        }
+        self.writes
+            .extend(replaced.keys().map(|first| Write::RemoveSegments(table.id, *first..=*first)));
+        self.writes.extend(new.iter().map(|placed| Write::AddSegment(table.id, placed.clone())));
+        kept.extend(new);
+        kept.sort_by_key(|placed| placed.first_row_id());
+        table.set_contents(Contents::new(kept, contents.sketches.clone()));
+        self.tables.insert(table.name.clone(), Some(Arc::new(table)));
+        Ok(())
+    }
+
+    fn redefine(&mut self, table: &mut Table, new: &Definition) {
+        table.definition = new.definition.clone();
+        table.next_field_id = table.next_field_id.max(new.next_field_id);
+        self.rewrite_record(table);
+    }
+
+    fn rewrite_record(&mut self, table: &Table) {
+        self.writes.extend([Write::RemoveTable(table.id), Write::AddTable(table.clone())]);
+    }
+
+    pub(crate) fn put_table(&mut self, mut table: Table) {
+        table.version = self.commit.id;
+        self.writes.push(Write::SetHead(table.clone()));
+        self.tables.insert(table.name.clone(), Some(Arc::new(table)));
+    }
+}

@@ -1,0 +1,45 @@
+//! What describes a dataset or a table, and changes nothing about how it works.
+
+use std::collections::BTreeMap;
+
+use collet_types::{Error, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub type Labels = BTreeMap<String, String>;
+
+const MAX_LABELS: usize = 64;
+const MAX_LABEL_CHARS: usize = 63;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct About {
+    pub description: Option<String>,
+    pub friendly_name: Option<String>,
+    pub labels: Labels,
+    /// Kept for the interface that set them.
+    pub other: Map<String, Value>,
+}
+
+pub fn check_labels(labels: &Labels) -> Result<()> {
+    let is_letter = |c: char| c.is_alphabetic() && !c.is_uppercase();
+    let is_valid = |text: &str| {
+        text.chars().count() <= MAX_LABEL_CHARS
+            && text.chars().all(|c| is_letter(c) || c.is_numeric() || c == '_' || c == '-')
+    };
+    if labels.len() > MAX_LABELS {
+        return Err(Error::invalid(format!("Too many labels: the limit is {MAX_LABELS}.")));
+    }
+    for (key, value) in labels {
+        let (part, text) = match (is_valid(key) && key.starts_with(is_letter), is_valid(value)) {
+            (true, true) => continue,
+            (false, _) => ("key", key),
+            (true, false) => ("value", value),
+        };
+        return Err(Error::invalid(format!(
+            "Label {part} \"{text}\" has invalid characters. Labels hold up to {MAX_LABEL_CHARS} \
+             lowercase letters, digits, underscores and dashes, and a key starts with a letter."
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,17 @@
+//! What users choose about datasets, tables and routines, whether in SQL or by REST.
+//!
+//! The catalog stores these as JSON, so each is part of the data folder's format.
+
+mod about;
+mod dataset;
+mod materialized_view;
+mod partitioning;
+mod routine;
+mod table;
+
+pub use about::*;
+pub use dataset::*;
+pub use materialized_view::*;
+pub use partitioning::*;
+pub use routine::*;
+pub use table::*;

@@ -1,0 +1,118 @@
+//! One statement while it runs: the choice of its kind, and the steps that all kinds share.
+
+use std::sync::Arc;
+
+use collet_analyzer::{Environment, Options};
+use collet_engine::BatchStream;
+use collet_plan::Query;
+use collet_syntax::ast::{self, StatementKind};
+use collet_types::{Error, Result};
+use futures::TryStreamExt;
+
+use super::{QueryRequest, cost};
+use crate::destination::Appender;
+use crate::jobs::Run;
+use crate::lookup::Relations;
+use crate::{Ddl, DdlOperation, DdlTarget, QueryStatistics, StatementType};
+
+/// Changes go into `run.transaction`. Whoever runs the statement commits or undoes them.
+pub(super) struct Execution<'a> {
+    pub run: &'a mut Run,
+    pub request: &'a QueryRequest,
+    /// The text that the statement's spans point into.
+    pub sql: &'a str,
+    pub options: &'a mut Options,
+    pub statistics: &'a mut QueryStatistics,
+}
+
+impl Execution<'_> {
+    pub async fn statement(&mut self, statement: &ast::Statement) -> Result<()> {
+        let class = match statement.kind {
+            StatementKind::Query(_) => None,
+            StatementKind::Dml(_) => Some("DML"),
+            _ => Some("DDL"),
+        };
+        if let (Some(class), Some(_)) = (class, &self.request.destination) {
+            return Err(Error::invalid(format!(
+                "Cannot set destination table in jobs with {class} statements"
+            )));
+        }
+        let unbuilt = |what| Err(Error::not_implemented(what));
+        match &statement.kind {
+            StatementKind::Query(query) => self.select(query).await,
+
+            StatementKind::Dml(dml) => self.dml(dml).await,
+
+            StatementKind::CreateTable(create) => self.create_table(create).await,
+            StatementKind::CreateView(create) => self.create_view(create).await,
+            StatementKind::CreateSchema(create) => self.create_schema(create).await,
+            StatementKind::Alter(_) => unbuilt("ALTER"),
+            StatementKind::Drop(drop) => self.drop_object(drop).await,
+
+            StatementKind::CloneTable(_) => unbuilt("copies, clones and snapshots of tables"),
+            StatementKind::UndropSchema(_) => unbuilt("UNDROP SCHEMA"),
+
+            StatementKind::CreateMaterializedView(_) => unbuilt("materialized views"),
+
+            StatementKind::CreateFunction(_) => unbuilt("persistent functions"),
+
+            StatementKind::CreateRowPolicy(_) | StatementKind::DropRowPolicy(_) => {
+                unbuilt("row access policies")
+            }
+
+            StatementKind::ExportData(export) => self.export_data(export),
+        }
+    }
+
+    fn export_data(&mut self, export: &ast::ExportData) -> Result<()> {
+        self.statistics.statement_type = Some(StatementType::ExportData);
+        let options = self.analyze(|environment| environment.option_values(&export.options))?;
+        let uri = options.into_iter().find(|option| option.name == "uri");
+        if uri.map(super::options::text).transpose()?.flatten().is_none_or(|uri| uri.is_empty()) {
+            return Err(Error::invalid_query("Option 'uri' is missing or empty."));
+        }
+        Err(Error::not_implemented("The EXPORT DATA statement"))
+    }
+
+    /// Resolves names as the transaction sees them now, and notes the tables that are read.
+    pub fn analyze<T>(&mut self, resolve: impl FnOnce(&Environment) -> Result<T>) -> Result<T> {
+        let run = &*self.run;
+        let mut relations = Relations::new(&run.shared, &run.transaction, &run.principal);
+        relations.location = &run.job.location;
+        let resolved =
+            resolve(&Environment { catalog: &relations, options: self.options, sql: self.sql })?;
+        let mut referenced = relations.referenced.into_inner();
+        referenced.extend(self.statistics.referenced_tables.drain(..));
+        self.statistics.referenced_tables.extend(referenced);
+        Ok(resolved)
+    }
+
+    pub fn report(&mut self, operation: DdlOperation, target: DdlTarget) {
+        self.statistics.ddl = Some(Ddl { operation, target });
+    }
+
+    /// How many rows it wrote, unless this is a dry run.
+    pub async fn write(&mut self, query: Query, mut writer: Appender) -> Result<Option<u64>> {
+        let Some(mut batches) = self.start(query)? else { return Ok(None) };
+        while let Some(batch) = batches.try_next().await? {
+            writer.write(batch).await?;
+        }
+        Ok(Some(writer.finish(self.run).await?.rows))
+    }
+
+    /// Plans the query and, unless this is a dry run, starts it.
+    pub fn start(&mut self, query: Query) -> Result<Option<BatchStream>> {
+        let query = match self.run.shared.optimize {
+            true => collet_optimizer::optimize(query, &self.options.context)?,
+            false => collet_optimizer::make_executable(query)?,
+        };
+        let cost = cost::of(&query.plan);
+        self.statistics.bytes_processed = cost.processed;
+        if self.run.job.dry_run {
+            return Ok(None);
+        }
+        cost.check(self.request.maximum_bytes_billed)?;
+        self.statistics.bytes_billed = cost.billed;
+        self.run.shared.engine.execute(&query, Arc::new(self.options.context.clone())).map(Some)
+    }
+}
