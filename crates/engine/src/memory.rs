@@ -12,8 +12,8 @@ use parking_lot::Mutex;
 /// An operator that holds less than one part in this many is not made to spill for others' sake.
 const LEAST_SHARE: usize = 16;
 
-/// An operator that cannot spill gets this much for a few batches even when memory is full, until
-/// all such together pass the limit by `OVERDRAFT`.
+/// An operator with nothing to spill gets this much for a few batches even when memory is full,
+/// until all such together pass the limit by `OVERDRAFT`.
 const WORKING_BYTES: usize = 16 << 20;
 const OVERDRAFT: usize = 64 << 20;
 
@@ -68,8 +68,9 @@ impl MemoryPool for QueryMemory {
         let should_spill = reservation.consumer().can_spill()
             && used.spillable + additional > self.limit / 2
             && reservation.size() > self.limit / LEAST_SHARE;
+        let has_rows_to_spill = reservation.consumer().can_spill() && reservation.size() > 0;
         let is_working_memory =
-            !reservation.consumer().can_spill() && reservation.size() + additional <= WORKING_BYTES;
+            !has_rows_to_spill && reservation.size() + additional <= WORKING_BYTES;
         let ceiling = self.limit.saturating_add(if is_working_memory { OVERDRAFT } else { 0 });
         if should_spill || used.total.saturating_add(additional) > ceiling {
             let name = reservation.consumer().name();
