@@ -28,11 +28,14 @@ impl Analyzer<'_> {
         }
     }
 
+    pub fn default_project(&self) -> &str {
+        self.views.last().map_or(&self.options.project, |view| &view.project)
+    }
+
     /// `parts` are those of `path` that name a dataset.
     pub fn dataset_name(&self, parts: &[Ident], path: &ast::Path) -> Result<DatasetName> {
-        let default_project = self.views.last().map_or(&self.options.project, |view| &view.project);
         match parts {
-            [dataset] => Ok(DatasetName::new(default_project, &dataset.name)),
+            [dataset] => Ok(DatasetName::new(self.default_project(), &dataset.name)),
             [project, dataset] => Ok(DatasetName::new(&project.name, &dataset.name)),
             _ => bail!(path.span, "Invalid name: `{path}` has too many parts"),
         }

@@ -91,7 +91,8 @@ impl Lowering {
         }
         let merge_by = by.as_final();
         let partial = step(AggregateMode::Partial, by, filters, input)?;
-        let dealt = partition_by(partial, &Vec::from_iter(0..keys.len()), self.threads)?;
+        let dealt =
+            partition_by(self.meter.part(partial), &Vec::from_iter(0..keys.len()), self.threads)?;
         let mode =
             if keys.is_empty() { AggregateMode::Final } else { AggregateMode::FinalPartitioned };
         step(mode, merge_by, vec![None; calls.len()], dealt)

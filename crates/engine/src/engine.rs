@@ -20,6 +20,7 @@ use crate::lower::{Demand, Lowering};
 use crate::memory::QueryMemory;
 use crate::operator::{BATCH_ROWS, gather, open, spawned};
 use crate::pace::StopOnDrop;
+use crate::stage::Meter;
 
 pub type BatchStream = BoxStream<'static, Result<RecordBatch>>;
 
@@ -69,15 +70,16 @@ impl Engine {
     ///
     /// The plan may hold no lateral join, no set operation but UNION ALL, and only subqueries that
     /// run in the batch.
-    pub fn execute(&self, query: &Query, context: Arc<Context>) -> Result<BatchStream> {
-        let lowering = Lowering::new(context, self.threads, self.store.clone());
+    pub fn execute(&self, query: &Query, context: Arc<Context>) -> Result<(BatchStream, Meter)> {
+        let meter = Meter::new(&query.plan);
+        let lowering = Lowering::new(context, meter.clone(), self.threads, self.store.clone());
         let demand = Demand::of(query.output.iter().map(|output| output.column.id).collect());
         let rows = lowering.lower(&query.plan, &demand)?;
         let outputs: Vec<_> =
             query.output.iter().map(|output| Output::Value(Expr::column(&output.column))).collect();
-        let root = gather(lowering.compute_always(&rows, &[], &outputs)?);
+        let root = gather(meter.output(lowering.compute_always(&rows, &[], &outputs)?));
         // In a task of its own, the work cannot keep the caller from dropping the stream.
         let (stop, batches) = (StopOnDrop(lowering.pace), spawned(open(&root, 0, &self.task)));
-        Ok(batches.inspect(move |_| _ = &stop).boxed())
+        Ok((batches.inspect(move |_| _ = &stop).boxed(), meter))
     }
 }

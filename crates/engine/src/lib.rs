@@ -17,6 +17,7 @@ mod recursive;
 mod scan;
 mod shared;
 mod sort;
+mod stage;
 mod table;
 mod union;
 mod unnest;
@@ -24,4 +25,5 @@ mod values;
 mod window;
 
 pub use engine::{BatchStream, Engine, EngineOptions};
+pub use stage::{Meter, Stage};
 pub use table::StoredTable;

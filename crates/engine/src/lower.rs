@@ -17,6 +17,7 @@ use crate::key_filter::{KeyFilterSlot, drop_thinned_groups};
 use crate::operator::Exec;
 use crate::pace::Pace;
 use crate::shared::SharedRows;
+use crate::stage::Meter;
 
 /// An operator, and the plan columns that its batches start with.
 pub(crate) struct Relation {
@@ -72,14 +73,20 @@ impl Demand {
 pub(crate) struct Lowering {
     pub context: Arc<Context>,
     pub pace: Arc<Pace>,
+    pub meter: Meter,
     pub threads: usize,
     pub store: Arc<SegmentStore>,
     pub shared: HashMap<SharedId, SharedRows>,
 }
 
 impl Lowering {
-    pub(crate) fn new(context: Arc<Context>, threads: usize, store: Arc<SegmentStore>) -> Self {
-        Self { context, pace: Arc::default(), threads, store, shared: HashMap::new() }
+    pub(crate) fn new(
+        context: Arc<Context>,
+        meter: Meter,
+        threads: usize,
+        store: Arc<SegmentStore>,
+    ) -> Self {
+        Self { context, pace: Arc::default(), meter, threads, store, shared: HashMap::new() }
     }
 
     pub(crate) fn compiler(&self, columns: &[Column]) -> Compiler {
@@ -87,6 +94,13 @@ impl Lowering {
     }
 
     pub(crate) fn lower(&self, plan: &Plan, demand: &Demand) -> Result<Relation> {
+        let Some(meter) = self.meter.within(plan) else { return self.operators(plan, demand) };
+        let stage = Lowering { meter, ..self.clone() };
+        let Relation { exec, columns } = stage.operators(plan, demand)?;
+        Ok(Relation { exec: stage.meter.output(exec), columns })
+    }
+
+    fn operators(&self, plan: &Plan, demand: &Demand) -> Result<Relation> {
         match plan {
             Plan::Scan(scan) => self.scan(scan, &[], demand),
             Plan::Values { columns, rows } => Ok(self.values(columns, rows)),
@@ -128,6 +142,7 @@ impl Lowering {
 
     fn filter(&self, input: &Plan, conditions: &[Expr], demand: &Demand) -> Result<Relation> {
         if let Plan::Scan(scan) = input {
+            self.meter.describe(input);
             return self.scan(scan, conditions, demand);
         }
         let input = self.lower(input, &demand.clone().with(conditions))?;

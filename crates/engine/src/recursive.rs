@@ -23,8 +23,8 @@ impl Lowering {
         columns: &[Column],
     ) -> Result<Relation> {
         let base = self.lower_as(&base.0, &base.1, Demand::default())?;
-        let recursion =
-            Recursion { lowering: self.clone(), id, step: step.clone(), columns: columns.to_vec() };
+        let lowering = Lowering { meter: self.meter.closed(), ..self.clone() };
+        let recursion = Recursion { lowering, id, step: step.clone(), columns: columns.to_vec() };
         Ok(Relation {
             exec: operator(recursion, vec![base], schema_of(columns), 1),
             columns: columns.to_vec(),

@@ -23,7 +23,7 @@ use self::prune::BlockPruner;
 use crate::key_filter::{KeyFilterSlot, PassRate};
 use crate::lower::{Demand, Lowering, Relation};
 use crate::operator::{BATCH_ROWS, Operator, Run, batch_of, coalesce, datums, operator, schema_of};
-use crate::{BatchStream, StoredTable};
+use crate::{BatchStream, Meter, StoredTable};
 
 /// A second core pays for its task at about this many rows.
 const PARALLEL_ROWS: u64 = 32_768;
@@ -63,6 +63,7 @@ impl Lowering {
             costly,
             table,
             store: self.store.clone(),
+            meter: self.meter.closed(),
             tested,
             outputs,
             next_block: AtomicUsize::new(0),
@@ -75,6 +76,7 @@ impl Lowering {
 struct TableScan {
     table: TableSnapshot,
     store: Arc<SegmentStore>,
+    meter: Meter,
     pruner: BlockPruner,
     /// The columns that `cheap`, `key_tests` and `costly` see, in that order of use.
     tested: Vec<ScanSource>,
@@ -103,6 +105,7 @@ impl TableScan {
             if self.can_skip(block) {
                 continue;
             }
+            self.meter.count_read(block.live_count());
             let rows = block.row_count();
             let tested = self.read(block, &self.tested, &[]).await?;
             let selection = self.select(&tested, rows, self.store.live_rows(block).await?)?;

@@ -41,7 +41,9 @@ impl Lowering {
         if partition_count(&exec) > 1 {
             // Each sorted batch points into the strings of all rows, and a merge is charged for them.
             let runs = if fetch.is_some() { exec } else { compacted(exec) };
-            exec = Arc::new(SortPreservingMergeExec::new(order, runs).with_fetch(fetch));
+            exec = Arc::new(
+                SortPreservingMergeExec::new(order, self.meter.part(runs)).with_fetch(fetch),
+            );
         }
         Ok(Relation { exec, columns })
     }
@@ -57,7 +59,8 @@ impl Lowering {
         let (offset, count) = (offset as usize, count as usize);
         let input = match input {
             _ if count == 0 => return Ok(self.values(&input.columns(), &[])),
-            Plan::Sort { input, keys } => {
+            sort @ Plan::Sort { input, keys } => {
+                self.meter.describe(sort);
                 self.sort(input, keys, Some(offset.saturating_add(count)), &demand)?
             }
             _ => self.lower(input, &demand)?,

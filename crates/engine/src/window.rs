@@ -66,6 +66,6 @@ impl Lowering {
             ));
         }
         let sorted = sort_partitions(input, order.clone(), None);
-        Ok(Arc::new(SortPreservingMergeExec::new(order, sorted)))
+        Ok(Arc::new(SortPreservingMergeExec::new(order, self.meter.part(sorted))))
     }
 }

@@ -23,6 +23,7 @@ pub use plan::{
     Aggregate, Join, JoinKey, JoinKind, OutputColumn, Plan, Query, Scan, ScanSource, SetOperator,
     Side, SortKey, Unnest,
 };
+pub use print::Printer;
 pub use table::{ColumnStatistics, Table};
 pub use validate::validate;
 pub use window::{Frame, FrameBound, FrameUnit, Window, WindowCall};

@@ -21,9 +21,7 @@ impl Display for Query {
 
 impl Display for Plan {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut printer = Printer::default();
-        printer.learn_plan(self);
-        f.write_str(&printer.plan(self, 0))
+        f.write_str(&Printer::of(self).plan(self, 0))
     }
 }
 
@@ -41,12 +39,24 @@ impl Display for Column {
     }
 }
 
+/// Knows the names of a plan's columns.
 #[derive(Default)]
-struct Printer {
+pub struct Printer {
     names: HashMap<ColumnId, Arc<str>>,
 }
 
 impl Printer {
+    pub fn of(plan: &Plan) -> Self {
+        let mut printer = Printer::default();
+        printer.learn_plan(plan);
+        printer
+    }
+
+    /// The top operator of a part of the plan, without its inputs.
+    pub fn line(&self, part: &Plan) -> String {
+        self.operator(part, 0)
+    }
+
     fn learn_plan(&mut self, plan: &Plan) {
         self.names
             .extend(plan.listed_columns().iter().map(|column| (column.id, column.name.clone())));

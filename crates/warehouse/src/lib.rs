@@ -10,6 +10,7 @@ mod destination;
 mod jobs;
 mod load;
 mod lookup;
+mod metadata;
 mod query;
 mod reshape;
 mod results;
@@ -29,6 +30,7 @@ pub use access::Principal;
 pub use collet_analyzer::Parameter;
 pub use collet_catalog::{Dataset, JobFilter, JobState};
 pub use collet_definitions::Labels;
+pub use collet_engine::Stage;
 pub use destination::{CreateDisposition, Destination, SchemaUpdates, WriteDisposition};
 pub use jobs::{
     Ddl, DdlOperation, DdlTarget, Dml, Job, JobHandle, JobName, JobOptions, LoadStatistics,

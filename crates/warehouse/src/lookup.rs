@@ -120,6 +120,9 @@ impl<'a> Relations<'a> {
 impl Catalog for Relations<'_> {
     fn relation(&self, name: &TableName) -> Result<Relation> {
         authorize(self.principal, Action::Read, Resource::Table(name))?;
+        if let Some(rows) = self.metadata(name)? {
+            return Ok(Relation::Table(base_table(rows)));
+        }
         if !name.dataset.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-') {
             return Err(Error::invalid(format!(
                 "Invalid dataset ID \"{}\". Dataset IDs must be alphanumeric (plus underscores and \

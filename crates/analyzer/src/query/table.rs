@@ -10,7 +10,6 @@ use collet_types::{Error, Reason, Result, TableName};
 use super::{Output, Rows};
 use crate::analyzer::Analyzer;
 use crate::error::{bail, from_syntax, not_implemented};
-use crate::scope::same_name;
 use crate::{BaseTable, Relation};
 
 /// BigQuery's limit.
@@ -27,13 +26,7 @@ impl Analyzer<'_> {
         {
             return Ok(rows);
         }
-        if path.parts.iter().any(|part| same_name(&part.name, "INFORMATION_SCHEMA")) {
-            return Err(not_implemented(path.span, "INFORMATION_SCHEMA"));
-        }
-        let name = self.table_name(path)?;
-        if name.table.starts_with("__TABLES") && name.table.ends_with("__") {
-            return Err(not_implemented(path.span, &name.table));
-        }
+        let name = self.metadata_name(path).unwrap_or_else(|| self.table_name(path))?;
         if name.table.ends_with('*') {
             return Err(not_implemented(path.span, "wildcard tables"));
         }

@@ -66,7 +66,19 @@ impl Fixture {
         let columns = [Type::Float64, Type::Int64, Type::STRING].map(|ty| ids.column("c", ty));
         let context = Context { time_zone: TimeZone::UTC, now: Timestamp(0), user: String::new() };
         let store = Storage::in_memory(0).unwrap().segments().clone();
-        Self { ids, columns, lowering: Lowering::new(Arc::new(context), 2, store) }
+        Self {
+            ids,
+            columns,
+            lowering: Lowering::new(
+                Arc::new(context),
+                crate::Meter::new(&collet_plan::Plan::Values {
+                    columns: Vec::new(),
+                    rows: Vec::new(),
+                }),
+                2,
+                store,
+            ),
+        }
     }
 
     fn source(&self, partitions: usize, key_count: i64) -> Relation {

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::reference::{self, Reference};
-use super::{Count, int64, merge, read, required, schema, without_nulls};
+use super::{Count, int64, merge, plan, read, required, schema, without_nulls};
 use crate::error::error_proto;
 
 pub const STATES: [(&str, JobState); 3] =
@@ -71,6 +71,11 @@ pub fn render(job: &Job) -> Value {
             configuration["query"] = query_configuration(configuration["query"].take(), query);
             statistics["totalBytesProcessed"] = query.bytes_processed.to_string().into();
             statistics["query"] = query_statistics(query);
+            if !query.stages.is_empty() {
+                statistics["totalSlotMs"] = plan::millis(query.work());
+                statistics["query"]["totalSlotMs"] = plan::millis(query.work());
+                statistics["query"]["queryPlan"] = plan::render(&query.stages, job.succeeded());
+            }
         }
         Statistics::Load(load) => {
             configuration["jobType"] = "LOAD".into();

@@ -196,20 +196,33 @@ impl Warehouse {
         filter: &JobFilter,
         limit: usize,
     ) -> Result<Vec<Arc<Job>>> {
+        let (shared, principal) = (self.shared.clone(), principal.clone());
+        let (project, filter) = (project.to_owned(), filter.clone());
+        blocking(move || shared.list_jobs(&principal, &project, &filter, limit)).await
+    }
+}
+
+impl Shared {
+    /// Waits for the disk.
+    pub(crate) fn list_jobs(
+        &self,
+        principal: &Principal,
+        project: &str,
+        filter: &JobFilter,
+        limit: usize,
+    ) -> Result<Vec<Arc<Job>>> {
         authorize(principal, Action::Read, Resource::Project(project))?;
         let is_listed = |job: &Arc<Job>| {
             job.name.project == project
                 && passes(job, filter)
                 && authorize(principal, Action::Read, Resource::Job(job)).is_ok()
         };
-        let mut jobs: Vec<_> = self.shared.jobs.jobs.lock().values().map(JobHandle::now).collect();
+        let mut jobs: Vec<_> = self.jobs.jobs.lock().values().map(JobHandle::now).collect();
         jobs.retain(is_listed);
         let wanted = jobs.len() + limit;
         let (mut page, mut has_more) = (filter.clone(), true);
         while has_more && jobs.len() < wanted {
-            let (catalog, project) = (self.shared.storage.catalog().clone(), project.to_owned());
-            let asked = page.clone();
-            let records = blocking(move || catalog.jobs(&project, &asked, limit)).await?;
+            let records = self.storage.catalog().jobs(project, &page, limit)?;
             has_more = records.len() == limit;
             page.after = records.last().map(|last| (last.created_ms, last.id.clone()));
             for record in &records {

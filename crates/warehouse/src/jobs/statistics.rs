@@ -1,5 +1,8 @@
 //! What a job reports about its work.
 
+use std::time::Duration;
+
+use collet_engine::Stage;
 use collet_types::{DatasetName, Error, RoutineName, TableName, TableSchema};
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +26,7 @@ pub struct QueryStatistics {
     pub bytes_billed: u64,
     pub partitions_processed: u64,
     pub cache_hit: bool,
+    pub stages: Vec<Stage>,
     pub dml: Option<Dml>,
     pub ddl: Option<Ddl>,
 }
@@ -69,6 +73,13 @@ pub struct Dml {
     pub inserted: u64,
     pub updated: u64,
     pub deleted: u64,
+}
+
+impl QueryStatistics {
+    /// The time that threads spent on its stages.
+    pub fn work(&self) -> Duration {
+        self.stages.iter().flat_map(|stage| &stage.work).sum()
+    }
 }
 
 impl Dml {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use collet_analyzer::{Environment, Options};
-use collet_engine::BatchStream;
+use collet_engine::{BatchStream, Meter};
 use collet_plan::Query;
 use collet_syntax::ast::{self, StatementKind};
 use collet_types::{Error, Result};
@@ -23,10 +23,20 @@ pub(super) struct Execution<'a> {
     pub sql: &'a str,
     pub options: &'a mut Options,
     pub statistics: &'a mut QueryStatistics,
+    /// Of the queries that it has started. Empty at first.
+    pub meters: Vec<Meter>,
 }
 
 impl Execution<'_> {
     pub async fn statement(&mut self, statement: &ast::Statement) -> Result<()> {
+        let outcome = self.dispatch(statement).await;
+        for meter in self.meters.drain(..) {
+            self.statistics.stages.extend(meter.stages(self.statistics.stages.len()));
+        }
+        outcome
+    }
+
+    async fn dispatch(&mut self, statement: &ast::Statement) -> Result<()> {
         let class = match statement.kind {
             StatementKind::Query(_) => None,
             StatementKind::Dml(_) => Some("DML"),
@@ -113,6 +123,9 @@ impl Execution<'_> {
         }
         cost.check(self.request.maximum_bytes_billed)?;
         self.statistics.bytes_billed = cost.billed;
-        self.run.shared.engine.execute(&query, Arc::new(self.options.context.clone())).map(Some)
+        let context = Arc::new(self.options.context.clone());
+        let (batches, meter) = self.run.shared.engine.execute(&query, context)?;
+        self.meters.push(meter);
+        Ok(Some(batches))
     }
 }

@@ -95,8 +95,14 @@ async fn run_statement(
     });
     options.temporary_functions = functions.collect();
     let rest = &script[options.temporary_functions.len()..];
-    let mut execution =
-        Execution { run, request, sql: &request.sql, options: &mut options, statistics };
+    let mut execution = Execution {
+        run,
+        request,
+        sql: &request.sql,
+        options: &mut options,
+        statistics,
+        meters: Vec::new(),
+    };
     match rest {
         [statement] => execution.statement(statement).await,
         [] => Err(Error::invalid_query(

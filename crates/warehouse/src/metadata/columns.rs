@@ -1,0 +1,105 @@
+//! The views of tables' columns and of the fields within them.
+
+use std::sync::Arc;
+
+use collet_catalog::{Table, children};
+use collet_definitions::Partitioning;
+use collet_types::{Field, Mode, StructField, Type};
+
+use super::ddl;
+use super::grid::{Columns, Grid, yes_no};
+use super::options::rounding_name;
+
+/// BigQuery writes this text, and not NULL, for a missing collation or default.
+const NONE: &str = "NULL";
+
+struct Column<'a> {
+    table: &'a Table,
+    field: Field,
+    /// `None` for a pseudo-column.
+    position: Option<usize>,
+}
+
+struct FieldPath<'a> {
+    table: &'a Table,
+    column: &'a str,
+    path: String,
+    field: &'a Field,
+}
+
+fn columns_of(table: &Table) -> impl Iterator<Item = Column<'_>> {
+    let partitioning = table.definition.properties.partitioning.as_ref();
+    let hidden = partitioning.is_some_and(Partitioning::is_by_ingestion_time);
+    let hidden = hidden.then(|| (Field::new("_PARTITIONTIME", &Type::Timestamp), None));
+    let stored = table.schema().fields.iter().cloned().zip((0..).map(Some));
+    stored.chain(hidden).map(move |(field, position)| Column { table, field, position })
+}
+
+impl<R> Grid<'_, R> {
+    fn policies(self) -> Self {
+        let policy = Type::structure([StructField::new("name", Type::STRING)]);
+        self.nulls(&["data_policies"], Type::array(policy))
+            .nulls(&["policy_tags"], Type::array(Type::STRING))
+    }
+}
+
+pub(super) fn columns(tables: &[Arc<Table>]) -> Columns {
+    Grid::of(&tables.iter().flat_map(|table| columns_of(table)).collect::<Vec<_>>())
+        .name("table", |column| Some(&column.table.name))
+        .column("column_name", |column| &column.field.name)
+        .column("ordinal_position", |column| column.position.map(|position| position + 1))
+        .column("is_nullable", |column| yes_no(column.field.mode == Mode::Nullable))
+        .column("data_type", |column| ddl::data_type(&column.field))
+        .column("is_generated", |_| "NEVER")
+        .nulls(&["generation_expression", "is_stored"], Type::STRING)
+        .column("is_hidden", |column| yes_no(column.position.is_none()))
+        .nulls(&["is_updatable"], Type::STRING)
+        .column("is_system_defined", |column| yes_no(column.position.is_none()))
+        .column("is_partitioning_column", |Column { table, field, .. }| {
+            let partitioning = table.definition.properties.partitioning.as_ref();
+            let key = partitioning.map(|by| by.column().unwrap_or("_PARTITIONTIME"));
+            yes_no(key.is_some_and(|key| key.eq_ignore_ascii_case(&field.name)))
+        })
+        .column("clustering_ordinal_position", |Column { table, field, .. }| {
+            let mut keys = table.definition.properties.clustering.iter();
+            keys.position(|key| key.eq_ignore_ascii_case(&field.name)).map(|position| position + 1)
+        })
+        .column("collation_name", |column| ddl::collation(&column.field).unwrap_or(NONE))
+        .column("column_default", |column| column.field.default.as_deref().unwrap_or(NONE))
+        .column("rounding_mode", |column| column.field.rounding.map(rounding_name))
+        .policies()
+        .done()
+}
+
+fn add_paths<'a>(at: FieldPath<'a>, paths: &mut Vec<FieldPath<'a>>) {
+    let (table, column, path, inner) = (at.table, at.column, at.path.clone(), children(at.field));
+    paths.push(at);
+    for field in inner {
+        add_paths(
+            FieldPath { table, column, path: format!("{path}.{}", field.name), field },
+            paths,
+        );
+    }
+}
+
+pub(super) fn field_paths(tables: &[Arc<Table>]) -> Columns {
+    let mut paths = Vec::new();
+    for table in tables {
+        for field in &table.schema().fields {
+            add_paths(
+                FieldPath { table, column: &field.name, path: field.name.clone(), field },
+                &mut paths,
+            );
+        }
+    }
+    Grid::of(&paths)
+        .name("table", |at| Some(&at.table.name))
+        .column("column_name", |at| at.column)
+        .column("field_path", |at| &at.path)
+        .column("data_type", |at| ddl::data_type(at.field))
+        .column("description", |at| at.field.description.as_ref())
+        .column("collation_name", |at| ddl::collation(at.field).unwrap_or(NONE))
+        .column("rounding_mode", |at| at.field.rounding.map(rounding_name))
+        .policies()
+        .done()
+}

@@ -1,0 +1,141 @@
+//! `INFORMATION_SCHEMA` and `__TABLES__`: tables that are built from the catalog as they are named.
+
+mod columns;
+mod ddl;
+mod grid;
+mod jobs;
+mod keys;
+mod options;
+mod routines;
+mod schemata;
+mod storage;
+mod tables;
+
+use std::sync::Arc;
+
+use collet_analyzer::{INFORMATION_SCHEMA, REGION_PREFIX};
+use collet_catalog::{Dataset, Routine, Table};
+use collet_storage::TableSnapshot;
+use collet_types::{Error, Result, TableName};
+
+use self::grid::Columns;
+use crate::access::{Action, Resource, authorize};
+use crate::lookup::{Relations, in_location};
+
+/// How the names of BigQuery's other views begin.
+const UNBUILT: [&str; 17] = [
+    "ASSIGNMENT",
+    "BI_CAPACIT",
+    "CAPACITY_",
+    "EFFECTIVE_",
+    "INSIGHTS",
+    "JOBS_",
+    "OBJECT_PRIVILEGES",
+    "ORGANIZATION_",
+    "PROJECT_",
+    "RECOMMENDATIONS",
+    "RESERVATION",
+    "SCHEMATA_",
+    "SEARCH_INDEX",
+    "SESSIONS",
+    "STREAMING_",
+    "TABLE_STORAGE_",
+    "VECTOR_INDEX",
+];
+
+/// What a name's qualifier covers: a dataset, or a project's datasets in one location.
+struct Scope<'a> {
+    relations: &'a Relations<'a>,
+    project: &'a str,
+    /// `None` for a dataset.
+    location: Option<&'a str>,
+    datasets: Vec<Arc<Dataset>>,
+}
+
+impl Relations<'_> {
+    /// `None` if `name` is an ordinary table's.
+    pub(crate) fn metadata(&self, name: &TableName) -> Result<Option<TableSnapshot>> {
+        let view = match name.table.strip_prefix(INFORMATION_SCHEMA) {
+            Some(view) => view,
+            None if matches!(name.table.as_str(), "__TABLES__" | "__TABLES_SUMMARY__") => {
+                &name.table
+            }
+            None => return Ok(None),
+        };
+        let columns = self.scope(name).and_then(|scope| {
+            scope.view(view)?.ok_or_else(|| Error::not_found(format!("Not found: Table {name}")))
+        });
+        columns
+            .map_err(|error| in_location(error, self.location))?
+            .into_table(name.clone())
+            .map(Some)
+    }
+
+    fn scope<'a>(&'a self, name: &'a TableName) -> Result<Scope<'a>> {
+        let location = match name.dataset.split_at_checked(REGION_PREFIX.len()) {
+            Some((prefix, region)) if prefix.eq_ignore_ascii_case(REGION_PREFIX) => Some(region),
+            _ => name.dataset.is_empty().then_some(self.location),
+        };
+        let mut datasets = match location {
+            Some(_) => self.transaction.datasets(&name.project),
+            None => vec![self.transaction.dataset(&name.dataset_name())?],
+        };
+        datasets.retain(|dataset| {
+            let is_here = |location: &str| {
+                dataset.properties.location().eq_ignore_ascii_case(location)
+                    && !dataset.name.dataset.starts_with('_')
+            };
+            location.is_none_or(is_here)
+                && authorize(self.principal, Action::Read, Resource::Dataset(&dataset.name)).is_ok()
+        });
+        Ok(Scope { relations: self, project: &name.project, location, datasets })
+    }
+}
+
+impl Scope<'_> {
+    fn view(&self, name: &str) -> Result<Option<Columns>> {
+        Ok(Some(match (name, self.location) {
+            ("SCHEMATA", Some(_)) => schemata::schemata(&self.datasets),
+            ("SCHEMATA_OPTIONS", Some(_)) => schemata::options(&self.datasets),
+            ("TABLES", _) => tables::tables(&self.tables()?),
+            ("TABLE_OPTIONS", _) => tables::options(&self.tables()?),
+            ("VIEWS", _) => tables::views(&self.tables()?),
+            ("MATERIALIZED_VIEWS", _) => tables::materialized_views(&self.tables()?),
+            ("TABLE_SNAPSHOTS", _) => tables::snapshots(&self.tables()?),
+            ("COLUMNS", _) => columns::columns(&self.tables()?),
+            ("COLUMN_FIELD_PATHS", _) => columns::field_paths(&self.tables()?),
+            ("TABLE_CONSTRAINTS", _) => keys::constraints(&self.tables()?),
+            ("KEY_COLUMN_USAGE", _) => keys::key_columns(&self.tables()?),
+            ("CONSTRAINT_COLUMN_USAGE", _) => keys::used_columns(&self.tables()?),
+            ("ROUTINES", _) => routines::routines(&self.routines()?),
+            ("ROUTINE_OPTIONS", _) => routines::options(&self.routines()?),
+            ("PARAMETERS", _) => routines::parameters(&self.routines()?),
+            ("PARTITIONS", None) => storage::partitions(self)?,
+            ("TABLE_STORAGE" | "TABLE_STORAGE_BY_PROJECT", Some(_)) => {
+                storage::table_storage(self)?
+            }
+            ("__TABLES__", None) => storage::legacy_tables(self)?,
+            ("__TABLES_SUMMARY__", None) => tables::legacy_summary(&self.tables()?),
+            ("JOBS" | "JOBS_BY_PROJECT" | "JOBS_BY_USER", location) => {
+                let Some(location) = location else { return Ok(None) };
+                jobs::jobs(self, location, name == "JOBS_BY_USER")?
+            }
+            _ if UNBUILT.iter().any(|start| name.starts_with(start)) => {
+                return Err(Error::not_implemented(format!("{INFORMATION_SCHEMA}{name}")));
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn tables(&self) -> Result<Vec<Arc<Table>>> {
+        let each =
+            self.datasets.iter().map(|dataset| self.relations.transaction.tables(&dataset.name));
+        Ok(each.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn routines(&self) -> Result<Vec<Arc<Routine>>> {
+        let each =
+            self.datasets.iter().map(|dataset| self.relations.transaction.routines(&dataset.name));
+        Ok(each.collect::<Result<Vec<_>>>()?.concat())
+    }
+}

@@ -1,0 +1,128 @@
+//! The views of how much tables hold.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use collet_catalog::{Table, TableSegment};
+use collet_definitions::Partition;
+use collet_types::{Result, Type};
+
+use super::Scope;
+use super::grid::{Columns, Grid, time};
+use super::tables::{legacy_type, table_type};
+
+#[derive(Default)]
+struct Size {
+    rows: u64,
+    logical_bytes: u64,
+    physical_bytes: u64,
+    modified_ms: i64,
+}
+
+struct Stored {
+    table: Arc<Table>,
+    /// Those that have rows.
+    partitions: BTreeMap<Partition, Size>,
+    /// Of segments whose rows are all deleted.
+    history_bytes: u64,
+}
+
+impl Stored {
+    fn total(&self, figure: impl Fn(&Size) -> u64) -> u64 {
+        self.partitions.values().map(figure).sum()
+    }
+}
+
+fn physical_bytes(placed: &TableSegment) -> u64 {
+    placed.segment.file.as_ref().map_or(placed.segment.inline.len() as u64, |file| file.footer.end)
+}
+
+fn measure(scope: &Scope) -> Result<Vec<Stored>> {
+    let measure = |table: Arc<Table>| {
+        let mut stored =
+            Stored { table: table.clone(), partitions: BTreeMap::new(), history_bytes: 0 };
+        for placed in &scope.relations.transaction.contents(&table)?.segments {
+            if placed.live_count() == 0 {
+                stored.history_bytes += physical_bytes(placed);
+                continue;
+            }
+            let size = stored.partitions.entry(placed.partition).or_default();
+            size.rows += placed.live_count();
+            size.logical_bytes += placed.segment.statistics.logical_bytes();
+            size.physical_bytes += physical_bytes(placed);
+            size.modified_ms = table.version.time_ms();
+        }
+        Ok(stored)
+    };
+    scope.tables()?.into_iter().map(measure).collect()
+}
+
+pub(super) fn partitions(scope: &Scope) -> Result<Columns> {
+    let mut all = measure(scope)?;
+    for Stored { table, partitions, .. } in &mut all {
+        if table.definition.view().is_none() && table.definition.properties.partitioning.is_none() {
+            partitions.entry(Partition::Unpartitioned).or_default().modified_ms =
+                table.version.time_ms();
+        }
+    }
+    let rows = all.iter().flat_map(|stored| {
+        stored.partitions.iter().map(|(partition, size)| (&stored.table, *partition, size))
+    });
+    Ok(Grid::of(&rows.collect::<Vec<_>>())
+        .name("table", |(table, ..)| Some(&table.name))
+        .column("partition_id", |(table, partition, _)| {
+            table.definition.properties.partitioning.as_ref().map(|by| by.id(*partition))
+        })
+        .column("total_rows", |(.., size)| size.rows)
+        .column("total_logical_bytes", |(.., size)| size.logical_bytes)
+        .column("total_billable_bytes", |(.., size)| size.logical_bytes)
+        .column("last_modified_time", |(.., size)| time(size.modified_ms))
+        .column("storage_tier", |_| "ACTIVE")
+        .done())
+}
+
+pub(super) fn table_storage(scope: &Scope) -> Result<Columns> {
+    let mut all = measure(scope)?;
+    all.retain(|stored| stored.table.definition.view().is_none());
+    let logical = |stored: &Stored| stored.total(|size| size.logical_bytes);
+    let current = |stored: &Stored| stored.total(|size| size.physical_bytes);
+    Ok(Grid::of(&all)
+        .column("project_id", |stored| &stored.table.name.project)
+        .nulls(&["project_number"], Type::Int64)
+        .name("table", |stored| Some(&stored.table.name))
+        .column("creation_time", |stored| time(stored.table.created_ms))
+        .column("total_rows", |stored| stored.total(|size| size.rows))
+        .column("total_partitions", |Stored { table, partitions, .. }| {
+            table.definition.properties.partitioning.as_ref().map_or(0, |_| partitions.len())
+        })
+        .column("total_logical_bytes", logical)
+        .column("active_logical_bytes", logical)
+        .column("long_term_logical_bytes", |_| 0_u64)
+        .column("current_physical_bytes", current)
+        .column("total_physical_bytes", |stored| current(stored) + stored.history_bytes)
+        .column("active_physical_bytes", |stored| current(stored) + stored.history_bytes)
+        .column("long_term_physical_bytes", |_| 0_u64)
+        .column("time_travel_physical_bytes", |stored| stored.history_bytes)
+        .column("storage_last_modified_time", |stored| {
+            stored.partitions.values().map(|size| size.modified_ms).max().map(time)
+        })
+        .column("deleted", |_| false)
+        .column("table_type", |stored| table_type(&stored.table))
+        .column("managed_table_type", |_| "NATIVE")
+        .column("fail_safe_physical_bytes", |_| 0_u64)
+        .nulls(&["last_metadata_index_refresh_time"], Type::Timestamp)
+        .nulls(&["table_deletion_reason"], Type::STRING)
+        .nulls(&["table_deletion_time"], Type::Timestamp)
+        .done())
+}
+
+pub(super) fn legacy_tables(scope: &Scope) -> Result<Columns> {
+    Ok(Grid::of(&measure(scope)?)
+        .table_id(|stored| &stored.table.name)
+        .column("creation_time", |stored| stored.table.created_ms)
+        .column("last_modified_time", |stored| stored.table.version.time_ms())
+        .column("row_count", |stored| stored.total(|size| size.rows))
+        .column("size_bytes", |stored| stored.total(|size| size.logical_bytes))
+        .column("type", |stored| legacy_type(&stored.table))
+        .done())
+}
