@@ -7,6 +7,7 @@ mod dataset;
 mod materialized_view;
 mod partitioning;
 mod routine;
+mod row_policy;
 mod table;
 
 pub use about::*;
