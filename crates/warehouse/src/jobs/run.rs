@@ -39,6 +39,8 @@ pub(crate) struct Run {
     pub statistics: Statistics,
     /// The anonymous table that it leaves.
     pub result: Option<QueryResult>,
+    /// Whether `transaction` is one of several statements, and so must not be started anew.
+    pub in_transaction: bool,
     turn: Option<OwnedMutexGuard<()>>,
 }
 
@@ -46,6 +48,9 @@ impl Run {
     /// Waits until no one else is changing a definition, and starts the transaction anew. The
     /// others then wait for this job, so what follows must be quick.
     pub async fn take_turn_to_define(&mut self) {
+        if self.in_transaction {
+            return;
+        }
         self.turn = Some(self.shared.definitions.clone().lock_owned().await);
         self.transaction = self.shared.storage.begin();
     }
@@ -161,6 +166,7 @@ impl Supervisor {
             statistics: job.statistics.clone(),
             job,
             result: None,
+            in_transaction: false,
             turn: None,
         };
         let task = self.shared.spawner.spawn(async move {

@@ -1,5 +1,6 @@
 //! Query jobs: from the text of SQL to its effect.
 
+mod built_in;
 mod cost;
 mod ddl;
 mod dml;
