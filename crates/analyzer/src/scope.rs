@@ -38,6 +38,13 @@ pub struct ValueRow {
     pub joined: Vec<String>,
 }
 
+/// A column such as `_PARTITIONTIME`, which is no part of `*` or of its table's row.
+#[derive(Clone, Debug)]
+pub struct PseudoColumn {
+    table_alias: Option<String>,
+    column: Named,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Names {
     /// In the order of `SELECT *`.
@@ -45,6 +52,7 @@ pub struct Names {
     /// They hide columns of the same name.
     pub ranges: Vec<RangeVariable>,
     pub values: Vec<ValueRow>,
+    pub pseudo: Vec<PseudoColumn>,
     /// Rows of value tables that are now columns of an aliased table. Only `*` sees their fields.
     pub packed: Vec<ColumnId>,
     /// Whether `DROP` has run: what it leaves is no value table, even if it is one value.
@@ -107,7 +115,14 @@ impl Named {
 
 /// The one column called `name`.
 pub fn find_column<'a>(columns: &'a [Named], name: &Ident) -> Result<Option<&'a Expr>> {
-    let mut matches = columns.iter().filter(|column| column.is_called(&name.name));
+    find_among(columns.iter(), name)
+}
+
+fn find_among<'a>(
+    columns: impl Iterator<Item = &'a Named>,
+    name: &Ident,
+) -> Result<Option<&'a Expr>> {
+    let mut matches = columns.filter(|column| column.is_called(&name.name));
     let Some(first) = matches.next() else { return Ok(None) };
     if matches.next().is_some() {
         bail!(name.span, "Column name {name} is ambiguous");
@@ -134,9 +149,13 @@ impl Names {
     /// Without `alias`, the rows of value tables keep theirs.
     pub fn of_rows(rows: &Rows, alias: Option<&Ident>) -> Self {
         let mut names = Names::default();
-        for Output { name, column, is_value, .. } in &rows.outputs {
+        for Output { name, column, is_value, is_pseudo, .. } in &rows.outputs {
             let expr = Expr::column(column);
-            if rows.is_value_table || *is_value && alias.is_none() {
+            if *is_pseudo {
+                let table_alias = alias.map(|alias| alias.name.clone());
+                let column = Named { name: name.clone(), expr };
+                names.pseudo.push(PseudoColumn { table_alias, column });
+            } else if rows.is_value_table || *is_value && alias.is_none() {
                 let own =
                     name.clone().map(|name| Ident { name, quoted: false, span: Span::default() });
                 names.extend(Self::of_value(expr, alias.or(own.as_ref())));
@@ -148,7 +167,11 @@ impl Names {
         if !names.values.is_empty() {
             return names;
         }
-        Self { packed: names.packed, ..Self::of_columns(names.columns, alias) }
+        Self {
+            packed: names.packed,
+            pseudo: names.pseudo,
+            ..Self::of_columns(names.columns, alias)
+        }
     }
 
     /// The index in `values` of the row that `column` is, or is a field of.
@@ -215,6 +238,7 @@ impl Names {
         self.ranges.extend(later.ranges);
         self.values.extend(later.values);
         self.packed.extend(later.packed);
+        self.pseudo.extend(later.pseudo);
     }
 
     pub fn range(&self, name: &str) -> Option<&RangeVariable> {
@@ -225,7 +249,10 @@ impl Names {
         Ok(match self.range(&name.name).map(|range| &range.row) {
             Some(Row::Columns(columns)) => Some(Target::Columns(columns)),
             Some(Row::Value(value)) => Some(Target::Value(value)),
-            None => find_column(&self.columns, name)?.map(Target::Value),
+            None => {
+                let pseudo = self.pseudo.iter().map(|pseudo| &pseudo.column);
+                find_among(self.columns.iter().chain(pseudo), name)?.map(Target::Value)
+            }
         })
     }
 }
@@ -252,6 +279,16 @@ impl<'a> Scope<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// What `table.name` stands for, if that is a pseudo-column.
+    pub fn pseudo_column(&self, table: &Ident, name: &Ident) -> Option<&'a Expr> {
+        let names = self.levels().find(|names| names.range(&table.name).is_some())?;
+        let found = names.pseudo.iter().find(|PseudoColumn { table_alias, column }| {
+            column.is_called(&name.name)
+                && table_alias.as_deref().is_some_and(|alias| same_name(alias, &table.name))
+        });
+        found.map(|pseudo| &pseudo.column.expr)
     }
 
     /// What `*` makes of `columns`.

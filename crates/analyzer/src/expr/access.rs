@@ -58,7 +58,8 @@ impl Analyzer<'_> {
                 rest = fields;
                 let missing =
                     || invalid(name.span, format!("Name {name} not found inside {first}"));
-                find_column(columns, name)?.ok_or_else(missing)?.clone()
+                let column = find_column(columns, name)?;
+                column.or_else(|| scope.pseudo_column(first, name)).ok_or_else(missing)?.clone()
             }
             (None, None) if is_bare_function(first) => {
                 return self.apply(&first.name, Vec::new(), path.span);

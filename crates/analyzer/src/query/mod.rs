@@ -30,6 +30,7 @@ pub use from::unnest;
 pub use group::Grouping;
 use pipe::Piped;
 pub use set_operation::columns_of;
+pub use table::TargetScan;
 pub use table_function::{TABLE_FUNCTIONS, TableCall};
 pub use with::Cte;
 
@@ -53,6 +54,8 @@ pub struct Output {
     pub literal: Option<Operand>,
     /// Whether it is the row of a value table, which a pipe operator has left whole.
     pub is_value: bool,
+    /// Whether only its name reaches it, and not `*`. Only a scan gives these, after the others.
+    pub is_pseudo: bool,
 }
 
 impl Rows {
@@ -73,7 +76,7 @@ impl AsMut<Plan> for Rows {
 
 impl Output {
     pub fn new(name: Option<String>, column: Column) -> Self {
-        Self { name, column, literal: None, is_value: false }
+        Self { name, column, literal: None, is_value: false, is_pseudo: false }
     }
 
     pub fn operand(&self, span: Span) -> Operand {

@@ -2,14 +2,17 @@
 
 use std::mem::take;
 
-use collet_plan::{Plan, Scan, ScanSource};
+use collet_definitions::{PartitionUnit, Partitioning};
+use collet_plan::{Column, Expr, Plan, Scan, ScanSource};
 use collet_syntax::Span;
-use collet_syntax::ast;
-use collet_types::{Error, Reason, Result, TableName};
+use collet_syntax::ast::{self, Ident};
+use collet_types::{Error, Reason, Result, TableName, Type};
 
 use super::{Output, Rows};
 use crate::analyzer::Analyzer;
-use crate::error::{bail, from_syntax, not_implemented};
+use crate::coerce::Operand;
+use crate::error::{bail, from_syntax};
+use crate::scope::Names;
 use crate::{BaseTable, Relation};
 
 /// BigQuery's limit.
@@ -17,6 +20,29 @@ const MAX_VIEW_DEPTH: usize = 16;
 
 /// Views that read others several times multiply, so their depth alone bounds nothing.
 const MAX_EXPANDED_VIEWS: usize = 10_000;
+
+const PARTITION_TIME: &str = "_PARTITIONTIME";
+const PARTITION_DATE: &str = "_PARTITIONDATE";
+
+pub struct TargetScan {
+    pub plan: Plan,
+    pub names: Names,
+    /// One for each of the table's.
+    pub columns: Vec<Column>,
+    pub row_id: Column,
+    /// In a table that is partitioned by ingestion time.
+    pub partition_time: Option<Column>,
+}
+
+impl Rows {
+    pub fn without_pseudo_columns(mut self) -> Self {
+        if self.outputs.extract_if(.., |output| output.is_pseudo).count() > 0 {
+            let kept = self.outputs.iter().map(|output| output.column.passed_through());
+            self.plan = self.plan.project(kept.collect());
+        }
+        self
+    }
+}
 
 impl Analyzer<'_> {
     /// The rows of a `WITH` name, a table or a view.
@@ -27,11 +53,8 @@ impl Analyzer<'_> {
             return Ok(rows);
         }
         let name = self.metadata_name(path).unwrap_or_else(|| self.table_name(path))?;
-        if name.table.ends_with('*') {
-            return Err(not_implemented(path.span, "wildcard tables"));
-        }
         match self.relation(&name)? {
-            Relation::Table(table) => Ok(self.scan(table)),
+            Relation::Table(table) => self.scan(table),
             Relation::View { sql, columns } => self.expand_view(&name, &sql, &columns, path.span),
         }
     }
@@ -45,14 +68,52 @@ impl Analyzer<'_> {
         Ok(relation)
     }
 
-    fn scan(&mut self, BaseTable { rows: table, .. }: BaseTable) -> Rows {
-        let (mut outputs, mut columns) = (Vec::new(), Vec::new());
+    /// The table's columns, then its pseudo-columns.
+    pub fn scan(&mut self, table: BaseTable) -> Result<Rows> {
+        self.scan_with(table, None)
+    }
+
+    /// The table that a statement changes, with the id of each row.
+    pub fn scan_target(&mut self, table: BaseTable, alias: Option<&Ident>) -> Result<TargetScan> {
+        let (row_id, width) =
+            (self.ids.column("row id", Type::Int64), table.definition.schema.fields.len());
+        let rows = self.scan_with(table, Some(row_id.clone()))?;
+        let names = Names::of_rows(&rows, alias);
+        let mut outputs = rows.outputs.into_iter();
+        let columns = outputs.by_ref().take(width).map(|output| output.column).collect();
+        let partition_time = outputs.map(|output| output.column).find(|c| c.ty == Type::Timestamp);
+        Ok(TargetScan { plan: rows.plan, names, columns, row_id, partition_time })
+    }
+
+    fn scan_with(&mut self, table: BaseTable, row_id: Option<Column>) -> Result<Rows> {
+        let BaseTable { rows: table, definition } = table;
+        let output = |name: &str, column: &Column, is_pseudo| Output {
+            is_pseudo,
+            ..Output::new(Some(name.into()), column.clone())
+        };
+        let (mut outputs, mut columns, mut computed) = (Vec::new(), Vec::new(), Vec::new());
         for (index, field) in table.schema().fields.iter().enumerate() {
             let column = self.ids.column(&field.name, field.ty());
-            outputs.push(Output::new(Some(field.name.clone()), column.clone()));
+            // A wildcard table's rows end with `_TABLE_SUFFIX`, which its definition lacks.
+            outputs.push(output(&field.name, &column, index >= definition.schema.fields.len()));
             columns.push((column, ScanSource::Field(vec![index])));
         }
-        Rows::new(Plan::Scan(Scan { table, columns }), outputs)
+        if let Some(Partitioning::Time { column: None, unit }) = definition.properties.partitioning
+        {
+            let time = self.ids.column(PARTITION_TIME, Type::Timestamp);
+            outputs.push(output(PARTITION_TIME, &time, true));
+            if unit == PartitionUnit::Day {
+                let (date, span) = (self.ids.column(PARTITION_DATE, Type::Date), Span::default());
+                outputs.push(output(PARTITION_DATE, &date, true));
+                let arguments = [Expr::column(&time), Expr::string("UTC")];
+                let arguments = arguments.map(|argument| Operand::computed(argument, span));
+                computed.push((date, self.apply("DATE", arguments.into(), span)?));
+            }
+            columns.push((time, ScanSource::PartitionTime));
+        }
+        columns.extend(row_id.map(|column| (column, ScanSource::RowId)));
+        let scan = Plan::Scan(Scan { table, columns });
+        Ok(Rows::new(if computed.is_empty() { scan } else { scan.extend(computed) }, outputs))
     }
 
     fn expand_view(

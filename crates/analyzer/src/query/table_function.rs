@@ -91,7 +91,9 @@ impl Analyzer<'_> {
     pub fn table_argument(&mut self, argument: TableArgument, call: &TableCall) -> Result<Rows> {
         match argument {
             TableArgument::Piped(rows) => Ok(rows),
-            TableArgument::Written(TableArgumentValue::Table(path)) => self.named_rows(path),
+            TableArgument::Written(TableArgumentValue::Table(path)) => {
+                self.named_rows(path).map(Rows::without_pseudo_columns)
+            }
             TableArgument::Written(TableArgumentValue::Function(function)) => {
                 self.table_function(TableCall { function, piped: None, ..*call })
             }

@@ -129,6 +129,7 @@ impl Analyzer<'_> {
             *id = key.map_or(*id, |(column, _)| column.id);
         }
         names.columns.retain_mut(|column| regroup(&mut column.expr));
+        names.pseudo.clear();
         names.values.retain_mut(|value| regroup(&mut value.whole.expr));
         names.ranges.retain_mut(|range| match &mut range.row {
             Row::Value(value) => regroup(value),
