@@ -28,6 +28,8 @@ pub use contents::{Contents, NewSegment, NewSegments, RowIds, Sketches, TableSeg
 pub use evolution::{all_fields, children, with_field_ids};
 pub use job::{JobFilter, JobRecord, JobState};
 pub use object::{CommitId, Dataset, IfExists, Routine, Table};
-pub use segment::{Extent, FieldStatistics, Segment, SegmentFile, SegmentId, Statistics};
+pub use segment::{
+    Extent, FieldStatistics, RowOrder, Segment, SegmentFile, SegmentId, Statistics, widen_bound,
+};
 pub use sketch::Sketch;
 pub use transaction::{Savepoint, Transaction};

@@ -1,13 +1,16 @@
 //! What the catalog records about a segment: where its rows are, and statistics about them.
 
 use std::any::Any;
-use std::cmp::{max_by, min_by};
+use std::cmp::{Ordering, max_by, min_by};
 use std::collections::BTreeMap;
 use std::fmt;
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use collet_types::{FieldId, FieldKind, TableSchema, Value, compare_values};
+use collet_types::{
+    FieldId, FieldKind, TableSchema, TimeZone, Type, Value, cast_value, compare_values,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::all_fields;
@@ -24,10 +27,22 @@ pub struct Segment {
     pub schema: Arc<TableSchema>,
     pub row_count: u64,
     pub statistics: Statistics,
+    #[serde(default)]
+    pub order: RowOrder,
     /// `None` if the rows are inline.
     pub file: Option<SegmentFile>,
     #[serde(skip)]
     pub inline: Bytes,
+}
+
+/// What compaction has done to the order of a segment's rows.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct RowOrder {
+    /// Whether they are out of the order of their ids. An INT64 column after those of the schema
+    /// then gives each row's rank among the ids.
+    pub is_ranked: bool,
+    /// How often they have been reclustered.
+    pub passes: u8,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -59,7 +74,7 @@ pub struct FieldStatistics {
     pub value_count: u64,
     /// Zero for a record, whose bytes are its leaves'.
     pub logical_bytes: u64,
-    /// Bounds on every value, if any are known.
+    /// Bounds on every value, if any are known. Each has the type that it was written with.
     pub range: Option<(Value, Value)>,
 }
 
@@ -73,6 +88,27 @@ impl SegmentId {
     pub fn parse(text: &str) -> Option<Self> {
         u128::from_str_radix(text, 16).ok().map(Self).filter(|id| id.to_string() == text)
     }
+}
+
+/// A bound as a value of `ty`, if that is a wider kind of number than the bound was written as.
+pub fn widen_bound(bound: Value, ty: &Type) -> Value {
+    let from = match (&bound, ty) {
+        (Value::Int64(_), Type::Numeric | Type::BigNumeric | Type::Float64) => Type::Int64,
+        (Value::Numeric(_), Type::BigNumeric | Type::Float64) => Type::Numeric,
+        (Value::BigNumeric(_), Type::Float64) => Type::BigNumeric,
+        _ => return bound,
+    };
+    cast_value(&bound, &from, ty, &TimeZone::UTC).unwrap_or(bound)
+}
+
+/// Orders bounds that may have been written before and after their field was widened.
+fn compare_bounds(ty: &Type, a: &Value, b: &Value) -> Ordering {
+    let ty = match (a, b) {
+        _ if discriminant(a) == discriminant(b) => return compare_values(ty, a, b),
+        (Value::Float64(_), _) | (_, Value::Float64(_)) => &Type::Float64,
+        _ => &Type::BigNumeric,
+    };
+    compare_values(ty, &widen_bound(a.clone(), ty), &widen_bound(b.clone(), ty))
 }
 
 impl Statistics {
@@ -89,7 +125,7 @@ impl Statistics {
             total.range = match (total.range.take(), added.range.clone(), &field.kind) {
                 (_, range, _) if total.value_count == 0 => range,
                 (Some(a), Some(b), FieldKind::Scalar(ty)) => {
-                    let order = |a: &Value, b: &Value| compare_values(ty, a, b);
+                    let order = |a: &Value, b: &Value| compare_bounds(ty, a, b);
                     Some((min_by(a.0, b.0, order), max_by(a.1, b.1, order)))
                 }
                 _ => None,

@@ -13,6 +13,7 @@ mod compaction;
 mod files;
 mod folder;
 mod inline;
+mod live;
 mod mapping;
 mod parquet_file;
 mod segment_writer;

@@ -1,10 +1,11 @@
 //! Maps a table's fields onto those that a segment was written with, by field id.
 
-use arrow::array::{Array, ArrayRef, AsArray, StructArray, new_empty_array, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, new_empty_array, new_null_array};
 use arrow::buffer::OffsetBuffer;
 use collet_catalog::children;
 use collet_types::{
-    Error, Field, FieldKind, Mode, Result, StructField, Type, list_array, struct_array,
+    Error, Field, FieldKind, Mode, Result, StructField, TimeZone, Type, cast_array, list_array,
+    struct_array,
 };
 
 /// The fields along `path`.
@@ -34,25 +35,49 @@ pub(crate) fn absent(field: &Field, rows: usize) -> ArrayRef {
     list_array(OffsetBuffer::new_zeroed(rows), new_empty_array(&element), None)
 }
 
-/// Gives values that were written as `stored` the fields that `wanted` has now.
-pub(crate) fn adapt(array: ArrayRef, stored: &Field, wanted: &Field) -> ArrayRef {
-    if matches!(wanted.kind, FieldKind::Scalar(_)) || stored.kind == wanted.kind {
-        return array;
+/// Gives values that were written as `stored` the type and the fields that `wanted` has now.
+pub(crate) fn adapt(array: ArrayRef, stored: &Field, wanted: &Field) -> Result<ArrayRef> {
+    if stored.kind == wanted.kind {
+        return Ok(array);
     }
-    let (stored, wanted) = (children(stored), children(wanted));
-    let Some(list) = array.as_list_opt::<i32>() else {
-        return adapt_record(array.as_struct(), stored, wanted);
-    };
-    let elements = adapt_record(list.values().as_struct(), stored, wanted);
-    list_array(list.offsets().clone(), elements, list.nulls().cloned())
-}
-
-fn adapt_record(record: &StructArray, stored: &[Field], wanted: &[Field]) -> ArrayRef {
+    if let Some(list) = array.as_list_opt::<i32>() {
+        let elements = adapt(list.values().clone(), stored, wanted)?;
+        return Ok(list_array(list.offsets().clone(), elements, list.nulls().cloned()));
+    }
+    if let (FieldKind::Scalar(from), FieldKind::Scalar(to)) = (&stored.kind, &wanted.kind) {
+        return cast_array(&array, from, to, false, &TimeZone::UTC);
+    }
+    let (record, stored) = (array.as_struct(), children(stored));
     let column = |field| match position(stored, field) {
         Some(index) => adapt(record.column(index).clone(), &stored[index], field),
-        None => absent(field, record.len()),
+        None => Ok(absent(field, record.len())),
     };
-    struct_array(wanted.iter().map(column).collect(), record.nulls().cloned(), record.len())
+    let columns = children(wanted).iter().map(column).collect::<Result<_>>()?;
+    Ok(struct_array(columns, record.nulls().cloned(), record.len()))
+}
+
+/// The scalar fields at or under `path`, each with its own path.
+pub(crate) fn leaf_paths<'a>(fields: &'a [Field], path: &[usize]) -> Vec<(Vec<usize>, &'a Field)> {
+    let under = match fields_along(fields, path).ok().and_then(|mut along| along.pop()) {
+        Some(leaf) if matches!(leaf.kind, FieldKind::Scalar(_)) => {
+            return vec![(path.into(), leaf)];
+        }
+        Some(record) => children(record).len(),
+        None if path.is_empty() => fields.len(),
+        None => 0,
+    };
+    (0..under).flat_map(|index| leaf_paths(fields, &[path, &[index]].concat())).collect()
+}
+
+/// The logical size of each of a leaf's values, if they all have the same.
+pub(crate) fn fixed_width(leaf: &Field) -> Option<u64> {
+    match &leaf.kind {
+        FieldKind::Scalar(Type::Bool) => Some(1),
+        FieldKind::Scalar(Type::Numeric | Type::Interval | Type::Range(_)) => Some(16),
+        FieldKind::Scalar(Type::BigNumeric) => Some(32),
+        FieldKind::Scalar(ty) => ty.arrow_type().is_primitive().then_some(8),
+        FieldKind::Record(_) => None,
+    }
 }
 
 /// The type of what is read at a valid `path`: the field's, or that of the first array on the way,

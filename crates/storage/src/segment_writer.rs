@@ -148,5 +148,17 @@ fn encode(schema: Arc<TableSchema>, all: Vec<RecordBatch>) -> Result<(Segment, S
         (bytes, Some(file))
     };
     let id = SegmentId(Uuid::new_v4().as_u128());
-    Ok((Segment { id, schema, row_count, statistics, file, inline: Bytes::new() }, sketches, bytes))
+    Ok((
+        Segment {
+            id,
+            schema,
+            row_count,
+            statistics,
+            order: Default::default(),
+            file,
+            inline: Bytes::new(),
+        },
+        sketches,
+        bytes,
+    ))
 }

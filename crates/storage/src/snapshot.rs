@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, TimestampMicrosecondArray, new_null_array};
 use collet_catalog::{
-    Contents, NewSegments, Pin, Statistics, Table, TableSegment, Transaction, all_fields,
+    Contents, NewSegments, Pin, Statistics, Table, TableSegment, Transaction, widen_bound,
     with_field_ids,
 };
 use collet_definitions::{Partition, TableDefinition, TableKind};
-use collet_types::{Field, Mode, Result, TableName, TableSchema, Type, UTC, Value, logical_bytes};
+use collet_types::{
+    Field, FieldKind, Mode, Result, TableName, TableSchema, Type, UTC, Value, logical_bytes,
+};
 
 use crate::arrays::descend;
-use crate::mapping::{fields_along, type_at};
+use crate::mapping::{fields_along, fixed_width, leaf_paths, type_at};
 
 /// Cheap to clone. It never asks the catalog, and its files last as long as it does.
 ///
@@ -136,6 +138,28 @@ impl TableSnapshot {
         }))
     }
 
+    /// The same version, with only some of its blocks.
+    pub fn with_blocks(&self, keep: impl Fn(&Block) -> bool) -> Self {
+        let blocks: Vec<_> = self.blocks().iter().filter(|block| keep(block)).cloned().collect();
+        if blocks.len() == self.blocks().len() {
+            return self.clone();
+        }
+        let segments = blocks.iter().filter_map(|block| match &block.rows {
+            Rows::Segment(placed) => Some(placed.clone()),
+            Rows::Batch { .. } => None,
+        });
+        let Version { name, definition, contents, _pin, .. } = &*self.0;
+        let contents = contents.as_ref().map(|all| Contents::new(segments, all.sketches.clone()));
+        Self(Arc::new(Version {
+            name: name.clone(),
+            definition: definition.clone(),
+            row_count: blocks.iter().map(|block| block.live_count() as u64).sum(),
+            blocks,
+            contents: contents.map(Arc::new),
+            _pin: _pin.clone(),
+        }))
+    }
+
     pub fn name(&self) -> &TableName {
         &self.0.name
     }
@@ -175,24 +199,24 @@ impl TableSnapshot {
         }
     }
 
-    /// The size that BigQuery bills for the field, or with an empty path for the whole table.
+    /// The logical size of a field, or with an empty path of all, with the deleted rows of blocks
+    /// that still have live ones. [`crate::SegmentStore::live_bytes`] is exact.
     pub fn logical_bytes(&self, path: &[usize]) -> u64 {
-        let Some((column, rest)) = path.split_first() else {
-            let columns = 0..self.schema().fields.len();
-            return columns.map(|column| self.logical_bytes(&[column])).sum();
+        let of_leaf = |(path, leaf): &(Vec<usize>, &Field)| -> u64 {
+            self.blocks().iter().map(|block| self.leaf_bytes(block, path, leaf)).sum()
         };
-        let Some(field) = self.field(path) else { return 0 };
-        if let Some(contents) = &self.0.contents {
-            let fields = all_fields(std::slice::from_ref(field)).into_iter();
-            let measured = fields.filter_map(|field| contents.statistics.0.get(&field.id));
-            return measured.map(|leaf| leaf.logical_bytes).sum();
+        leaf_paths(&self.schema().fields, path).iter().map(of_leaf).sum()
+    }
+
+    /// Of live and dead rows, in the type that the leaf has now.
+    pub(crate) fn leaf_bytes(&self, block: &Block, path: &[usize], leaf: &Field) -> u64 {
+        match &block.rows {
+            Rows::Segment(placed) => placed.segment.statistics.0.get(&leaf.id).map_or(0, |known| {
+                fixed_width(leaf).map_or(known.logical_bytes, |width| width * known.value_count)
+            }),
+            Rows::Batch { batch, .. } => descend(batch.column(path[0]), &path[1..])
+                .map_or(0, |array| logical_bytes(&type_at(&self.schema().fields, path), &array)),
         }
-        let arrays = self.blocks().iter().filter_map(|block| match &block.rows {
-            Rows::Batch { batch, .. } => descend(batch.column(*column), rest).ok(),
-            Rows::Segment(_) => None,
-        });
-        let ty = type_at(&self.schema().fields, path);
-        arrays.map(|array| logical_bytes(&ty, &array)).sum()
     }
 
     /// As [`ColumnStatistics::range`], for one block.
@@ -206,10 +230,6 @@ impl TableSnapshot {
         let Rows::Segment(placed) = &block.rows else { return None };
         let segment = &placed.segment;
         Some(segment.row_count - value_count(&segment.statistics, self.single_field(path)?))
-    }
-
-    fn field(&self, path: &[usize]) -> Option<&Field> {
-        fields_along(&self.schema().fields, path).ok()?.pop()
     }
 
     fn single_field(&self, path: &[usize]) -> Option<&Field> {
@@ -227,7 +247,10 @@ fn value_count(statistics: &Statistics, field: &Field) -> u64 {
 }
 
 fn range(statistics: &Statistics, field: &Field) -> Option<(Value, Value)> {
-    statistics.0.get(&field.id)?.range.clone()
+    let FieldKind::Scalar(ty) = &field.kind else { return None };
+    // Strings may have been given a collation since their bounds were taken.
+    let (low, high) = statistics.0.get(&field.id)?.range.clone().filter(|_| !ty.has_collation())?;
+    Some((widen_bound(low, ty), widen_bound(high, ty)))
 }
 
 impl fmt::Debug for TableSnapshot {

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use arrow::array::downcast_primitive_array;
 use arrow::array::{Array, ArrayRef, AsArray, GenericByteViewArray, PrimitiveArray, RecordBatch};
 use arrow::compute::{self, max_binary_view, max_string_view, min_binary_view, min_string_view};
-use arrow::datatypes::{ArrowNativeType, ArrowPrimitiveType, ByteViewType, DataType, ToByteSlice};
+use arrow::datatypes::{
+    ArrowNativeType, ArrowPrimitiveType, ByteViewType, DataType, Decimal128Type, Decimal256Type,
+    Float64Type, ToByteSlice, i256,
+};
 use collet_catalog::{FieldStatistics, Sketch, Sketches, Statistics};
 use collet_types::{
     Collation, Field, FieldKind, Mode, Result, Type, Value, logical_bytes, visible_elements,
@@ -102,8 +105,21 @@ fn upper_bound<T>(units: impl Iterator<Item = T>, next: fn(T) -> Option<T>) -> O
 }
 
 fn sketch(ty: &Type, values: &dyn Array) -> Option<Sketch> {
-    if matches!(ty, Type::Json | Type::Geography) {
-        return None;
+    match ty {
+        Type::Json | Type::Geography => return None,
+        Type::Float64 => {
+            let floats = values.as_primitive::<Float64Type>().values();
+            return Some(sketch_rows(values, |row| hash_number(floats[row])));
+        }
+        Type::Numeric => {
+            let units = values.as_primitive::<Decimal128Type>().values();
+            return Some(sketch_rows(values, |row| hash_numeric(units[row])));
+        }
+        Type::BigNumeric => {
+            let units = values.as_primitive::<Decimal256Type>().values();
+            return Some(sketch_rows(values, |row| hash_bignumeric(units[row])));
+        }
+        _ => {}
     }
     Some(downcast_primitive_array!(
         values => sketch_words(values, values.values()),
@@ -119,6 +135,31 @@ fn sketch(ty: &Type, values: &dyn Array) -> Option<Sketch> {
         }
         _ => return None
     ))
+}
+
+/// A number hashes alike in each type that holds it, so widening a field leaves its sketch valid.
+fn hash_number(number: f64) -> u64 {
+    let whole = number as i64;
+    mix(if whole as f64 == number { whole as u64 } else { number.to_bits() })
+}
+
+fn hash_numeric(units: i128) -> u64 {
+    const ONE: i64 = 1_000_000_000;
+    match i64::try_from(units) {
+        Ok(units) if units % ONE == 0 => mix((units / ONE) as u64),
+        Ok(units) => hash_number(units as f64 / ONE as f64),
+        Err(_) if units % i128::from(ONE) == 0 => mix((units / i128::from(ONE)) as u64),
+        Err(_) => hash_words(&units.to_le_bytes()),
+    }
+}
+
+fn hash_bignumeric(units: i256) -> u64 {
+    const NUMERIC_UNIT: i256 = i256::from_i128(10i128.pow(29));
+    let narrow = units.wrapping_div(NUMERIC_UNIT);
+    match narrow.to_i128().filter(|_| narrow.wrapping_mul(NUMERIC_UNIT) == units) {
+        Some(narrow) => hash_numeric(narrow),
+        None => hash_words(&units.to_le_bytes()),
+    }
 }
 
 fn sketch_words<T: ArrowNativeType>(array: &dyn Array, values: &[T]) -> Sketch {

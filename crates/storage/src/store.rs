@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, BooleanBufferBuilder, Int64Array, RecordBatch};
+use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::filter_record_batch;
-use collet_catalog::{Segment, SegmentFile, SegmentId, children};
-use collet_types::{Mode, Result};
+use arrow::compute::{filter_record_batch, take};
+use collet_catalog::{Segment, SegmentFile, SegmentId, TableSegment, children};
+use collet_types::{FieldId, Mode, Result, Type};
 use futures::future::try_join_all;
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use tokio::sync::OnceCell;
@@ -16,6 +16,7 @@ use tokio::sync::OnceCell;
 use crate::arrays::{batch, descend, weave};
 use crate::cache::Cache;
 use crate::files::Files;
+use crate::live::SegmentVersion;
 use crate::mapping::{absent, adapt, fields_along, position, type_at};
 use crate::parquet_file::{FilePart, decode_field, decode_footer, leaves};
 use crate::snapshot::Rows;
@@ -26,8 +27,8 @@ const BLOCK_SHARE: u64 = 16;
 const MIN_BLOCK_BYTES: u64 = 4 << 20;
 const MAX_BLOCK_BYTES: u64 = 64 << 20;
 
-/// Footers get one part in this many of the cache.
-const FOOTER_SHARE: usize = 32;
+/// Footers, masks and sizes each get one part in this many of the cache.
+const MINOR_SHARE: usize = 32;
 
 /// A file's footer, shared by the columns of one read even if the cache has no room for it.
 type Footer = OnceCell<ArrowReaderMetadata>;
@@ -40,20 +41,24 @@ pub struct SegmentStore {
     /// Fields as they were written, by their paths. An inline segment is one entry, with no path.
     columns: Cache<(SegmentId, Vec<usize>), ArrayRef>,
     footers: Cache<SegmentId, ArrowReaderMetadata>,
+    pub(crate) masks: Cache<SegmentVersion, BooleanBuffer>,
+    /// The logical bytes of dead rows, by leaf and the width that it has now.
+    pub(crate) dead_sizes: Cache<(SegmentVersion, FieldId, Option<u64>), u64>,
 }
 
 impl SegmentStore {
     pub(crate) fn new(files: Files, cache_bytes: usize) -> Self {
-        let footer_bytes = cache_bytes / FOOTER_SHARE;
-        let columns = Cache::new(cache_bytes - footer_bytes);
+        let minor = cache_bytes / MINOR_SHARE;
+        let (columns, footers) = (Cache::new(cache_bytes - 3 * minor), Cache::new(minor));
+        let (masks, dead_sizes) = (Cache::new(minor), Cache::new(minor));
         let block_bytes =
             (cache_bytes as u64 / BLOCK_SHARE).clamp(MIN_BLOCK_BYTES, MAX_BLOCK_BYTES);
-        Self { files, block_bytes, columns, footers: Cache::new(footer_bytes) }
+        Self { files, block_bytes, columns, footers, masks, dead_sizes }
     }
 
     /// The memory that the cache holds now.
     pub fn cached_bytes(&self) -> usize {
-        self.columns.bytes() + self.footers.bytes()
+        self.columns.bytes() + self.footers.bytes() + self.masks.bytes() + self.dead_sizes.bytes()
     }
 
     /// The whole block's values at each path, in the canonical encoding. A field of a STRUCT is
@@ -90,31 +95,24 @@ impl SegmentStore {
 
     /// The INT64 that each of the block's rows keeps for life.
     pub async fn row_ids(&self, _snapshot: &TableSnapshot, block: &Block) -> Result<ArrayRef> {
-        let consecutive =
-            |first| Int64Array::from_iter_values(first..first + block.row_count() as i64);
-        Ok(Arc::new(match &block.rows {
-            Rows::Batch { first_row_id, .. } => consecutive(*first_row_id),
-            Rows::Segment(at) if at.has_consecutive_ids() => consecutive(at.first_row_id() as i64),
-            Rows::Segment(at) => {
-                Int64Array::from_iter_values(at.row_ids.iter().map(|id| id as i64))
-            }
-        }))
+        match &block.rows {
+            Rows::Batch { first_row_id, .. } => Ok(consecutive(*first_row_id, block.row_count())),
+            Rows::Segment(placed) => self.ids_of(placed).await,
+        }
     }
 
-    /// Which of the block's rows have not been deleted, unless that is all of them.
-    pub async fn live_rows(&self, block: &Block) -> Result<Option<BooleanBuffer>> {
-        let Rows::Segment(placed) = &block.rows else { return Ok(None) };
-        if placed.dead.is_empty() {
-            return Ok(None);
+    pub(crate) async fn ids_of(&self, placed: &TableSegment) -> Result<ArrayRef> {
+        let segment = &placed.segment;
+        let ascending = if placed.has_consecutive_ids() {
+            consecutive(placed.first_row_id() as i64, segment.row_count as usize)
+        } else {
+            Arc::new(Int64Array::from_iter_values(placed.row_ids.iter().map(|id| id as i64)))
+        };
+        if !segment.order.is_ranked {
+            return Ok(ascending);
         }
-        if !placed.has_consecutive_ids() {
-            return Ok(Some(placed.row_ids.iter().map(|id| !placed.dead.contains(id)).collect()));
-        }
-        let (mut live, first) =
-            (BooleanBufferBuilder::new(block.row_count()), placed.first_row_id());
-        live.append_n(block.row_count(), true);
-        placed.dead.iter().for_each(|id| live.set_bit((id - first) as usize, false));
-        Ok(Some(live.finish()))
+        let ranks = [segment.schema.fields.len()];
+        Ok(take(&ascending, &self.read_stored(segment, &Footer::new(), &ranks).await?, None)?)
     }
 
     /// Whole rows from position `start` on: at most `max_rows`, and none beyond the block that
@@ -185,7 +183,7 @@ impl SegmentStore {
         };
         let depth = stored_path.len();
         let array = self.read_stored(segment, footer, &stored_path).await?;
-        descend(&adapt(array, stored, wanted[depth - 1]), &path[depth..])
+        descend(&adapt(array, stored, wanted[depth - 1])?, &path[depth..])
     }
 
     async fn read_stored(
@@ -220,15 +218,23 @@ impl SegmentStore {
             Ok((footer, bytes))
         };
         let footer = footer.get_or_try_init(|| self.footers.get(segment.id, load_footer)).await?;
-        let leaves = leaves(&segment.schema.fields, path);
+        let (fields, count) = (&segment.schema.fields, file.chunks.len());
+        let (leaves, ty) = match fields.get(path[0]) {
+            Some(_) => (leaves(fields, path), type_at(fields, path)),
+            // The ranks.
+            None => (count - 1..count, Type::Int64),
+        };
         let chunks = &file.chunks[leaves.clone()];
         let bytes = self.files.get(segment.id, chunks).await?;
         let part = FilePart { start: chunks[0].start, bytes };
-        let array =
-            decode_field(footer, part, path, leaves, &type_at(&segment.schema.fields, path))?;
+        let array = decode_field(footer, part, path, leaves, &ty)?;
         let bytes = array.get_array_memory_size();
         Ok((array, bytes))
     }
+}
+
+fn consecutive(first: i64, rows: usize) -> ArrayRef {
+    Arc::new(Int64Array::from_iter_values(first..first + rows as i64))
 }
 
 impl fmt::Debug for SegmentStore {

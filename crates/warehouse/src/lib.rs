@@ -16,6 +16,7 @@ mod reshape;
 mod results;
 mod rows;
 mod runtime;
+mod sizes;
 mod tables;
 mod warehouse;
 

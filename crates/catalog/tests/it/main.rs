@@ -52,6 +52,7 @@ fn append(transaction: &mut Transaction, name: &TableName, row_count: u64) -> Re
         schema: transaction.table(name)?.schema().clone(),
         row_count,
         statistics: Default::default(),
+        order: Default::default(),
         file: None,
         inline: Default::default(),
     };

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use collet_catalog::{Table, TableSegment};
 use collet_definitions::Partition;
+use collet_storage::TableSnapshot;
 use collet_types::{Result, Type};
 
 use super::Scope;
 use super::grid::{Columns, Grid, time};
 use super::tables::{legacy_type, table_type};
+use crate::lookup::Relations;
 
 #[derive(Default)]
 struct Size {
@@ -41,16 +43,21 @@ fn measure(scope: &Scope) -> Result<Vec<Stored>> {
     let measure = |table: Arc<Table>| {
         let mut stored =
             Stored { table: table.clone(), partitions: BTreeMap::new(), history_bytes: 0 };
-        for placed in &scope.relations.transaction.contents(&table)?.segments {
+        let Relations { shared, transaction, .. } = scope.relations;
+        for placed in &transaction.contents(&table)?.segments {
             if placed.live_count() == 0 {
                 stored.history_bytes += physical_bytes(placed);
                 continue;
             }
             let size = stored.partitions.entry(placed.partition).or_default();
             size.rows += placed.live_count();
-            size.logical_bytes += placed.segment.statistics.logical_bytes();
             size.physical_bytes += physical_bytes(placed);
             size.modified_ms = table.version.time_ms();
+        }
+        let rows = TableSnapshot::of(transaction, &table)?;
+        for blocks in rows.blocks().chunk_by(|a, b| a.partition() == b.partition()) {
+            let size = stored.partitions.entry(blocks[0].partition()).or_default();
+            size.logical_bytes += shared.live_bytes(&rows, blocks, &[])?;
         }
         Ok(stored)
     };
