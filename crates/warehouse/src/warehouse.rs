@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::jobs::{Registry, WriteBehind};
+use crate::query::ChangeQueues;
 use crate::results::Results;
 use crate::runtime::{QueryRuntime, Spawner};
 
@@ -53,6 +54,7 @@ pub(crate) struct Shared {
     /// Held from reading a definition until its change is committed, so that such changes queue
     /// and never conflict.
     pub definitions: Arc<Mutex<()>>,
+    pub changes: ChangeQueues,
     pub closing: CancellationToken,
     /// Jobs and background work, which closing waits for.
     pub tasks: TaskTracker,
@@ -82,6 +84,7 @@ impl Warehouse {
             results: Results::new(&storage, for_results / 2, options.data_dir.is_none()),
             write_behind: WriteBehind::new(for_results / 2),
             definitions: Arc::default(),
+            changes: ChangeQueues::default(),
             closing: CancellationToken::new(),
             tasks: TaskTracker::new(),
             storage,

@@ -1,114 +1,169 @@
-//! `INSERT`, and the fitting of a query's columns to a table's.
+//! New rows: `INSERT`, and the fitting of values to a table's columns.
 
 use collet_plan::{Expr, Plan, Query};
-use collet_syntax::{Span, ast};
-use collet_types::{Result, TableSchema, Type};
+use collet_syntax::Span;
+use collet_syntax::ast::{self, Ident, InsertSource};
+use collet_types::{Field, Result, TableSchema};
 
-use super::Insert;
-use crate::Relation;
+use super::clause::{Branch, Effect};
+use super::target::Target;
 use crate::analyzer::Analyzer;
 use crate::coerce::Operand;
 use crate::error::bail;
-use crate::query::{Output, Rows};
-use crate::scope::same_name;
+use crate::expr::Place;
+use crate::query::Rows;
+use crate::scope::{Names, Scope, same_name};
 
 impl Analyzer<'_> {
-    pub fn insert(&mut self, insert: &ast::Insert) -> Result<Insert> {
-        let name = self.table_name(&insert.table)?;
-        let Relation::Table(table) = self.relation(&name)? else {
-            bail!(insert.table.span, "DML statements cannot modify the view {name}");
-        };
-        let targets = target_columns(insert, table.rows.schema())?;
-        let (rows, span) = match &insert.source {
-            ast::InsertSource::Values(rows) => {
-                (self.values(rows, table.rows.schema(), &targets)?, insert.table.span)
-            }
-            ast::InsertSource::Query(query) => (self.outermost_query(query)?, query.span),
-        };
-        check_width(rows.outputs.len(), &targets, span)?;
-        Ok(Insert {
-            query: self.fill_table(rows, table.rows.schema(), &targets, span)?,
-            table: name,
-        })
-    }
-
-    fn values(
+    pub(super) fn insert(
         &mut self,
-        rows: &[ast::ValuesRow],
-        schema: &TableSchema,
-        targets: &[usize],
-    ) -> Result<Rows> {
-        let fields = targets.iter().map(|&target| &schema.fields[target]);
-        let columns: Vec<_> =
-            fields.map(|field| self.ids.column(&field.name, field.ty())).collect();
-        let mut values = Vec::with_capacity(rows.len());
-        for row in rows {
-            check_width(row.values.len(), targets, row.span)?;
-            let cells = row.values.iter().zip(&columns).map(|(value, column)| {
-                let operand = match value.kind {
-                    ast::ExprKind::Default => Operand::null(value.span),
-                    _ => self.standalone_operand(value, "INSERT VALUES")?,
-                };
-                self.assign(operand, "Value", &column.name, &column.ty)
-            });
-            values.push(cells.collect::<Result<_>>()?);
-        }
-        let outputs = columns.iter().map(|column| Output::new(None, column.clone())).collect();
-        Ok(Rows::new(Plan::Values { columns, rows: values }, outputs))
+        columns: &[Ident],
+        source: &InsertSource,
+        target: &Target,
+    ) -> Result<Branch> {
+        let listed = listed_columns(columns, target)?;
+        let (plan, values) = match source {
+            InsertSource::Values(rows) => {
+                let names = Names::default();
+                let rows = rows
+                    .iter()
+                    .map(|row| self.written_row(row, &listed, target, &Scope::new(&names, None)));
+                let rows = rows.collect::<Result<_>>()?;
+                let fields = listed.iter().map(|&at| &target.fields[at]);
+                let columns: Vec<_> =
+                    fields.map(|field| self.ids.column(&field.name, field.ty())).collect();
+                let values = columns.iter().map(Expr::column).collect();
+                (Plan::Values { columns, rows }, values)
+            }
+            InsertSource::Query(query) => {
+                let rows = self.outermost_query(query)?;
+                let given = rows.outputs.iter().map(|output| output.operand(query.span)).collect();
+                (rows.plan, self.queried_row(given, &listed, &target.fields, query.span)?)
+            }
+        };
+        Ok(Branch::of(plan, self.new_row(values, &listed, target)?))
     }
 
-    /// A query with exactly the columns of `schema`: `rows` for those at `targets`, else NULL.
+    /// A row of `VALUES`, for the columns at `listed`.
+    pub(super) fn written_row(
+        &mut self,
+        row: &ast::ValuesRow,
+        listed: &[usize],
+        target: &Target,
+        scope: &Scope,
+    ) -> Result<Vec<Expr>> {
+        check_width(row.values.len(), listed, row.span)?;
+        let fields = listed.iter().map(|&at| &target.fields[at]);
+        let cells = row.values.iter().zip(fields).map(|(value, field)| match value.kind {
+            ast::ExprKind::Default => self.default_of(field, value.span),
+            _ => {
+                let value = self.operand(value, Place::scalar(scope, "INSERT VALUES"))?;
+                self.inserted_value(value, "Value", field)
+            }
+        });
+        cells.collect()
+    }
+
+    /// The columns of a query, for those of `fields` at `listed`.
+    pub(super) fn queried_row(
+        &self,
+        given: Vec<Operand>,
+        listed: &[usize],
+        fields: &[Field],
+        span: Span,
+    ) -> Result<Vec<Expr>> {
+        check_width(given.len(), listed, span)?;
+        let cells = given.into_iter().zip(listed).zip(1..).map(|((value, &at), position)| {
+            self.inserted_value(value, &format!("Query column {position}"), &fields[at])
+        });
+        cells.collect()
+    }
+
+    /// Inserts `values` into the columns at `listed`, and their defaults into the others.
+    pub(super) fn new_row(
+        &mut self,
+        values: Vec<Expr>,
+        listed: &[usize],
+        target: &Target,
+    ) -> Result<Effect> {
+        let row = placed(values, listed, target.fields.len()).into_iter().zip(&target.fields);
+        let row = row.map(|(value, field)| {
+            value.map_or_else(|| self.default_of(field, target.path.span), Ok)
+        });
+        row.collect::<Result<_>>().map(Effect::Insert)
+    }
+
+    /// A query with exactly the columns of `schema`: `rows` for those at `listed`, else NULL.
     pub fn fill_table(
         &mut self,
         rows: Rows,
         schema: &TableSchema,
-        targets: &[usize],
+        listed: &[usize],
         span: Span,
     ) -> Result<Query> {
-        let mut values: Vec<Expr> = schema.types().into_iter().map(Expr::null).collect();
-        for ((output, &target), position) in rows.outputs.iter().zip(targets).zip(1..) {
-            let (source, field) = (format!("Query column {position}"), &schema.fields[target]);
-            values[target] =
-                self.assign(output.operand(span), &source, &field.name, &field.ty())?;
-        }
-        let names = schema.fields.iter().map(|field| Some(field.name.clone()));
-        let rows = self.project(rows.plan, names.zip(values));
+        let given = rows.outputs.iter().map(|output| output.operand(span)).collect();
+        let values = self.queried_row(given, listed, &schema.fields, span)?;
+        let row = placed(values, listed, schema.fields.len()).into_iter().zip(&schema.fields);
+        let row = row.map(|(value, field)| {
+            (Some(field.name.clone()), value.unwrap_or_else(|| Expr::null(field.ty())))
+        });
+        let rows = self.project(rows.plan, row);
         Ok(self.finish(rows))
     }
 
-    fn assign(&self, value: Operand, source: &str, column: &str, ty: &Type) -> Result<Expr> {
-        if !value.coerces_to(ty) {
+    pub(super) fn inserted_value(
+        &self,
+        value: Operand,
+        source: &str,
+        field: &Field,
+    ) -> Result<Expr> {
+        let (column, ty) = (&field.name, field.ty());
+        if !value.coerces_to(&ty) {
             bail!(
                 value.span,
                 "{source} has type {} which cannot be inserted into column {column}, which has type {ty}",
                 value.ty()
             );
         }
-        self.coerce(value, ty)
+        self.coerce(value, &ty)
     }
 }
 
-/// The positions in `schema` of the columns that the statement lists.
-fn target_columns(insert: &ast::Insert, schema: &TableSchema) -> Result<Vec<usize>> {
-    if insert.columns.is_empty() {
-        return Ok((0..schema.fields.len()).collect());
+/// The positions among the target's fields of the columns that a statement lists.
+pub(super) fn listed_columns(columns: &[Ident], target: &Target) -> Result<Vec<usize>> {
+    let table = &target.path;
+    if columns.is_empty() {
+        if target.has_partition_time {
+            bail!(
+                table.span,
+                "Omitting INSERT target column list is unsupported for ingestion-time partitioned \
+                 table {table}"
+            );
+        }
+        return Ok((0..target.fields.len()).collect());
     }
-    let mut targets = Vec::new();
-    for name in &insert.columns {
-        match schema.fields.iter().position(|field| same_name(&field.name, &name.name)) {
-            None => bail!(name.span, "Column {name} is not present in table {}", insert.table),
-            Some(target) if targets.contains(&target) => {
+    let mut listed = Vec::new();
+    for name in columns {
+        match target.fields.iter().position(|field| same_name(&field.name, &name.name)) {
+            None => bail!(name.span, "Column {name} is not present in table {table}"),
+            Some(at) if listed.contains(&at) => {
                 bail!(name.span, "INSERT has columns with duplicate name: {name}")
             }
-            Some(target) => targets.push(target),
+            Some(at) => listed.push(at),
         }
     }
-    Ok(targets)
+    Ok(listed)
 }
 
-fn check_width(width: usize, targets: &[usize], span: Span) -> Result<()> {
-    if width != targets.len() {
-        bail!(span, "Inserted row has wrong column count; Has {width}, expected {}", targets.len());
+fn placed(values: Vec<Expr>, listed: &[usize], width: usize) -> Vec<Option<Expr>> {
+    let mut row = vec![None; width];
+    values.into_iter().zip(listed).for_each(|(value, &at)| row[at] = Some(value));
+    row
+}
+
+fn check_width(width: usize, listed: &[usize], span: Span) -> Result<()> {
+    if width != listed.len() {
+        bail!(span, "Inserted row has wrong column count; Has {width}, expected {}", listed.len());
     }
     Ok(())
 }

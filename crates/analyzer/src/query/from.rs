@@ -48,7 +48,7 @@ fn check_matchable(input: &FromItem) -> Result<()> {
 }
 
 impl Analyzer<'_> {
-    pub(super) fn source(&mut self, item: &FromItem, outer: Option<&Scope>) -> Result<Source> {
+    pub fn source(&mut self, item: &FromItem, outer: Option<&Scope>) -> Result<Source> {
         let alias = item.alias.as_ref();
         if let Some(source) = self.array_scan(item, &Scope::new(&Names::default(), outer))? {
             return Ok(source);

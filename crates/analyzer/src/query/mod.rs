@@ -25,8 +25,8 @@ use collet_syntax::Span;
 use collet_syntax::ast::{self, QueryBody};
 use collet_types::Result;
 
-pub use block::{Block, Over};
-pub use from::unnest;
+pub use block::{Block, Over, conjuncts};
+pub use from::{Source, unnest};
 pub use group::Grouping;
 use pipe::Piped;
 pub use set_operation::columns_of;

@@ -8,7 +8,7 @@ use collet_analyzer::{
 };
 use collet_functions::Context;
 use collet_plan::{ColumnStatistics, Query, Table};
-use collet_syntax::ast::{Dml, Statement, StatementKind};
+use collet_syntax::ast::{Statement, StatementKind};
 use collet_syntax::parse_script;
 use collet_types::{
     DatasetName, Error, Field, Result, StructField, TableName, TableSchema, TimeZone, Timestamp,
@@ -97,8 +97,7 @@ impl Tables {
                     return environment.query(&query).map_err(|error| error.locate(sql));
                 }
                 StatementKind::Dml(dml) => {
-                    let Dml::Insert(insert) = *dml;
-                    return environment.insert(&insert).map(|insert| insert.query);
+                    return environment.changes(&dml).map(|changes| changes.query);
                 }
                 other => panic!("{other:?}"),
             }

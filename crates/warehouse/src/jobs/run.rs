@@ -41,7 +41,7 @@ pub(crate) struct Run {
     pub result: Option<QueryResult>,
     /// Whether `transaction` is one of several statements, and so must not be started anew.
     pub in_transaction: bool,
-    turn: Option<OwnedMutexGuard<()>>,
+    pub turn: Option<OwnedMutexGuard<()>>,
 }
 
 impl Run {

@@ -14,6 +14,7 @@ use collet_types::{DatasetName, Error, Result, TimeZone};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
+pub(crate) use self::dml::ChangeQueues;
 use self::execution::Execution;
 use crate::jobs::{Run, Work};
 use crate::lookup;

@@ -1,0 +1,60 @@
+//! Statements that change rows.
+
+mod edits;
+mod queue;
+
+use collet_analyzer::dml::Changes;
+use collet_syntax::ast::{self, DmlKind};
+use collet_types::{Result, TableName};
+use futures::TryStreamExt;
+
+use self::edits::Edits;
+pub(crate) use self::queue::ChangeQueues;
+use super::Execution;
+use crate::access::{Action, Resource, authorize};
+use crate::{Dml, StatementType};
+
+impl Execution<'_> {
+    pub(super) async fn dml(&mut self, dml: &ast::Dml) -> Result<()> {
+        let statement_type = match dml.kind {
+            DmlKind::Insert { .. } => StatementType::Insert,
+            DmlKind::Update { .. } => StatementType::Update,
+            DmlKind::Delete { .. } => StatementType::Delete,
+            DmlKind::Truncate => StatementType::TruncateTable,
+            DmlKind::Merge(_) => StatementType::Merge,
+        };
+        self.statistics.statement_type = Some(statement_type);
+        let name = self.analyze(|environment| environment.table_name(&dml.table))?;
+        authorize(&self.run.principal, Action::Write, Resource::Table(&name))?;
+        if statement_type != StatementType::Insert {
+            self.run.take_turn_to_change(&name).await;
+        }
+        let changes = self.analyze(|environment| environment.changes(dml))?;
+        self.statistics.destination = Some(name.clone());
+        self.statistics.dml = match dml.kind {
+            DmlKind::Truncate => self.truncate(&name)?,
+            _ => self.change(changes).await?,
+        };
+        Ok(())
+    }
+
+    fn truncate(&mut self, name: &TableName) -> Result<Option<Dml>> {
+        if self.run.job.dry_run {
+            return Ok(None);
+        }
+        let transaction = &mut self.run.transaction;
+        let deleted = transaction.contents(&*transaction.table(name)?)?.row_count;
+        transaction.truncate(name, None)?;
+        Ok(Some(Dml { deleted, ..Dml::default() }))
+    }
+
+    async fn change(&mut self, changes: Changes) -> Result<Option<Dml>> {
+        let table = self.run.transaction.table(&changes.table)?;
+        let mut edits = Edits::new(self.run.shared.storage.segments(), &table, &changes);
+        let Some(mut batches) = self.start(changes.query)? else { return Ok(None) };
+        while let Some(batch) = batches.try_next().await? {
+            edits.add(&batch).await?;
+        }
+        edits.apply(&mut self.run.transaction).await.map(Some)
+    }
+}
