@@ -9,10 +9,16 @@ use serde_json::Value;
 use crate::server::Server;
 use crate::{Result, project};
 
+pub const DML_TOOL: &str = "tools/dml_bench";
+
 pub fn run(shared: &Path, suite: &str, options: &[String]) -> Result {
     let python = project::python("bench-venv", &shared.join("bench/requirements.txt"))?;
     let server = Server::start(&project::release_binary()?)?;
     let mut runner = project::command(python, &[]);
+    if suite == "dml" {
+        runner.args(["-B", DML_TOOL, "--endpoint", &server.endpoint, "--folder"]);
+        return project::run(runner.arg(project::work_dir()?).args(options));
+    }
     runner.arg(shared.join("bench/run.py")).args(["--endpoint", &server.endpoint]);
     if suite != "functions" {
         return project::run(runner.args(["--suite", suite]).args(options));

@@ -44,6 +44,7 @@ enum Chore {
     },
     /// Times a release build against DuckDB
     Bench {
+        /// tpch, events, nested, functions or dml
         #[arg(default_value = "tpch")]
         suite: String,
         /// Passed on to the suite's runner, such as `-- --scale 0.1`

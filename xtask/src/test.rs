@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 
 use crate::project::{self, BINARY_VARIABLE, cargo, command};
-use crate::{Result, differential, tidy};
+use crate::{Result, bench, differential, tidy};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Step {
@@ -38,8 +38,10 @@ fn python() -> Result {
     let python = project::test_python()?;
     project::run(&mut command(&python, &["-m", "ruff", "format", "--check", "tests", "tools"]))?;
     project::run(&mut command(&python, &["-m", "ruff", "check", "tests", "tools"]))?;
-    let mut mypy = command(&python, &["-m", "mypy", "--cache-dir", "../../target/xtask/mypy", "."]);
-    project::run(mypy.current_dir(project::root().join(differential::TOOL)))?;
+    for tool in [differential::TOOL, bench::DML_TOOL] {
+        let mypy = ["-m", "mypy", "--cache-dir", "../../target/xtask/mypy", "."];
+        project::run(command(&python, &mypy).current_dir(project::root().join(tool)))?;
+    }
     let mut pytest = command(&python, &["-m", "pytest", "--quiet", "tests/python"]);
     project::run(pytest.env(BINARY_VARIABLE, project::debug_binary()?))
 }
