@@ -1,5 +1,6 @@
 //! Types as they are written: in expressions, and as the columns of a table.
 
+use collet_definitions::parse_rounding;
 use collet_syntax::Span;
 use collet_syntax::ast::{FieldDefinition, OptionEntry, TypeKind, TypeName};
 use collet_types::{
@@ -7,7 +8,7 @@ use collet_types::{
 };
 
 use crate::analyzer::Analyzer;
-use crate::error::{bail, invalid, not_implemented};
+use crate::error::{at, bail, invalid, not_implemented};
 
 /// A type in an expression, which can have neither parameters nor a collation.
 pub fn expression_type(name: &TypeName) -> Result<Type> {
@@ -64,9 +65,6 @@ impl Analyzer<'_> {
         default: Collation,
     ) -> Result<Field> {
         let span = definition.ty.span;
-        if let Some(value) = &definition.default {
-            return Err(not_implemented(value.span, "default values of columns"));
-        }
         let (mode, element) = match (&definition.ty.kind, definition.not_null) {
             (TypeKind::Array(_), true) => {
                 bail!(
@@ -93,6 +91,10 @@ impl Analyzer<'_> {
             }
         }
         self.apply_column_options(&mut field, &definition.options, span)?;
+        if let Some(value) = &definition.default {
+            self.check_default(&field, &value.expr)?;
+            field.default = Some(value.sql.clone());
+        }
         Ok(field)
     }
 
@@ -105,10 +107,16 @@ impl Analyzer<'_> {
         for option in self.option_values(options)? {
             match (option.name.as_str(), option.value) {
                 ("description", Value::String(text)) => field.description = Some(text),
-                ("description", Value::Null) => {}
-                ("description", _) => bail!(span, "Option description must be a STRING"),
-                (name @ ("rounding_mode" | "data_policies"), _) => {
-                    return Err(not_implemented(span, format!("the column option {name}")));
+                ("description", Value::Null) => field.description = None,
+                ("rounding_mode", Value::String(name)) => {
+                    field.rounding = parse_rounding(&name).map_err(|error| at(error, span))?;
+                }
+                ("rounding_mode", Value::Null) => field.rounding = None,
+                (name @ ("description" | "rounding_mode"), _) => {
+                    bail!(span, "Option {name} must be a STRING")
+                }
+                ("data_policies", _) => {
+                    return Err(not_implemented(span, "the column option data_policies"));
                 }
                 (name, _) => bail!(span, "Unknown option: {name}"),
             }

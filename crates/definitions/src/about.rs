@@ -17,6 +17,8 @@ pub struct About {
     pub description: Option<String>,
     pub friendly_name: Option<String>,
     pub labels: Labels,
+    /// Names that IAM policies can use.
+    pub tags: Labels,
     /// Kept for the interface that set them.
     pub other: Map<String, Value>,
 }

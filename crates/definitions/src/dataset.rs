@@ -1,6 +1,6 @@
 //! A dataset's properties.
 
-use collet_types::{Collation, Result, Rounding};
+use collet_types::{Collation, Error, Result, Rounding};
 use serde::{Deserialize, Serialize};
 
 use crate::{About, check_labels};
@@ -8,6 +8,7 @@ use crate::{About, check_labels};
 pub const DEFAULT_LOCATION: &str = "US";
 
 const DEFAULT_TIME_TRAVEL_HOURS: u32 = 7 * 24;
+const MIN_TABLE_EXPIRATION_MS: i64 = 3_600_000;
 
 /// Each `default_` is what a new table gets if it states none.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,6 +24,42 @@ pub struct DatasetProperties {
     pub is_case_insensitive: bool,
     /// Zero only in Collet's own datasets, which keep no history.
     pub max_time_travel_hours: Option<u32>,
+    pub storage_billing_model: Option<StorageBillingModel>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum StorageBillingModel {
+    Logical,
+    Physical,
+}
+
+impl StorageBillingModel {
+    pub fn name(self) -> &'static str {
+        ["LOGICAL", "PHYSICAL"][self as usize]
+    }
+
+    /// `None` for the name that chooses no model.
+    pub fn parse(name: &str) -> Result<Option<Self>> {
+        match name.to_ascii_uppercase().as_str() {
+            "" | "STORAGE_BILLING_MODEL_UNSPECIFIED" => Ok(None),
+            "LOGICAL" => Ok(Some(Self::Logical)),
+            "PHYSICAL" => Ok(Some(Self::Physical)),
+            _ => Err(Error::invalid(format!(
+                "Invalid storage billing model \"{name}\": it must be LOGICAL or PHYSICAL"
+            ))),
+        }
+    }
+}
+
+/// `hours`, if a user may choose it as a time travel window.
+pub fn time_travel_window(hours: i64) -> Result<u32> {
+    let allowed = (48..=DEFAULT_TIME_TRAVEL_HOURS).step_by(24).find(|at| i64::from(*at) == hours);
+    allowed.ok_or_else(|| {
+        Error::invalid(format!(
+            "Invalid max time travel hours {hours}: it must be a multiple of 24 from 48 to \
+             {DEFAULT_TIME_TRAVEL_HOURS}"
+        ))
+    })
 }
 
 impl DatasetProperties {
@@ -36,6 +73,12 @@ impl DatasetProperties {
 
     /// The catalog stores none that fail this.
     pub fn validate(&self) -> Result<()> {
+        if self.default_table_expiration_ms.is_some_and(|ms| ms < MIN_TABLE_EXPIRATION_MS) {
+            return Err(Error::invalid(format!(
+                "The default table expiration must be at least {MIN_TABLE_EXPIRATION_MS} \
+                 milliseconds (one hour)"
+            )));
+        }
         check_labels(&self.about.labels)
     }
 }

@@ -3,7 +3,9 @@
 //! The catalog stores these as JSON, so each is part of the data folder's format.
 
 mod about;
+mod columns;
 mod dataset;
+mod keys;
 mod materialized_view;
 mod partitioning;
 mod routine;
@@ -11,7 +13,9 @@ mod row_policy;
 mod table;
 
 pub use about::*;
+pub use columns::*;
 pub use dataset::*;
+pub use keys::*;
 pub use materialized_view::*;
 pub use partitioning::*;
 pub use routine::*;

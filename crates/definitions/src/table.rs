@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
-use collet_types::{Collation, Error, Interval, Result, Rounding, TableName, TableSchema};
+use collet_types::{Collation, Error, Interval, Result, Rounding, TableName, TableSchema, Type};
 use serde::{Deserialize, Serialize};
 
-use crate::{About, MaterializedView, Partitioning, check_labels};
+use crate::columns::check_columns;
+use crate::{
+    About, ColumnDefaults, ForeignKey, MaterializedView, Partitioning, check_labels,
+    field_position, is_same_column,
+};
 
 const MAX_CLUSTERING_FIELDS: usize = 4;
 
@@ -55,17 +59,11 @@ pub struct TableProperties {
     pub primary_key: Vec<String>,
     pub foreign_keys: Vec<ForeignKey>,
     pub enable_change_history: bool,
+    /// Every deletion is fine-grained in Collet, so this changes nothing.
+    pub enable_fine_grained_mutations: bool,
     pub max_staleness: Option<Interval>,
     pub cloned_from: Option<Origin>,
     pub row_policies: Vec<RowPolicy>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ForeignKey {
-    pub name: String,
-    pub table: TableName,
-    /// Each column of this table, with the one that it refers to.
-    pub columns: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -122,14 +120,73 @@ impl TableDefinition {
         }
     }
 
+    /// With `schema` for its own. Fields that are new get the table's defaults.
+    pub fn with_schema(&self, mut schema: TableSchema) -> Self {
+        self.properties.column_defaults().apply(&mut schema.fields, &self.schema.fields);
+        Self { schema: Arc::new(schema), ..self.clone() }
+    }
+
     /// The catalog stores none that fail this.
     pub fn validate(&self) -> Result<()> {
-        self.schema.validate()?;
-        check_labels(&self.properties.about.labels)?;
-        if let Some(partitioning) = &self.properties.partitioning {
-            partitioning.validate(&self.schema)?;
+        let Self { schema, properties, .. } = self;
+        schema.validate()?;
+        check_columns(&schema.fields, "")?;
+        check_labels(&properties.about.labels)?;
+        properties.check_partitioning(schema)?;
+        properties.check_keys(schema)?;
+        check_clustering(&properties.clustering, schema)
+    }
+}
+
+impl TableProperties {
+    pub fn column_defaults(&self) -> ColumnDefaults {
+        ColumnDefaults { collation: self.default_collation, rounding: self.default_rounding }
+    }
+
+    pub fn is_partitioned_by(&self, column: &str) -> bool {
+        let name = self.partitioning.as_ref().and_then(Partitioning::column);
+        name.is_some_and(|name| is_same_column(name, column))
+    }
+
+    pub fn is_clustered_by(&self, column: &str) -> bool {
+        self.clustering.iter().any(|name| is_same_column(name, column))
+    }
+
+    /// The partitioning and clustering, as BigQuery's messages give them.
+    pub fn layout_spec(&self) -> String {
+        let partitioning = self.partitioning.as_ref().map(|partitioning| match partitioning {
+            Partitioning::Time { column, unit } => {
+                let field = column.as_ref().map(|name| format!(",field:{name}"));
+                format!(
+                    "interval(type:{}{})",
+                    unit.name().to_lowercase(),
+                    field.unwrap_or_default()
+                )
+            }
+            Partitioning::Range { column, start, end, interval } => {
+                format!("range(field:{column},start:{start},end:{end},interval:{interval})")
+            }
+        });
+        let clustering = Some(&self.clustering).filter(|columns| !columns.is_empty());
+        let clustering = clustering.map(|columns| format!("clustering({})", columns.join(",")));
+        let parts: Vec<_> = partitioning.into_iter().chain(clustering).collect();
+        if parts.is_empty() { "none".into() } else { parts.join(" ") }
+    }
+
+    fn check_partitioning(&self, schema: &TableSchema) -> Result<()> {
+        let is_by_time = matches!(self.partitioning, Some(Partitioning::Time { .. }));
+        if self.partition_expiration_ms.is_some() && !is_by_time {
+            return Err(Error::invalid(
+                "Partition expiration can only be set on a table that is partitioned by time",
+            ));
         }
-        check_clustering(&self.properties.clustering, &self.schema)
+        match &self.partitioning {
+            Some(partitioning) => partitioning.validate(schema),
+            None if self.require_partition_filter => Err(Error::invalid(
+                "A partition filter can only be required of a table that is partitioned",
+            )),
+            None => Ok(()),
+        }
     }
 }
 
@@ -140,12 +197,30 @@ pub fn check_clustering(columns: &[String], schema: &TableSchema) -> Result<()> 
             columns.len()
         )));
     }
-    let exists =
-        |name: &str| schema.fields.iter().any(|field| field.name.eq_ignore_ascii_case(name));
-    match columns.iter().find(|name| !exists(name)) {
-        Some(name) => Err(Error::invalid(format!(
-            "The field specified for clustering cannot be found in the schema. Invalid field: {name}"
-        ))),
-        None => Ok(()),
+    for (position, name) in columns.iter().enumerate() {
+        let fault = match field_position(&schema.fields, name).map(|at| schema.fields[at].ty()) {
+            None => format!(
+                "The field specified for clustering cannot be found in the schema. \
+                 Invalid field: {name}"
+            ),
+            Some(_) if columns[..position].iter().any(|other| is_same_column(other, name)) => {
+                format!("Field {name} is specified more than once for clustering.")
+            }
+            Some(ty) if ty.has_collation() => {
+                format!("Field {name} has a collation, which is not supported for clustering.")
+            }
+            Some(ty) if !can_cluster(&ty) => {
+                format!("Field {name} has type {ty}, which is not supported for clustering.")
+            }
+            Some(_) => continue,
+        };
+        return Err(Error::invalid(fault));
     }
+    Ok(())
+}
+
+fn can_cluster(ty: &Type) -> bool {
+    use Type::{BigNumeric, Bool, Date, DateTime, Geography, Int64, Numeric, Range, Timestamp};
+    matches!(ty, BigNumeric | Bool | Date | DateTime | Geography | Int64 | Numeric | Timestamp)
+        || matches!(ty, Range(_) | Type::String(_))
 }

@@ -1,14 +1,15 @@
 //! Projects and datasets.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use collet_analyzer::definition::with_default_collation;
 use collet_catalog::Transaction;
-use collet_definitions::{DatasetProperties, TableDefinition, TableKind};
-use collet_types::{DatasetName, Result, TableName};
+use collet_definitions::{DatasetProperties, Partitioning, TableDefinition, TableKind};
+use collet_types::{Collation, DatasetName, Error, Result, TableName};
 
 use crate::access::{Action, Resource, authorize};
 use crate::results::is_results_dataset;
+use crate::warehouse::now_ms;
 use crate::{Dataset, Principal, Warehouse};
 
 /// `definition`, with what the new table `name` inherits from its dataset.
@@ -19,11 +20,61 @@ pub(crate) fn in_dataset(
 ) -> Result<TableDefinition> {
     let dataset = transaction.dataset(&name.dataset_name())?;
     if definition.kind == TableKind::Table {
-        let schema = Arc::unwrap_or_clone(definition.schema);
-        definition.schema =
-            with_default_collation(schema, dataset.properties.default_collation).into();
+        let properties = &mut definition.properties;
+        if properties.default_collation == Collation::Binary {
+            properties.default_collation = dataset.properties.default_collation;
+        }
+        properties.default_rounding =
+            properties.default_rounding.or(dataset.properties.default_rounding);
+        properties.column_defaults().apply(&mut Arc::make_mut(&mut definition.schema).fields, &[]);
     }
-    Ok(definition)
+    Ok(with_default_expiry(definition, &dataset.properties))
+}
+
+/// The part of [`in_dataset`] that leaves the columns as they are.
+pub(crate) fn with_default_expiry(
+    mut definition: TableDefinition,
+    dataset: &DatasetProperties,
+) -> TableDefinition {
+    let properties = &mut definition.properties;
+    let is_by_time = matches!(properties.partitioning, Some(Partitioning::Time { .. }));
+    match (dataset.default_partition_expiration_ms, dataset.default_table_expiration_ms) {
+        (Some(ms), _) if is_by_time => {
+            if definition.kind == TableKind::Table {
+                properties.partition_expiration_ms.get_or_insert(ms);
+            }
+        }
+        (_, Some(ms)) => {
+            properties.expires_ms.get_or_insert(now_ms().saturating_add(ms));
+        }
+        (_, None) => {}
+    }
+    definition
+}
+
+/// Names may lose their letter case only if no two then become one.
+pub(crate) fn alter_dataset(
+    transaction: &mut Transaction,
+    Dataset { name, properties: old, .. }: &Dataset,
+    new: DatasetProperties,
+) -> Result<()> {
+    if new.is_case_insensitive && !old.is_case_insensitive {
+        let mut seen = HashSet::new();
+        let tables = transaction.tables(name)?;
+        let table = tables.iter().find(|table| !seen.insert(table.name.table.to_lowercase()));
+        let mut datasets = transaction.datasets(&name.project).into_iter();
+        let dataset = datasets.find(|other| {
+            other.name != *name && other.name.dataset.eq_ignore_ascii_case(&name.dataset)
+        });
+        let clash = table.map(|table| table.name.to_string());
+        if let Some(clash) = clash.or(dataset.map(|dataset| dataset.name.to_string())) {
+            return Err(Error::invalid(format!(
+                "Dataset {name} cannot be made case-insensitive: the name {clash} differs from \
+                 another only in letter case"
+            )));
+        }
+    }
+    transaction.update_dataset(name, new)
 }
 
 impl Warehouse {
@@ -86,7 +137,7 @@ impl Warehouse {
         let update = self.shared.redefine(move |_, transaction| {
             let current = transaction.dataset(&target)?;
             let location = current.properties.location.clone();
-            transaction.update_dataset(&target, DatasetProperties { location, ..edit(&current)? })
+            alter_dataset(transaction, &current, DatasetProperties { location, ..edit(&current)? })
         });
         update.await?;
         self.dataset(principal, name).await

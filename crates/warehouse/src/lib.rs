@@ -17,6 +17,7 @@ mod results;
 mod rows;
 mod runtime;
 mod sizes;
+mod table_checks;
 mod tables;
 mod warehouse;
 

@@ -1,14 +1,17 @@
 //! The definitions of tables and views.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use collet_catalog::{IfExists, Transaction};
 use collet_definitions::{DEFAULT_LOCATION, TableDefinition, View};
+use collet_storage::TableSnapshot;
 use collet_types::{DatasetName, Result, TableName, TableSchema};
 
 use crate::access::{Action, Resource, authorize};
 use crate::datasets::in_dataset;
 use crate::lookup::{Found, Relations, column_list};
+use crate::table_checks::check_definition;
 use crate::warehouse::Shared;
 use crate::{Principal, Warehouse};
 
@@ -23,6 +26,8 @@ pub struct Table {
     pub etag: String,
     /// Rows and logical bytes. Lists leave them out, as finding them may read the disk.
     pub size: Option<(u64, u64)>,
+    /// How many partitions hold rows. Known with `size`, if the table is partitioned.
+    pub partitions: Option<usize>,
 }
 
 /// Gives a view the fields of its query, with the descriptions that it has for them.
@@ -42,6 +47,12 @@ fn resolve_view(
     Ok(definition)
 }
 
+fn count_partitions(rows: &TableSnapshot) -> Option<usize> {
+    rows.definition().properties.partitioning.as_ref()?;
+    let live = rows.blocks().iter().filter(|block| block.live_count() > 0);
+    Some(live.map(|block| block.partition()).collect::<HashSet<_>>().len())
+}
+
 impl Table {
     fn of(table: &collet_catalog::Table, location: &str) -> Self {
         Self {
@@ -52,6 +63,7 @@ impl Table {
             modified_ms: table.version.time_ms(),
             etag: table.etag(),
             size: None,
+            partitions: None,
         }
     }
 }
@@ -59,14 +71,17 @@ impl Table {
 impl Shared {
     fn describe(&self, transaction: &Transaction, name: &TableName) -> Result<Table> {
         let found = self.find(transaction, name)?;
-        let size = Some(
-            found.snapshot().map_or((0, 0), |rows| (rows.row_count(), rows.logical_bytes(&[]))),
-        );
+        let rows = found.snapshot();
+        let size = Some(match &rows {
+            Some(rows) => (rows.row_count(), self.live_bytes(rows, rows.blocks(), &[])?),
+            None => (0, 0),
+        });
+        let partitions = rows.as_ref().and_then(count_partitions);
         let dataset = transaction.find_dataset(&name.dataset_name());
         let location =
             dataset.as_ref().map_or(DEFAULT_LOCATION, |found| found.properties.location());
         Ok(match found {
-            Found::Stored(table, _) => Table { size, ..Table::of(&table, location) },
+            Found::Stored(table, _) => Table { size, partitions, ..Table::of(&table, location) },
             Found::Held(result) => Table {
                 name: name.clone(),
                 definition: Arc::new(result.definition()),
@@ -75,6 +90,7 @@ impl Shared {
                 modified_ms: result.created_ms,
                 etag: name.table.clone(),
                 size,
+                partitions,
             },
         })
     }
@@ -94,6 +110,7 @@ impl Warehouse {
             let definition = resolve_view(definition, |sql, columns| {
                 relations.view_schema(&target, sql, columns)
             })?;
+            check_definition(&relations, &target, &definition, None)?;
             let definition = in_dataset(definition, transaction, &target)?;
             transaction.create_table(&target, definition, IfExists::Fail).map(drop)
         });
@@ -103,7 +120,11 @@ impl Warehouse {
 
     pub async fn table(&self, principal: &Principal, name: &TableName) -> Result<Table> {
         authorize(principal, Action::Read, Resource::Table(name))?;
-        self.shared.describe(&self.shared.storage.begin(), name)
+        let (shared, name) = (self.shared.clone(), name.clone());
+        self.shared
+            .spawner
+            .run(async move { shared.describe(&shared.storage.begin(), &name) })
+            .await
     }
 
     /// Tables and views, in order of name.
@@ -136,6 +157,7 @@ impl Warehouse {
                 let as_it_was = is_same.then(|| (*current.definition.schema).clone());
                 relations.view_schema(&target, sql, columns).or_else(|error| as_it_was.ok_or(error))
             })?;
+            check_definition(&relations, &target, &definition, Some(&current.definition))?;
             transaction.update_table(&target, definition).map(drop)
         });
         update.await?;

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
+use collet_definitions::{ColumnDefaults, TableDefinition, TableProperties};
 use collet_syntax::{Span, ast};
-use collet_types::{Collation, Field, FieldKind, Result, TableName, TableSchema, Type};
+use collet_types::{Collation, Field, Result, TableName, TableSchema};
 
 use super::{CreateMode, CreateSchema, CreateTable, CreateView, OptionValue};
 use crate::analyzer::Analyzer;
@@ -12,49 +13,67 @@ use crate::query::Rows;
 use crate::type_name::collation;
 
 impl Analyzer<'_> {
-    pub fn create_table(&mut self, create: &ast::CreateTable) -> Result<CreateTable> {
+    pub fn create_table(
+        &mut self,
+        create: &ast::CreateTable,
+        like: Option<&TableDefinition>,
+    ) -> Result<CreateTable> {
         let span = create.head.name.span;
-        refuse_unbuilt(
-            span,
-            &[
-                (create.like.is_some(), "CREATE TABLE LIKE"),
-                (!create.constraints.is_empty(), "primary and foreign keys"),
-                (create.layout.partition_by.is_some(), "PARTITION BY"),
-                (!create.layout.cluster_by.is_empty(), "CLUSTER BY"),
-            ],
-        )?;
         let name = self.new_table_name(&create.head)?;
         let options = self.option_values(&create.options)?;
-        let default = match &create.default_collation {
-            Some(stated) => collation(stated, span)?,
-            None => {
-                self.catalog.dataset(&name.dataset_name()).unwrap_or_default().default_collation
-            }
-        };
+        let mut properties = like.map(properties_like).unwrap_or_default();
+        if let Some(stated) = &create.default_collation {
+            properties.default_collation = collation(stated, span)?;
+        } else if properties.default_collation == Collation::Binary {
+            let dataset = self.catalog.dataset(&name.dataset_name()).unwrap_or_default();
+            properties.default_collation = dataset.default_collation;
+        }
         let rows = create.query.as_ref().map(|query| self.outermost_query(query)).transpose()?;
-        let schema = match &rows {
-            Some(rows) if create.columns.is_empty() => {
-                with_default_collation(stored_schema(rows, "CREATE TABLE", span)?, default)
+        let collation = properties.default_collation;
+        let schema = match (like, &rows) {
+            (Some(like), _) => TableSchema::clone(&like.schema),
+            _ if !create.columns.is_empty() => {
+                self.declared_schema(&create.columns, collation, span)?
             }
-            None if create.columns.is_empty() => {
-                bail!(span, "No column definitions in CREATE TABLE")
+            (_, Some(rows)) => {
+                let mut schema = stored_schema(rows, "CREATE TABLE", span)?;
+                ColumnDefaults { collation, rounding: None }.apply(&mut schema.fields, &[]);
+                schema
             }
-            _ => self.declared_schema(&create.columns, default, span)?,
+            (_, None) => bail!(span, "No column definitions in CREATE TABLE"),
         };
         schema.validate()?;
-        let query = match rows {
-            Some(rows) if rows.outputs.len() != schema.fields.len() => bail!(
+        self.layout(&create.layout, &schema)?.apply(&mut properties);
+        let mut definition = TableDefinition { properties, ..TableDefinition::table(schema) };
+        for key in &create.constraints {
+            self.declare_key(&mut definition, key, span)?;
+        }
+        let query = rows.map(|rows| self.initial_rows(rows, &definition, span)).transpose()?;
+        Ok(CreateTable { name, mode: CreateMode::of(&create.head), definition, options, query })
+    }
+
+    fn initial_rows(
+        &mut self,
+        rows: Rows,
+        TableDefinition { schema, properties, .. }: &TableDefinition,
+        span: Span,
+    ) -> Result<collet_plan::Query> {
+        if properties.partitioning.as_ref().is_some_and(|by| by.is_by_ingestion_time()) {
+            bail!(
+                span,
+                "A table that is partitioned by ingestion time cannot be created from a query. \
+                 Create the table, and then INSERT into it"
+            );
+        }
+        if rows.outputs.len() != schema.fields.len() {
+            bail!(
                 span,
                 "The number of columns in the column definition list does not match the number of \
                  columns produced by the query"
-            ),
-            Some(rows) => {
-                let every_column: Vec<usize> = (0..schema.fields.len()).collect();
-                Some(self.fill_table(rows, &schema, &every_column, span)?)
-            }
-            None => None,
-        };
-        Ok(CreateTable { name, mode: CreateMode::of(&create.head), schema, options, query })
+            );
+        }
+        let every_column: Vec<usize> = (0..schema.fields.len()).collect();
+        self.fill_table(rows, schema, &every_column, span)
     }
 
     fn declared_schema(
@@ -68,13 +87,15 @@ impl Analyzer<'_> {
     }
 
     pub fn create_view(&mut self, create: &ast::CreateView, sql: &str) -> Result<CreateView> {
-        refuse_unbuilt(create.head.name.span, &[(create.head.temporary, "temporary views")])?;
+        if create.head.temporary {
+            return Err(not_implemented(create.head.name.span, "temporary views"));
+        }
         let name = self.table_name(&create.head.name)?;
         let columns: Vec<_> =
             create.columns.iter().map(|column| column.name.name.clone()).collect();
         let mut schema = self.view_schema(&name, &create.query, &columns)?;
         for (field, column) in schema.fields.iter_mut().zip(&create.columns) {
-            self.apply_column_options(field, &column.options, column.name.span)?;
+            self.apply_view_column_options(field, &column.options, column.name.span)?;
         }
         Ok(CreateView {
             name,
@@ -84,6 +105,18 @@ impl Analyzer<'_> {
             names_columns: !columns.is_empty(),
             options: self.option_values(&create.options)?,
         })
+    }
+
+    pub(super) fn apply_view_column_options(
+        &mut self,
+        field: &mut Field,
+        options: &[ast::OptionEntry],
+        span: Span,
+    ) -> Result<()> {
+        match options.iter().find(|entry| !entry.name.name.eq_ignore_ascii_case("description")) {
+            Some(entry) => bail!(entry.name.span, "Unknown option: {}", entry.name),
+            None => self.apply_column_options(field, options, span),
+        }
     }
 
     pub fn view_schema(
@@ -124,26 +157,9 @@ impl Analyzer<'_> {
     }
 }
 
-/// `schema` with `default` on each string, at any depth, that has no collation.
-pub fn with_default_collation(mut schema: TableSchema, default: Collation) -> TableSchema {
-    fn apply(fields: &mut [Field], default: Collation) {
-        for field in fields {
-            match &mut field.kind {
-                FieldKind::Scalar(Type::String(own @ Collation::Binary)) => *own = default,
-                FieldKind::Record(fields) => apply(fields, default),
-                FieldKind::Scalar(_) => {}
-            }
-        }
-    }
-    apply(&mut schema.fields, default);
-    schema
-}
-
-fn refuse_unbuilt(span: Span, clauses: &[(bool, &str)]) -> Result<()> {
-    match clauses.iter().find(|(is_present, _)| *is_present) {
-        Some((_, clause)) => Err(not_implemented(span, clause)),
-        None => Ok(()),
-    }
+/// What `LIKE` takes over: not what ties a table to its own rows or past.
+fn properties_like(source: &TableDefinition) -> TableProperties {
+    TableProperties { cloned_from: None, row_policies: Vec::new(), ..source.properties.clone() }
 }
 
 /// The schema of a table or view that takes its columns from a query.

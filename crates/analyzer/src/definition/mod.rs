@@ -1,12 +1,18 @@
 //! Statements that define datasets, tables and views, with every name and type resolved.
 
+mod alter;
 mod create;
+mod default;
+mod keys;
+mod layout;
+mod widen;
 
+use collet_definitions::TableDefinition;
 use collet_plan::Query;
 use collet_syntax::ast;
 use collet_types::{Collation, DatasetName, Result, TableName, TableSchema, Type, Value};
 
-pub use self::create::with_default_collation;
+pub use self::layout::Layout;
 use crate::Environment;
 
 /// What a CREATE does when the name is taken.
@@ -30,9 +36,10 @@ pub struct OptionValue {
 pub struct CreateTable {
     pub name: TableName,
     pub mode: CreateMode,
-    pub schema: TableSchema,
+    /// Without what `options` say.
+    pub definition: TableDefinition,
     pub options: Vec<OptionValue>,
-    /// Has exactly the columns of `schema`.
+    /// Has exactly the columns of the table.
     pub query: Option<Query>,
 }
 
@@ -67,8 +74,13 @@ impl CreateMode {
 }
 
 impl Environment<'_> {
-    pub fn create_table(&self, create: &ast::CreateTable) -> Result<CreateTable> {
-        self.analyzer()?.create_table(create)
+    /// `like` is the table that the statement's `LIKE` names.
+    pub fn create_table(
+        &self,
+        create: &ast::CreateTable,
+        like: Option<&TableDefinition>,
+    ) -> Result<CreateTable> {
+        self.analyzer()?.create_table(create, like)
     }
 
     pub fn create_view(&self, create: &ast::CreateView) -> Result<CreateView> {
@@ -91,6 +103,10 @@ impl Environment<'_> {
 
     pub fn option_values(&self, entries: &[ast::OptionEntry]) -> Result<Vec<OptionValue>> {
         self.analyzer()?.option_values(entries)
+    }
+
+    pub fn collation(&self, name: &str, span: collet_syntax::Span) -> Result<Collation> {
+        crate::type_name::collation(name, span)
     }
 
     pub fn dataset_name(&self, path: &ast::Path) -> Result<DatasetName> {

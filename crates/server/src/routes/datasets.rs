@@ -66,7 +66,11 @@ pub async fn update(call: Call, change: Change) -> ApiResult {
         let access = if sets_access { &new } else { &old }["access"].clone();
         let mut resource = if sets_metadata { new } else { old };
         resource["access"] = access;
-        let (identity, properties) = dataset::parse(&without_nulls(resource))?;
+        let (identity, mut properties) = dataset::parse(&without_nulls(resource))?;
+        // The default window is rendered too, and sending it back does not choose it.
+        if properties.time_travel_hours() == current.properties.time_travel_hours() {
+            properties.max_time_travel_hours = current.properties.max_time_travel_hours;
+        }
         if identity
             .location
             .is_some_and(|place| !place.eq_ignore_ascii_case(current.properties.location()))

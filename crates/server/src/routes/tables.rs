@@ -9,11 +9,12 @@ use serde_json::json;
 use super::paging::page_by_id;
 use crate::error::ApiResult;
 use crate::request::{Call, Change, JsonBody};
+use crate::wire::partitioning::align_filter_flags;
 use crate::wire::rows::PageRequest;
 use crate::wire::{required, table, without_nulls};
 
 pub async fn insert(call: Call, JsonBody(body): JsonBody) -> ApiResult {
-    let (reference, definition) = table::parse(&without_nulls(body))?;
+    let (reference, definition) = table::parse(&without_nulls(body), &call.project())?;
     let name = call.dataset().table(required(reference.table_id, "tableReference.tableId")?);
     let created = call.warehouse.create_table(&call.principal, &name, definition).await?;
     Ok(table::render(&created).into())
@@ -35,14 +36,11 @@ pub async fn list(call: Call) -> ApiResult {
     Ok(page_by_id(&call.parameters, names, &tables, id, table::render_listed)?.into())
 }
 
-pub async fn update(call: Call, change: Change) -> ApiResult {
+pub async fn update(call: Call, mut change: Change) -> ApiResult {
     let edit = move |current: &Table| {
-        let keeps_schema = change.body["schema"].is_null();
-        let (_, mut definition) = table::parse(&change.apply(table::render(current))?)?;
-        if keeps_schema {
-            definition.schema = current.definition.schema.clone();
-        }
-        Ok(definition)
+        let sets_schema = !change.body["schema"].is_null();
+        align_filter_flags(&mut change.body);
+        table::parse_update(&change.apply(table::render(current))?, current, sets_schema)
     };
     let changed = call.warehouse.update_table(&call.principal, &call.table(), edit).await?;
     Ok(table::render(&changed).into())

@@ -1,26 +1,21 @@
 //! The Dataset resource.
 
-use collet_definitions::DatasetProperties;
-use collet_types::{Collation, Result};
+use collet_definitions::{
+    ColumnDefaults, DatasetProperties, StorageBillingModel, time_travel_window,
+};
+use collet_types::Result;
 use collet_warehouse::Dataset;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::properties::{read_about, with_about};
+use super::properties::{read_about, read_column_defaults, render_column_defaults, with_about};
 use super::reference::{self, Reference};
-use super::{int64, pick, read, refuse_unbuilt};
-use crate::request::invalid_value;
+use super::{Integer, int64, milliseconds, pick, read, refuse_unbuilt};
 
-const KEPT: [&str; 5] =
-    ["access", "defaultRoundingMode", "maxTimeTravelHours", "resourceTags", "storageBillingModel"];
-
-const UNBUILT: [&str; 7] = [
+const UNBUILT: [&str; 4] = [
     "defaultEncryptionConfiguration",
-    "defaultPartitionExpirationMs",
-    "defaultTableExpirationMs",
     "externalCatalogDatasetOptions",
     "externalDatasetReference",
-    "isCaseInsensitive",
     "linkedDatasetSource",
 ];
 
@@ -40,34 +35,59 @@ pub struct Identity {
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Defaults {
-    default_collation: Option<String>,
+struct Settings {
+    default_table_expiration_ms: Option<Integer>,
+    default_partition_expiration_ms: Option<Integer>,
+    is_case_insensitive: bool,
+    max_time_travel_hours: Option<Integer>,
+    storage_billing_model: String,
 }
 
 pub fn parse(message: &Value) -> Result<(Identity, DatasetProperties)> {
     refuse_unbuilt(message, "dataset", &UNBUILT)?;
-    let name = read::<Defaults>(message)?.default_collation.unwrap_or_default();
-    let default_collation =
-        Collation::from_name(&name).ok_or_else(|| invalid_value("defaultCollation", &name))?;
-    let (identity, about) = (read::<Identity>(message)?, read_about(message, &KEPT)?);
-    let location = identity.location.clone();
-    Ok((identity, DatasetProperties { about, location, default_collation, ..Default::default() }))
+    let (identity, settings) = (read::<Identity>(message)?, read::<Settings>(message)?);
+    let defaults = read_column_defaults(message)?;
+    let hours = settings.max_time_travel_hours.map(|hours| hours.0).filter(|hours| *hours != 0);
+    let properties = DatasetProperties {
+        about: read_about(message, &["access"])?,
+        location: identity.location.clone(),
+        default_collation: defaults.collation,
+        default_rounding: defaults.rounding,
+        default_table_expiration_ms: milliseconds(
+            "defaultTableExpirationMs",
+            settings.default_table_expiration_ms,
+        )?,
+        default_partition_expiration_ms: milliseconds(
+            "defaultPartitionExpirationMs",
+            settings.default_partition_expiration_ms,
+        )?,
+        is_case_insensitive: settings.is_case_insensitive,
+        max_time_travel_hours: hours.map(time_travel_window).transpose()?,
+        storage_billing_model: StorageBillingModel::parse(&settings.storage_billing_model)?,
+    };
+    Ok((identity, properties))
 }
 
 pub fn render(dataset: &Dataset) -> Value {
-    let collation = dataset.properties.default_collation;
-    let resource = json!({
+    let properties = &dataset.properties;
+    let mut resource = json!({
         "kind": "bigquery#dataset",
         "etag": dataset.etag(),
         "id": dataset.name.to_string(),
         "datasetReference": reference::dataset(&dataset.name),
         "creationTime": int64(dataset.created_ms),
         "lastModifiedTime": int64(dataset.version.time_ms()),
-        "location": dataset.properties.location(),
-        "defaultCollation": (collation != Collation::Binary).then(|| collation.name()),
+        "location": properties.location(),
+        "defaultTableExpirationMs": properties.default_table_expiration_ms.map(int64),
+        "defaultPartitionExpirationMs": properties.default_partition_expiration_ms.map(int64),
+        "isCaseInsensitive": properties.is_case_insensitive.then_some(true),
+        "maxTimeTravelHours": int64(properties.time_travel_hours()),
+        "storageBillingModel": properties.storage_billing_model.map(StorageBillingModel::name),
         "type": "DEFAULT",
     });
-    with_about(resource, &dataset.properties.about)
+    let (collation, rounding) = (properties.default_collation, properties.default_rounding);
+    render_column_defaults(&mut resource, ColumnDefaults { collation, rounding });
+    with_about(resource, &properties.about)
 }
 
 pub fn render_listed(dataset: &Dataset) -> Value {

@@ -3,8 +3,10 @@
 pub mod dataset;
 pub mod destination;
 pub mod job;
+mod keys;
 pub mod load;
 pub mod parameter;
+pub mod partitioning;
 pub mod plan;
 mod properties;
 pub mod query;
@@ -13,7 +15,7 @@ pub mod rows;
 pub mod schema;
 pub mod table;
 
-use collet_types::{Error, Result};
+use collet_types::{Error, Result, Timestamp};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
@@ -102,6 +104,27 @@ impl<'de> Deserialize<'de> for Count {
         let value = Value::deserialize(deserializer)?;
         let count = value.as_u64().or_else(|| value.as_str()?.parse().ok());
         count.map(Count).ok_or_else(|| D::Error::custom(format!("{value} is not a valid count")))
+    }
+}
+
+/// As [`Count`], but it may be negative.
+#[derive(Clone, Copy, Debug)]
+pub struct Integer(pub i64);
+
+impl<'de> Deserialize<'de> for Integer {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = Value::deserialize(deserializer)?;
+        let number = value.as_i64().or_else(|| value.as_str()?.parse().ok());
+        number.map(Integer).ok_or_else(|| D::Error::custom(format!("{value} is not an INT64")))
+    }
+}
+
+/// A time or a duration in milliseconds, where zero stands for none.
+pub fn milliseconds(name: &str, stated: Option<Integer>) -> Result<Option<i64>> {
+    match stated.map_or(0, |number| number.0) {
+        0 => Ok(None),
+        ms if (1..=Timestamp::MAX.0 / 1000).contains(&ms) => Ok(Some(ms)),
+        ms => Err(invalid_value(name, &ms.to_string())),
     }
 }
 

@@ -1,7 +1,8 @@
 //! Table schemas.
 
+use collet_definitions::{parse_rounding, rounding_name};
 use collet_types::{
-    Collation, Error, Field, FieldKind, Mode, Result, TableSchema, Type, TypeParameters,
+    Collation, Error, Field, FieldKind, Mode, Result, Rounding, TableSchema, Type, TypeParameters,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -32,6 +33,7 @@ struct SchemaField {
     scale: Option<Count>,
     collation: Option<String>,
     rounding_mode: Option<String>,
+    default_value_expression: Option<String>,
     timestamp_precision: Option<Count>,
     range_element_type: Option<Box<SchemaField>>,
     #[serde(flatten)]
@@ -56,20 +58,19 @@ pub fn scalar_type(name: &str) -> Result<Type> {
     }
 }
 
-/// Only the default rounding is built.
-pub fn check_rounding_mode(mode: Option<&str>) -> Result<()> {
-    let choices = [("ROUND_HALF_AWAY_FROM_ZERO", false), ("ROUND_HALF_EVEN", true)];
-    match choose("roundingMode", mode, &choices)? {
-        Some(true) => Err(Error::not_implemented("the rounding mode ROUND_HALF_EVEN")),
-        _ => Ok(()),
-    }
+pub fn read_rounding(name: Option<&str>) -> Result<Option<Rounding>> {
+    parse_rounding(name.unwrap_or_default())
+}
+
+pub fn read_collation(property: &str, name: Option<&str>) -> Result<Collation> {
+    let name = name.unwrap_or_default();
+    Collation::from_name(name).ok_or_else(|| invalid_value(property, name))
 }
 
 impl SchemaField {
     fn to_field(&self) -> Result<Field> {
-        let unbuilt = ["defaultValueExpression", "policyTags", "dataPolicies", "dataPolicyList"];
+        let unbuilt = ["policyTags", "dataPolicies", "dataPolicyList"];
         refuse_unbuilt(&self.other, "field", &unbuilt)?;
-        check_rounding_mode(self.rounding_mode.as_deref())?;
         if self.timestamp_precision.is_some_and(|digits| digits.0 != 6) {
             return Err(Error::not_implemented("a timestampPrecision other than 6"));
         }
@@ -77,6 +78,8 @@ impl SchemaField {
             mode: choose("mode", self.mode.as_deref(), &MODES)?.unwrap_or_default(),
             parameters: self.parameters()?,
             description: self.description.clone(),
+            default: self.default_value_expression.clone().filter(|sql| !sql.trim().is_empty()),
+            rounding: read_rounding(self.rounding_mode.as_deref())?,
             kind: self.kind()?,
             ..Field::new(&self.name, &Type::Bool)
         })
@@ -100,8 +103,7 @@ impl SchemaField {
             }
             _ => scalar_type(name)?,
         };
-        let name = self.collation.as_deref().unwrap_or_default();
-        match Collation::from_name(name).ok_or_else(|| invalid_value("collation", name))? {
+        match read_collation("collation", self.collation.as_deref())? {
             collation if ty == Type::STRING => Ok(FieldKind::Scalar(Type::String(collation))),
             Collation::Binary => Ok(FieldKind::Scalar(ty)),
             Collation::CaseInsensitive => Err(self.invalid("has a collation but is no STRING")),
@@ -137,6 +139,8 @@ pub fn render(schema: &TableSchema) -> Value {
 fn render_field(field: &Field) -> Value {
     let mode = MODES.iter().find(|(_, mode)| *mode == field.mode).map(|(name, _)| name);
     let mut out = json!({ "name": field.name, "mode": mode, "description": field.description });
+    out["defaultValueExpression"] = json!(field.default);
+    out["roundingMode"] = json!(field.rounding.map(rounding_name));
     // Clients know these types by their older names only.
     out["type"] = match &field.kind {
         FieldKind::Record(_) => "RECORD",

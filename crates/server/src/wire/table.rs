@@ -1,39 +1,38 @@
 //! The Table resource.
 
-use collet_definitions::{TableDefinition, TableKind};
-use collet_types::{Error, Result};
+use std::sync::Arc;
+
+use collet_definitions::{Origin, TableDefinition, TableKind, TableProperties};
+use collet_types::{Error, Interval, Result};
 use collet_warehouse::Table;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::properties::{Clustering, read_about, with_about};
+use super::keys::{read_keys, render_keys};
+use super::partitioning::{read_layout, render_layout};
+use super::properties::{read_about, read_column_defaults, render_column_defaults, with_about};
 use super::reference::{self, Reference};
 use super::schema::{self, Schema};
-use super::{int64, pick, read, refuse_unbuilt, required};
+use super::{Integer, int64, milliseconds, pick, read, refuse_unbuilt, required};
+use crate::request::invalid_value;
 
-const KEPT: [&str; 3] = ["defaultRoundingMode", "resourceTags", "tableConstraints"];
-
-const UNBUILT: [&str; 11] = [
+const UNBUILT: [&str; 4] = [
     "biglakeConfiguration",
-    "defaultCollation",
     "encryptionConfiguration",
-    "expirationTime",
     "externalCatalogTableOptions",
     "externalDataConfiguration",
-    "materializedView",
-    "maxStaleness",
-    "rangePartitioning",
-    "requirePartitionFilter",
-    "timePartitioning",
 ];
 
-const LISTED: [&str; 9] = [
+const LISTED: [&str; 12] = [
     "kind",
     "id",
     "tableReference",
     "type",
     "friendlyName",
     "labels",
+    "timePartitioning",
+    "rangePartitioning",
+    "requirePartitionFilter",
     "clustering",
     "creationTime",
     "expirationTime",
@@ -45,7 +44,8 @@ struct Message {
     table_reference: Reference,
     schema: Schema,
     view: Option<View>,
-    clustering: Clustering,
+    expiration_time: Option<Integer>,
+    max_staleness: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -56,10 +56,12 @@ struct View {
     use_explicit_column_names: bool,
 }
 
-pub fn parse(message: &Value) -> Result<(Reference, TableDefinition)> {
+/// `project` is that of foreign keys that state none.
+pub fn parse(message: &Value, project: &str) -> Result<(Reference, TableDefinition)> {
+    refuse_unbuilt(message, "table", &["materializedView"])?;
     refuse_unbuilt(message, "table", &UNBUILT)?;
     refuse_unbuilt(&message["view"], "view", &["userDefinedFunctionResources", "privacyPolicy"])?;
-    let Message { table_reference, schema, view, clustering } = read(message)?;
+    let Message { table_reference, schema, view, expiration_time, max_staleness } = read(message)?;
     if view.as_ref().is_some_and(|view| view.use_legacy_sql) {
         return Err(legacy_sql());
     }
@@ -67,10 +69,51 @@ pub fn parse(message: &Value) -> Result<(Reference, TableDefinition)> {
         required(query, "view.query").map(|sql| collet_definitions::View { sql, names_columns })
     });
     let kind = view.transpose()?.map_or(TableKind::Table, TableKind::View);
-    let mut definition = TableDefinition::new(kind, schema.to_schema()?);
-    definition.properties.about = read_about(message, &KEPT)?;
-    definition.properties.clustering = clustering.fields;
-    Ok((table_reference, definition))
+    let defaults = read_column_defaults(message)?;
+    let staleness = max_staleness.filter(|text| !text.is_empty()).map(|text| {
+        let interval = Interval::parse(&text).ok().filter(|span| span.total_micros() >= 0);
+        interval.ok_or_else(|| invalid_value("maxStaleness", &text))
+    });
+    let mut properties = TableProperties {
+        about: read_about(message, &[])?,
+        expires_ms: milliseconds("expirationTime", expiration_time)?,
+        default_collation: defaults.collation,
+        default_rounding: defaults.rounding,
+        max_staleness: staleness.transpose()?,
+        ..Default::default()
+    };
+    read_layout(message, &mut properties)?;
+    read_keys(message, project, &mut properties)?;
+    if matches!(kind, TableKind::View(_)) && properties.layout_spec() != "none" {
+        return Err(Error::invalid("A view cannot be partitioned or clustered"));
+    }
+    let definition = TableDefinition::new(kind, schema.to_schema()?);
+    Ok((table_reference, TableDefinition { properties, ..definition }))
+}
+
+/// What `message` makes of the table `old`, which keeps all that the resource cannot say.
+pub fn parse_update(message: &Value, old: &Table, sets_schema: bool) -> Result<TableDefinition> {
+    let (_, new) = parse(message, &old.name.project)?;
+    let old = &*old.definition;
+    let mut new = TableDefinition {
+        kind: match (&old.kind, new.kind) {
+            (kept, TableKind::Table) => kept.clone(),
+            (_, stated) => stated,
+        },
+        properties: TableProperties {
+            enable_change_history: old.properties.enable_change_history,
+            enable_fine_grained_mutations: old.properties.enable_fine_grained_mutations,
+            cloned_from: old.properties.cloned_from.clone(),
+            row_policies: old.properties.row_policies.clone(),
+            ..new.properties
+        },
+        schema: if sets_schema { new.schema } else { old.schema.clone() },
+    };
+    if new.view().is_none() {
+        let schema = Arc::unwrap_or_clone(std::mem::replace(&mut new.schema, old.schema.clone()));
+        new = new.with_schema(schema);
+    }
+    Ok(new)
 }
 
 pub fn legacy_sql() -> Error {
@@ -80,7 +123,7 @@ pub fn legacy_sql() -> Error {
 pub fn render(table: &Table) -> Value {
     let TableDefinition { kind, schema, properties } = &*table.definition;
     let (rows, bytes) = table.size.map(|(rows, bytes)| (int64(rows), int64(bytes))).unzip();
-    let resource = json!({
+    let mut resource = json!({
         "kind": "bigquery#table",
         "etag": table.etag,
         "id": table.name.to_string(),
@@ -96,7 +139,10 @@ pub fn render(table: &Table) -> Value {
         "creationTime": int64(table.created_ms),
         "lastModifiedTime": int64(table.modified_ms),
         "expirationTime": properties.expires_ms.map(int64),
-        "clustering": (!properties.clustering.is_empty()).then(|| json!({ "fields": properties.clustering })),
+        "maxStaleness": properties.max_staleness.map(|interval| interval.to_string()),
+        "tableConstraints": render_keys(properties),
+        "cloneDefinition": properties.cloned_from.as_ref().map(|from| origin(from, "cloneTime")),
+        "numPartitions": table.partitions.map(int64),
         "numRows": rows,
         "numBytes": bytes,
         "numLongTermBytes": "0",
@@ -104,7 +150,17 @@ pub fn render(table: &Table) -> Value {
         "numActiveLogicalBytes": bytes,
         "numLongTermLogicalBytes": "0",
     });
+    if let TableKind::Snapshot(from) = kind {
+        resource["snapshotDefinition"] = origin(from, "snapshotTime");
+    }
+    render_layout(&mut resource, properties);
+    render_column_defaults(&mut resource, properties.column_defaults());
     with_about(resource, &properties.about)
+}
+
+fn origin(Origin { table, time_ms }: &Origin, time_name: &str) -> Value {
+    let time = jiff::Timestamp::from_millisecond(*time_ms).unwrap_or_default();
+    json!({ "baseTableReference": reference::table(table), time_name: format!("{time:.3}") })
 }
 
 pub fn render_listed(table: &Table) -> Value {

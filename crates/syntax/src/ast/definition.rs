@@ -1,6 +1,6 @@
 //! `CREATE`, `ALTER` and `DROP` of datasets, tables, views and row access policies.
 
-use super::{Expr, FieldDefinition, Ident, OptionEntry, Path, Query};
+use super::{DefaultValue, Expr, FieldDefinition, Ident, OptionEntry, Path, Query};
 use crate::Span;
 
 /// `CREATE [OR REPLACE] [TEMP] ... [IF NOT EXISTS] name`; never with both of the first and last.
@@ -139,6 +139,7 @@ pub struct Alter {
     pub kind: ObjectKind,
     pub if_exists: bool,
     pub name: Path,
+    /// Each sees what the ones before it have done.
     pub actions: Vec<(AlterAction, Span)>,
 }
 
@@ -147,27 +148,11 @@ pub enum AlterAction {
     SetOptions(Vec<OptionEntry>),
     SetDefaultCollation(String),
     RenameTo(Path),
-    AddColumn {
-        if_not_exists: bool,
-        column: FieldDefinition,
-    },
-    /// `name` is the column's name before the statement.
-    Column {
-        if_exists: bool,
-        name: Ident,
-        action: ColumnAction,
-    },
-    AddKey {
-        if_not_exists: bool,
-        key: Constraint,
-    },
-    DropPrimaryKey {
-        if_exists: bool,
-    },
-    DropConstraint {
-        if_exists: bool,
-        name: Ident,
-    },
+    AddColumn { if_not_exists: bool, column: FieldDefinition },
+    Column { if_exists: bool, name: Ident, action: ColumnAction },
+    AddKey { if_not_exists: bool, key: Constraint },
+    DropPrimaryKey { if_exists: bool },
+    DropConstraint { if_exists: bool, name: Ident },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -177,6 +162,6 @@ pub enum ColumnAction {
     SetOptions(Vec<OptionEntry>),
     DropNotNull,
     SetType(FieldDefinition),
-    SetDefault(Expr),
+    SetDefault(DefaultValue),
     DropDefault,
 }

@@ -29,6 +29,13 @@ pub struct FieldDefinition {
     pub name: Option<Ident>,
     pub ty: TypeName,
     pub not_null: bool,
-    pub default: Option<Expr>,
+    pub default: Option<DefaultValue>,
     pub options: Vec<OptionEntry>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct DefaultValue {
+    pub expr: Expr,
+    /// The text to store.
+    pub sql: String,
 }

@@ -64,7 +64,7 @@ impl Parser<'_> {
     fn column_action(&mut self, name: &Ident) -> Result<ColumnAction> {
         let is_set = self.expect_one_of(&[("DROP", false), ("SET", true)])?;
         Ok(match (is_set, self.eat("DEFAULT")) {
-            (true, true) => ColumnAction::SetDefault(self.expr()?),
+            (true, true) => ColumnAction::SetDefault(self.default_value()?),
             (false, true) => ColumnAction::DropDefault,
             (true, false) if self.eat_phrase(&["DATA", "TYPE"])? => {
                 ColumnAction::SetType(self.column_schema(name.clone(), None)?)

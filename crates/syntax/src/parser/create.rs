@@ -166,7 +166,12 @@ impl Parser<'_> {
     }
 
     fn unenforced(&mut self, key: Constraint) -> Result<Option<Constraint>> {
-        self.expect_all(&["NOT", "ENFORCED"])?;
+        if !self.eat_phrase(&["NOT", "ENFORCED"])? {
+            let keys = if matches!(key, Constraint::PrimaryKey(_)) { "primary" } else { "foreign" };
+            let message =
+                format!("Enforcement of {keys} keys is not supported. Add NOT ENFORCED to the key");
+            return Err(Error::invalid(message, self.span()));
+        }
         Ok(Some(key))
     }
 

@@ -1,7 +1,7 @@
 //! Types, and the definitions of columns and fields.
 
 use super::Parser;
-use crate::ast::{Constraint, FieldDefinition, Ident, Literal, TypeKind, TypeName};
+use crate::ast::{Constraint, DefaultValue, FieldDefinition, Ident, Literal, TypeKind, TypeName};
 use crate::lexer::Kind;
 use crate::{Error, Result};
 
@@ -41,7 +41,7 @@ impl Parser<'_> {
             if !column.not_null && self.eat_phrase(&["NOT", "NULL"])? {
                 column.not_null = true;
             } else if column.default.is_none() && self.eat("DEFAULT") {
-                column.default = Some(self.expr()?);
+                column.default = Some(self.default_value()?);
             } else if column.options.is_empty() && self.at("OPTIONS") {
                 column.options = self.options()?;
             } else if self.at("GENERATED") {
@@ -54,6 +54,11 @@ impl Parser<'_> {
                 return Ok(column);
             }
         }
+    }
+
+    pub(super) fn default_value(&mut self) -> Result<DefaultValue> {
+        let (expr, span) = self.spanned(Self::expr)?;
+        Ok(DefaultValue { expr, sql: span.text(self.sql).to_owned() })
     }
 
     fn any_type(&mut self, in_table: bool) -> Result<TypeName> {

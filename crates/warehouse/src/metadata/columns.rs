@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use collet_catalog::{Table, children};
 use collet_definitions::Partitioning;
+use collet_definitions::rounding_name;
 use collet_types::{Field, Mode, StructField, Type};
 
 use super::ddl;
 use super::grid::{Columns, Grid, yes_no};
-use super::options::rounding_name;
 
 /// BigQuery writes this text, and not NULL, for a missing collation or default.
 const NONE: &str = "NULL";

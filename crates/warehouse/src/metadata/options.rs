@@ -1,7 +1,9 @@
 //! Properties as the entries of an `OPTIONS` list.
 
-use collet_definitions::{About, DatasetProperties, RoutineDefinition, TableDefinition, TableKind};
-use collet_types::{Field, MICROS_PER_DAY, Rounding, Type, Value, string_literal};
+use collet_definitions::{
+    About, DatasetProperties, Labels, RoutineDefinition, TableDefinition, TableKind, rounding_name,
+};
+use collet_types::{Field, MICROS_PER_DAY, Type, Value, string_literal};
 
 use super::grid::{Grid, time};
 
@@ -40,28 +42,23 @@ impl Entries {
         self.value(name, Type::Float64, ms.map(|ms| Value::Float64(ms as f64 / unit_ms)))
     }
 
-    fn about(self, about: &About) -> Self {
-        let mut entries = self
-            .text("friendly_name", about.friendly_name.as_deref())
-            .text("description", about.description.as_deref());
-        let label = |(key, value): (&String, &String)| {
+    fn pairs(mut self, name: &'static str, pairs: &Labels) -> Self {
+        let pair = |(key, value): (&String, &String)| {
             format!("STRUCT({}, {})", string_literal(key), string_literal(value))
         };
-        if !about.labels.is_empty() {
-            let value =
-                format!("[{}]", about.labels.iter().map(label).collect::<Vec<_>>().join(", "));
-            entries.0.push(Entry {
-                name: "labels",
-                ty: "ARRAY<STRUCT<STRING, STRING>>".into(),
-                value,
-            });
+        if !pairs.is_empty() {
+            let value = format!("[{}]", pairs.iter().map(pair).collect::<Vec<_>>().join(", "));
+            self.0.push(Entry { name, ty: "ARRAY<STRUCT<STRING, STRING>>".into(), value });
         }
-        entries
+        self
     }
-}
 
-pub(super) fn rounding_name(rounding: Rounding) -> &'static str {
-    if rounding == Rounding::HalfEven { "ROUND_HALF_EVEN" } else { "ROUND_HALF_AWAY_FROM_ZERO" }
+    fn about(self, about: &About) -> Self {
+        self.text("friendly_name", about.friendly_name.as_deref())
+            .text("description", about.description.as_deref())
+            .pairs("labels", &about.labels)
+            .pairs("tags", &about.tags)
+    }
 }
 
 pub(super) fn of_dataset(properties: &DatasetProperties) -> Vec<Entry> {
@@ -80,6 +77,7 @@ pub(super) fn of_dataset(properties: &DatasetProperties) -> Vec<Entry> {
         .text("default_rounding_mode", properties.default_rounding.map(rounding_name))
         .flag("is_case_insensitive", properties.is_case_insensitive)
         .value("max_time_travel_hours", Type::Int64, hours)
+        .text("storage_billing_model", properties.storage_billing_model.map(|model| model.name()))
         .about(&properties.about)
         .text("location", Some(&properties.location().to_lowercase()));
     entries.0
@@ -95,6 +93,7 @@ pub(super) fn of_table(TableDefinition { kind, properties, .. }: &TableDefinitio
         .duration("partition_expiration_days", properties.partition_expiration_ms, MS_PER_DAY)
         .flag("require_partition_filter", properties.require_partition_filter)
         .flag("enable_change_history", properties.enable_change_history)
+        .flag("enable_fine_grained_mutations", properties.enable_fine_grained_mutations)
         .text("default_rounding_mode", properties.default_rounding.map(rounding_name))
         .value("max_staleness", Type::Interval, properties.max_staleness.map(Value::Interval));
     if let TableKind::MaterializedView(view) = kind {

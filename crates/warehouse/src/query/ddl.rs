@@ -4,31 +4,68 @@ use std::sync::Arc;
 
 use collet_analyzer::definition::{CreateMode, CreateSchema, CreateTable, CreateView};
 use collet_catalog::{IfExists, Table};
-use collet_definitions::{TableDefinition, TableKind, View};
+use collet_definitions::{ColumnDefaults, DatasetProperties, TableDefinition, TableKind, View};
 use collet_syntax::ast::{self, ObjectKind};
-use collet_types::{DatasetName, Error, Result, TableName};
+use collet_types::{Collation, DatasetName, Error, Result, TableName};
 
 use super::{Execution, options};
 use crate::access::{Action, Resource, authorize};
+use crate::datasets::with_default_expiry;
 use crate::destination::Appender;
 use crate::lookup::in_location;
+use crate::table_checks::check_references;
 use crate::{DdlOperation, DdlTarget, StatementType};
 
 impl Execution<'_> {
     pub(super) async fn create_table(&mut self, create: &ast::CreateTable) -> Result<()> {
-        let CreateTable { name, mode, schema, options, query } =
-            self.analyze(|environment| environment.create_table(create))?;
-        let properties = options::of_table(options)?;
-        let definition = TableDefinition { properties, ..TableDefinition::table(schema) };
         self.statistics.statement_type = Some(StatementType::CreateTableAsSelect);
-        if query.is_none() {
+        if create.query.is_none() {
             self.statistics.statement_type = Some(StatementType::CreateTable);
             self.run.take_turn_to_define().await;
         }
-        if let (Some(table), Some(query)) = (self.create(name, mode, definition)?, query) {
-            self.write(query, Appender::new(self.run, &table, table.schema())).await?;
+        let like = create.like.as_ref().map(|path| self.model_table(path)).transpose()?;
+        let CreateTable { name, mode, mut definition, options, query } =
+            self.analyze(|environment| environment.create_table(create, like.as_deref()))?;
+        options::apply_to_table(&mut definition, options)?;
+        if like.is_none() {
+            let dataset = self.run.transaction.find_dataset(&name.dataset_name());
+            let rounding = &mut definition.properties.default_rounding;
+            *rounding = rounding.or(dataset.and_then(|found| found.properties.default_rounding));
+            // Analysis has chosen the collations, as only it knows of a stated binary one.
+            ColumnDefaults { collation: Collation::Binary, rounding: *rounding }
+                .apply(&mut Arc::make_mut(&mut definition.schema).fields, &[]);
+        }
+        let run = &*self.run;
+        check_references(&run.transaction, &run.principal, &name, &definition, like.as_deref())?;
+        let (Some(table), Some(query)) = (self.create(name, mode, definition)?, query) else {
+            return Ok(());
+        };
+        self.write(query, Appender::new(self.run, &table, table.schema())).await?;
+        if mode == CreateMode::IfNotExists && !create.head.temporary {
+            self.yield_to_namesake(&table.name).await;
         }
         Ok(())
+    }
+
+    /// The table that a `LIKE` names.
+    fn model_table(&mut self, path: &ast::Path) -> Result<Arc<TableDefinition>> {
+        let name = self.analyze(|environment| environment.table_name(path))?;
+        authorize(&self.run.principal, Action::Read, Resource::Table(&name))?;
+        let table = self.run.transaction.table_in(&name, &self.run.job.location)?;
+        match &table.definition.kind {
+            TableKind::Table | TableKind::Snapshot(_) => Ok(table.definition.clone()),
+            other => Err(other.refusal(&name)),
+        }
+    }
+
+    /// Gives up the new table if another job has made one of its name while its query ran.
+    async fn yield_to_namesake(&mut self, name: &TableName) {
+        let own = std::mem::replace(&mut self.run.transaction, self.run.shared.storage.begin());
+        self.run.take_turn_to_define().await;
+        match self.run.transaction.find_table(name) {
+            Some(_) => self.report(DdlOperation::Skip, DdlTarget::Table(name.clone())),
+            None => self.run.transaction = own,
+        }
     }
 
     pub(super) async fn create_view(&mut self, create: &ast::CreateView) -> Result<()> {
@@ -37,7 +74,7 @@ impl Execution<'_> {
         self.statistics.statement_type = Some(StatementType::CreateView);
         let mut definition =
             TableDefinition::new(TableKind::View(View { sql, names_columns }), schema);
-        definition.properties = options::of_table(options)?;
+        options::apply_to_table(&mut definition, options)?;
         self.run.take_turn_to_define().await;
         self.create(name, mode, definition).map(drop)
     }
@@ -55,11 +92,14 @@ impl Execution<'_> {
             (Some(_), CreateMode::IfNotExists) => DdlOperation::Skip,
             (Some(old), CreateMode::OrReplace) => {
                 require_kind(&old, definition.kind.name())?;
+                require_same_layout(&old.definition, &definition)?;
                 DdlOperation::Replace
             }
             _ => DdlOperation::Create,
         };
-        definition.schema.validate()?;
+        let dataset = self.run.transaction.dataset(&name.dataset_name())?;
+        let definition = with_default_expiry(definition, &dataset.properties);
+        definition.validate()?;
         self.statistics.schema = Some((*definition.schema).clone());
         self.statistics.destination = Some(name.clone());
         self.report(operation, DdlTarget::Table(name.clone()));
@@ -76,8 +116,8 @@ impl Execution<'_> {
             self.analyze(|environment| environment.create_schema(create))?;
         self.statistics.statement_type = Some(StatementType::CreateSchema);
         authorize(&self.run.principal, Action::Write, Resource::Dataset(&name))?;
-        let mut properties = options::of_dataset(options)?;
-        properties.default_collation = default_collation;
+        let mut properties = DatasetProperties { default_collation, ..Default::default() };
+        options::apply_to_dataset(&mut properties, options)?;
         properties.location.get_or_insert_with(|| self.run.job.location.clone());
         self.run.take_turn_to_define().await;
         let transaction = &mut self.run.transaction;
@@ -156,6 +196,17 @@ impl Execution<'_> {
         let found = self.run.transaction.dataset(name);
         found.map(drop).map_err(|error| in_location(error, &self.run.job.location))
     }
+}
+
+fn require_same_layout(old: &TableDefinition, new: &TableDefinition) -> Result<()> {
+    let (existing, wanted) = (old.properties.layout_spec(), new.properties.layout_spec());
+    if old.kind != TableKind::Table || existing.to_lowercase() == wanted.to_lowercase() {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "Cannot replace a table with a different partitioning spec. Instead, DROP the table, and \
+         then recreate it. New partitioning spec is {wanted} and existing spec is {existing}"
+    )))
 }
 
 fn require_kind(table: &Table, kind: &str) -> Result<()> {

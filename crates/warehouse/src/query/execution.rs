@@ -56,7 +56,7 @@ impl Execution<'_> {
             StatementKind::CreateTable(create) => self.create_table(create).await,
             StatementKind::CreateView(create) => self.create_view(create).await,
             StatementKind::CreateSchema(create) => self.create_schema(create).await,
-            StatementKind::Alter(_) => unbuilt("ALTER"),
+            StatementKind::Alter(alter) => self.alter(alter).await,
             StatementKind::Drop(drop) => self.drop_object(drop).await,
 
             StatementKind::CloneTable(_) => unbuilt("copies, clones and snapshots of tables"),

@@ -1,5 +1,6 @@
 //! Query jobs: from the text of SQL to its effect.
 
+mod alter;
 mod built_in;
 mod cost;
 mod ddl;

@@ -1,66 +1,193 @@
-//! The `OPTIONS(...)` of CREATE statements.
+//! The `OPTIONS(...)` of datasets, tables and views.
 
 use collet_analyzer::definition::OptionValue;
-use collet_definitions::{About, DatasetProperties, Labels, TableProperties};
-use collet_types::{Error, Result, Value};
+use collet_definitions::{
+    About, DatasetProperties, Labels, MaterializedView, StorageBillingModel, TableDefinition,
+    TableKind, parse_rounding, time_travel_window,
+};
+use collet_types::{
+    Error, Interval, MICROS_PER_DAY, Result, Rounding, TimeZone, Timestamp, Type, Value, cast_value,
+};
 
-/// Options that BigQuery has and Collet lacks.
-const UNBUILT_FOR_TABLES: [&str; 13] = [
-    "default_rounding_mode",
-    "enable_change_history",
-    "enable_fine_grained_mutations",
-    "expiration_timestamp",
-    "file_format",
-    "kms_key_name",
-    "max_staleness",
-    "partition_expiration_days",
-    "privacy_policy",
-    "require_partition_filter",
-    "storage_uri",
-    "table_format",
-    "tags",
-];
+const MS_PER_DAY: i64 = MICROS_PER_DAY / 1000;
+const MS_PER_MINUTE: i64 = 60_000;
+const DEFAULT_REFRESH_INTERVAL_MS: i64 = 30 * MS_PER_MINUTE;
 
-const UNBUILT_FOR_DATASETS: [&str; 11] = [
-    "default_kms_key_name",
-    "default_partition_expiration_days",
-    "default_rounding_mode",
-    "default_table_expiration_days",
-    "failover_reservation",
-    "is_case_insensitive",
-    "is_primary",
-    "max_time_travel_hours",
-    "primary_replica",
-    "storage_billing_model",
-    "tags",
-];
-
-pub(super) fn of_table(options: Vec<OptionValue>) -> Result<TableProperties> {
-    Ok(TableProperties { about: read(options, &UNBUILT_FOR_TABLES)?, ..Default::default() })
-}
-
-pub(super) fn of_dataset(mut options: Vec<OptionValue>) -> Result<DatasetProperties> {
-    let location = options.extract_if(.., |option| option.name == "location").last();
-    let (location, about) =
-        (location.map_or(Ok(None), text)?, read(options, &UNBUILT_FOR_DATASETS)?);
-    Ok(DatasetProperties { location, about, ..Default::default() })
-}
-
-fn read(options: Vec<OptionValue>, unbuilt: &[&str]) -> Result<About> {
-    let mut properties = About::default();
+/// For a new table or view, where an option that is NULL is as good as absent.
+pub(super) fn apply_to_table(
+    definition: &mut TableDefinition,
+    options: Vec<OptionValue>,
+) -> Result<()> {
     for option in options {
-        match option.name.as_str() {
-            "description" => properties.description = text(option)?,
-            "friendly_name" => properties.friendly_name = text(option)?,
-            "labels" => properties.labels = labels(&option)?,
-            name if !unbuilt.contains(&name) => {
-                return Err(Error::invalid_query(format!("Unknown option: {name}")));
-            }
-            _ if matches!(option.value, Value::Null | Value::Bool(false)) => {}
-            name => return Err(Error::not_implemented(format!("the option {name}"))),
+        match option.value {
+            // Its name is still checked.
+            Value::Null => set_on_table(&mut definition.clone(), option)?,
+            _ => set_on_table(definition, option)?,
         }
     }
-    Ok(properties)
+    Ok(())
+}
+
+/// For one that exists, where NULL clears an option.
+pub(super) fn alter_table(
+    definition: &mut TableDefinition,
+    options: Vec<OptionValue>,
+) -> Result<()> {
+    options.into_iter().try_for_each(|option| set_on_table(definition, option))
+}
+
+fn set_on_table(definition: &mut TableDefinition, option: OptionValue) -> Result<()> {
+    use TableKind::{MaterializedView as Materialized, Table, View};
+    let properties = &mut definition.properties;
+    match (option.name.as_str(), &mut definition.kind) {
+        ("expiration_timestamp", _) => properties.expires_ms = time_ms(&option)?,
+        ("partition_expiration_days", Table) => {
+            properties.partition_expiration_ms = duration_ms(&option, MS_PER_DAY)?;
+        }
+        ("require_partition_filter", Table) => {
+            properties.require_partition_filter = flag(&option)?.unwrap_or(false);
+        }
+        ("default_rounding_mode", Table) => properties.default_rounding = rounding(option)?,
+        ("enable_change_history", Table) => {
+            properties.enable_change_history = flag(&option)?.unwrap_or(false);
+        }
+        ("enable_fine_grained_mutations", Table) => {
+            properties.enable_fine_grained_mutations = flag(&option)?.unwrap_or(false);
+        }
+        ("max_staleness", Table | Materialized(_)) => properties.max_staleness = interval(&option)?,
+        ("file_format" | "storage_uri" | "table_format", Table)
+        | ("privacy_policy", View(_))
+        | ("kms_key_name", _) => refuse(&option)?,
+        (_, Materialized(view)) => set_on_materialized(view, &mut properties.about, option)?,
+        _ => describe(&mut properties.about, option)?,
+    }
+    Ok(())
+}
+
+fn set_on_materialized(
+    view: &mut MaterializedView,
+    about: &mut About,
+    option: OptionValue,
+) -> Result<()> {
+    match option.name.as_str() {
+        "enable_refresh" => view.enable_refresh = flag(&option)?.unwrap_or(true),
+        "refresh_interval_minutes" => {
+            view.refresh_interval_ms =
+                duration_ms(&option, MS_PER_MINUTE)?.unwrap_or(DEFAULT_REFRESH_INTERVAL_MS);
+        }
+        "allow_non_incremental_definition" => {
+            view.allow_non_incremental_definition = flag(&option)?.unwrap_or(false);
+        }
+        _ => describe(about, option)?,
+    }
+    Ok(())
+}
+
+pub(super) fn apply_to_dataset(
+    properties: &mut DatasetProperties,
+    options: Vec<OptionValue>,
+) -> Result<()> {
+    for option in options {
+        match option.name.as_str() {
+            "location" => properties.location = text(option)?.or(properties.location.take()),
+            "default_table_expiration_days" => {
+                properties.default_table_expiration_ms = duration_ms(&option, MS_PER_DAY)?;
+            }
+            "default_partition_expiration_days" => {
+                properties.default_partition_expiration_ms = duration_ms(&option, MS_PER_DAY)?;
+            }
+            "default_rounding_mode" => properties.default_rounding = rounding(option)?,
+            "is_case_insensitive" => {
+                properties.is_case_insensitive = flag(&option)?.unwrap_or(false);
+            }
+            "max_time_travel_hours" => {
+                properties.max_time_travel_hours = match option.value {
+                    Value::Null => None,
+                    Value::Int64(hours) => Some(time_travel_window(hours)?),
+                    _ => return Err(wrong_type(&option, "INT64")),
+                };
+            }
+            "storage_billing_model" => {
+                let name = text(option)?.unwrap_or_default();
+                properties.storage_billing_model = StorageBillingModel::parse(&name)?;
+            }
+            "default_kms_key_name" | "failover_reservation" | "is_primary" | "primary_replica" => {
+                refuse(&option)?;
+            }
+            _ => describe(&mut properties.about, option)?,
+        }
+    }
+    Ok(())
+}
+
+/// The options that every object has.
+fn describe(about: &mut About, option: OptionValue) -> Result<()> {
+    match option.name.as_str() {
+        "description" => about.description = text(option)?,
+        "friendly_name" => about.friendly_name = text(option)?,
+        "labels" => about.labels = labels(&option)?,
+        "tags" => about.tags = labels(&option)?,
+        name => return Err(Error::invalid_query(format!("Unknown option: {name}"))),
+    }
+    Ok(())
+}
+
+/// An option that BigQuery has and Collet lacks may only be turned off.
+fn refuse(OptionValue { name, value, .. }: &OptionValue) -> Result<()> {
+    match value {
+        Value::Null | Value::Bool(false) => Ok(()),
+        _ => Err(Error::not_implemented(format!("the option {name}"))),
+    }
+}
+
+fn flag(option: &OptionValue) -> Result<Option<bool>> {
+    match option.value {
+        Value::Null => Ok(None),
+        Value::Bool(flag) => Ok(Some(flag)),
+        _ => Err(wrong_type(option, "BOOL")),
+    }
+}
+
+fn rounding(option: OptionValue) -> Result<Option<Rounding>> {
+    parse_rounding(&text(option)?.unwrap_or_default())
+}
+
+fn time_ms(option: &OptionValue) -> Result<Option<i64>> {
+    let time = match &option.value {
+        Value::Null => return Ok(None),
+        Value::Timestamp(time) => Some(*time),
+        Value::String(text) => Timestamp::parse(text, &TimeZone::UTC).ok(),
+        _ => None,
+    };
+    Ok(Some(time.ok_or_else(|| wrong_type(option, "TIMESTAMP"))?.0.div_euclid(1000)))
+}
+
+/// Zero stands for none, as it does in the REST API.
+fn duration_ms(option: &OptionValue, unit_ms: i64) -> Result<Option<i64>> {
+    let is_number =
+        matches!(option.ty, Type::Int64 | Type::Float64 | Type::Numeric | Type::BigNumeric);
+    let ms = match cast_value(&option.value, &option.ty, &Type::Float64, &TimeZone::UTC) {
+        _ if option.value.is_null() => return Ok(None),
+        Ok(Value::Float64(count)) if is_number => (count * unit_ms as f64).round(),
+        _ => return Err(wrong_type(option, "FLOAT64")),
+    };
+    if !(0.0..=(Timestamp::MAX.0 / 1000) as f64).contains(&ms) {
+        return Err(out_of_range(option));
+    }
+    Ok(Some(ms as i64).filter(|ms| *ms > 0))
+}
+
+fn interval(option: &OptionValue) -> Result<Option<Interval>> {
+    match option.value {
+        Value::Null => Ok(None),
+        Value::Interval(interval) if interval.total_micros() >= 0 => Ok(Some(interval)),
+        Value::Interval(_) => Err(out_of_range(option)),
+        _ => Err(wrong_type(option, "INTERVAL")),
+    }
+}
+
+fn out_of_range(OptionValue { name, ty, value }: &OptionValue) -> Error {
+    Error::invalid_query(format!("Option {name} is out of range: {}", value.to_sql(ty)))
 }
 
 fn wrong_type(OptionValue { name, ty, .. }: &OptionValue, expected: &str) -> Error {

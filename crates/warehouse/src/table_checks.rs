@@ -1,0 +1,48 @@
+//! The checks of a table's definition that need more than the definition itself.
+
+use collet_analyzer::Environment;
+use collet_catalog::Transaction;
+use collet_definitions::TableDefinition;
+use collet_types::{Error, Result, TableName};
+
+use crate::Principal;
+use crate::access::{Action, Resource, authorize};
+use crate::lookup::{Relations, options};
+
+/// Checks each foreign key that `old` lacks against the table that it refers to.
+pub(crate) fn check_references(
+    transaction: &Transaction,
+    principal: &Principal,
+    name: &TableName,
+    definition: &TableDefinition,
+    old: Option<&TableDefinition>,
+) -> Result<()> {
+    let known = old.map_or(&[][..], |old| &old.properties.foreign_keys);
+    for key in definition.properties.foreign_keys.iter().filter(|key| !known.contains(key)) {
+        if key.table == *name {
+            return Err(Error::invalid("A foreign key cannot refer to its own table"));
+        }
+        authorize(principal, Action::Read, Resource::Table(&key.table))?;
+        key.check_against(&definition.schema, &transaction.table(&key.table)?.definition)?;
+    }
+    Ok(())
+}
+
+/// What the analysis of SQL checks in a definition, for one that came by another way.
+pub(crate) fn check_definition(
+    relations: &Relations,
+    name: &TableName,
+    definition: &TableDefinition,
+    old: Option<&TableDefinition>,
+) -> Result<()> {
+    let options = options(relations.principal, &name.project);
+    let old_schema = old.map(|old| &*old.schema).filter(|schema| !schema.fields.is_empty());
+    for field in &definition.schema.fields {
+        if let Some(sql) = &field.default {
+            let environment = Environment { catalog: relations, options: &options, sql };
+            (environment.check_default(field, old_schema))
+                .map_err(|error| Error::invalid(error.locate(sql).message))?;
+        }
+    }
+    check_references(relations.transaction, relations.principal, name, definition, old)
+}
