@@ -8,22 +8,24 @@ use std::sync::Arc;
 use collet_types::{DatasetName, Result, RoutineName, TableName};
 use parking_lot::{Mutex, RwLock};
 
-use crate::change::Change;
+use crate::commits::Request;
 use crate::database::{Database, Sqlite};
 use crate::draft::Draft;
-use crate::errors::already_exists;
 use crate::history::History;
-use crate::rows::{self, Commit, Write};
+use crate::retention::Retention;
+use crate::rows::{self, Commit};
 use crate::{
-    CommitId, Contents, Dataset, JobFilter, JobRecord, JobState, Routine, SegmentId, Table,
-    Transaction, job,
+    CommitId, Contents, Dataset, JobFilter, JobRecord, Routine, SegmentId, Table, Transaction, job,
 };
 
 /// Calls that say so wait for the disk; the rest are answered from memory.
 pub struct Catalog {
     /// Held from the checks of a write until its outcome is visible.
-    writing: Mutex<()>,
-    database: Mutex<Box<dyn Database>>,
+    pub(crate) writing: Mutex<()>,
+    /// Commits that wait for `writing`.
+    pub(crate) waiting: Mutex<Vec<Arc<Request>>>,
+    pub(crate) retention: Retention,
+    pub(crate) database: Mutex<Box<dyn Database>>,
     /// The newest commit when the catalog was opened.
     opened_at: CommitId,
     pub(crate) state: RwLock<State>,
@@ -35,8 +37,18 @@ pub(crate) struct State {
     pub datasets: History<DatasetName, Dataset>,
     pub tables: History<TableName, Table>,
     pub routines: History<RoutineName, Routine>,
-    /// Commits that removed rows which the database still holds, oldest first.
-    unpurged: VecDeque<CommitId>,
+    /// Commits that removed segments which the database still holds, oldest first.
+    pub unpurged: VecDeque<CommitId>,
+}
+
+impl State {
+    /// Undoes commits that were never written, and returns the last that was.
+    pub(crate) fn discard_unwritten(&mut self) -> Commit {
+        self.datasets.discard_after(self.last.id);
+        self.tables.discard_after(self.last.id);
+        self.routines.discard_after(self.last.id);
+        self.last
+    }
 }
 
 /// How many readers each commit has.
@@ -74,6 +86,8 @@ impl Catalog {
         };
         Ok(Arc::new(Self {
             writing: Mutex::default(),
+            waiting: Mutex::default(),
+            retention: Retention::default(),
             database: Mutex::new(database),
             opened_at: last.id,
             state: RwLock::new(state),
@@ -89,6 +103,13 @@ impl Catalog {
         Transaction::new(Draft::new(self.clone(), state.last), pin)
     }
 
+    /// As [`Self::begin`], after any commit that is under way. So it sees every commit whose time
+    /// has passed, and what it says of the past stays true.
+    pub fn begin_settled(self: &Arc<Self>) -> Transaction {
+        let _writing = self.writing.lock();
+        self.begin()
+    }
+
     /// Whatever changes a table's segments loads them first, so a table that is not yet loaded
     /// still has those that it had when the catalog was opened.
     pub(crate) fn contents(&self, table: &Table) -> Result<Arc<Contents>> {
@@ -100,44 +121,16 @@ impl Catalog {
         Ok(cell.insert(Arc::new(loaded)).clone())
     }
 
-    pub(crate) fn commit<'a>(
-        self: &Arc<Self>,
-        mut changes: impl Iterator<Item = &'a Change>,
-        jobs: &[JobRecord],
-    ) -> Result<()> {
-        let _writing = self.writing.lock();
-        for JobRecord { project, id, .. } in jobs {
-            if self.job(project, id)?.is_some_and(|job| job.state == JobState::Done) {
-                return Err(already_exists("Job", format!("{project}:{id}")));
-            }
-        }
-        let mut draft = Draft::new(self.clone(), self.state.read().last);
-        changes.try_for_each(|change| draft.apply(change))?;
-
-        let commit = draft.commit;
-        let mut statements = vec![commit.statement()];
-        statements.extend(jobs.iter().map(JobRecord::statement));
-        for write in &draft.writes {
-            statements.push(write.statement(commit.id)?);
-        }
-        self.database.lock().write(&statements)?;
-
-        let mut state = self.state.write();
-        state.last = commit;
-        state.datasets.publish(commit.id, draft.datasets);
-        state.tables.publish(commit.id, draft.tables);
-        state.routines.publish(commit.id, draft.routines);
-        if draft.writes.iter().any(Write::is_removal) {
-            state.unpurged.push_back(commit.id);
-        }
-        Ok(())
+    /// The oldest commit that is pinned, or else `last`.
+    pub(crate) fn horizon(&self, last: CommitId) -> CommitId {
+        self.pins.lock().keys().next().copied().unwrap_or(last)
     }
 
     /// Forgets what no pinned commit can see, and returns the segment files that were part of it.
     /// Waits for the disk if anything was removed.
     pub fn purge(&self) -> Result<Vec<SegmentId>> {
         let mut state = self.state.write();
-        let horizon = self.pins.lock().keys().next().copied().unwrap_or(state.last.id);
+        let horizon = self.horizon(state.last.id);
         state.datasets.forget_before(horizon);
         state.tables.forget_before(horizon);
         state.routines.forget_before(horizon);

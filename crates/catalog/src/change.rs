@@ -6,12 +6,13 @@
 use std::sync::Arc;
 
 use collet_definitions::{DatasetProperties, RoutineDefinition, TableDefinition};
-use collet_types::{DatasetName, Error, Reason, Result, RoutineName, TableName};
+use collet_types::{DatasetName, Result, RoutineName, TableName};
 
 use crate::draft::Draft;
 use crate::edit::Edit;
 use crate::errors::{already_exists, concurrent_update};
 use crate::object::ObjectId;
+use crate::retention::Forgetting;
 use crate::rows::Write;
 use crate::{CommitId, Contents, Dataset, IfExists, Routine, Table};
 
@@ -45,6 +46,22 @@ pub(crate) enum Change {
         if_exists: IfExists,
     },
     DropRoutine(RoutineName),
+    UndropDataset {
+        name: DatasetName,
+        dropped_ms: Option<i64>,
+    },
+    Forget(Forgetting),
+    /// Those whose windows have passed, and all that were dropped by `up_to`.
+    ForgetDropped {
+        up_to: CommitId,
+    },
+}
+
+impl Change {
+    /// Whether the database must hold every earlier commit when this is applied.
+    pub(crate) fn reads_history(&self) -> bool {
+        matches!(self, Change::UndropDataset { .. } | Change::ForgetDropped { .. })
+    }
 }
 
 /// A definition whose fields have their ids.
@@ -58,14 +75,7 @@ impl Draft {
     pub(crate) fn apply(&mut self, change: &Change) -> Result<()> {
         match change {
             Change::CreateDataset(name, properties) => {
-                let is_namesake =
-                    |other: &Arc<Dataset>| other.name.dataset.eq_ignore_ascii_case(&name.dataset);
-                if self.find_dataset(name).is_some()
-                    || properties.is_case_insensitive
-                        && self.datasets_of(&name.project).iter().any(is_namesake)
-                {
-                    return Err(already_exists("Dataset", name));
-                }
+                self.require_free_dataset_name(name, properties.is_case_insensitive)?;
                 let (id, name, properties) = (self.new_id(), name.clone(), properties.clone());
                 let version = self.commit.id;
                 self.put_dataset(Dataset {
@@ -108,6 +118,9 @@ impl Draft {
                 self.create_routine(name, definition, *if_exists)?;
             }
             Change::DropRoutine(name) => self.drop_routine(&*self.routine(name)?),
+            Change::UndropDataset { name, dropped_ms } => self.undrop_dataset(name, *dropped_ms)?,
+            Change::Forget(plan) => self.forget(plan)?,
+            Change::ForgetDropped { up_to } => self.forget_dropped(*up_to)?,
         }
         Ok(())
     }
@@ -117,24 +130,24 @@ impl Draft {
         self.commit.next_object_id - 1
     }
 
-    fn put_dataset(&mut self, dataset: Dataset) {
+    pub(crate) fn put_dataset(&mut self, dataset: Dataset) {
         let dataset = Arc::new(dataset);
         self.writes.push(Write::AddDataset(dataset.clone()));
         self.datasets.insert(dataset.name.clone(), Some(dataset));
     }
 
-    fn drop_dataset(&mut self, name: &DatasetName, with_contents: bool) -> Result<()> {
-        let dataset = self.dataset(name)?;
-        let (tables, routines) = (self.kept_tables(&dataset.name), self.routines_of(&dataset.name));
-        let is_empty = tables.iter().all(|table| self.is_expired(table)) && routines.is_empty();
-        if !with_contents && !is_empty {
-            let message = format!("Dataset {name} is still in use");
-            return Err(Error::new(Reason::ResourceInUse, message));
+    pub(crate) fn require_free_dataset_name(
+        &self,
+        name: &DatasetName,
+        any_case: bool,
+    ) -> Result<()> {
+        let is_namesake =
+            |other: &Arc<Dataset>| other.name.dataset.eq_ignore_ascii_case(&name.dataset);
+        if self.find_dataset(name).is_some()
+            || any_case && self.datasets_of(&name.project).iter().any(is_namesake)
+        {
+            return Err(already_exists("Dataset", name));
         }
-        tables.iter().for_each(|table| self.drop_table(table));
-        routines.iter().for_each(|routine| self.drop_routine(routine));
-        self.writes.push(Write::RemoveDataset(dataset.id));
-        self.datasets.insert(dataset.name.clone(), None);
         Ok(())
     }
 
@@ -167,18 +180,13 @@ impl Draft {
             next_field_id: new.next_field_id,
             next_row_id: 0,
             last_mutation: CommitId::default(),
+            oldest_change: None,
             contents: Arc::default(),
         };
         table.set_contents(Contents::default());
         self.writes.push(Write::AddTable(table.clone()));
         self.put_table(table);
         Ok(())
-    }
-
-    pub(crate) fn drop_table(&mut self, table: &Table) {
-        self.writes.push(Write::RemoveSegments(table.id, 0..=i64::MAX as u64));
-        self.writes.extend([Write::ClearSketches(table.id), Write::RemoveTable(table.id)]);
-        self.tables.insert(table.name.clone(), None);
     }
 
     /// One that replaces another keeps its time of creation.
@@ -196,19 +204,23 @@ impl Draft {
             (Some(old), IfExists::Replace) => self.drop_routine(old),
             (None, _) => {}
         }
-        let routine = Arc::new(Routine {
+        let routine = Routine {
             id: self.new_id(),
             name: dataset.name.table(&name.table),
             definition: definition.clone(),
             created_ms: old.map_or(self.commit.id.time_ms(), |old| old.created_ms),
             version: self.commit.id,
-        });
-        self.writes.push(Write::AddRoutine(routine.clone()));
-        self.routines.insert(routine.name.clone(), Some(routine));
+        };
+        self.put_routine(Arc::new(routine));
         Ok(())
     }
 
-    fn drop_routine(&mut self, routine: &Routine) {
+    pub(crate) fn put_routine(&mut self, routine: Arc<Routine>) {
+        self.writes.push(Write::AddRoutine(routine.clone()));
+        self.routines.insert(routine.name.clone(), Some(routine));
+    }
+
+    pub(crate) fn drop_routine(&mut self, routine: &Routine) {
         self.writes.push(Write::RemoveRoutine(routine.id));
         self.routines.insert(routine.name.clone(), None);
     }

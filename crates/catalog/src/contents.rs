@@ -103,11 +103,22 @@ impl Contents {
     }
 
     /// Returns the fields whose sketches changed.
-    pub fn append(&mut self, new: &NewSegments, mut row_id: u64) -> Vec<FieldId> {
-        for NewSegment { segment, partition } in new.segments.iter().cloned() {
+    pub fn append(&mut self, new: &NewSegments, row_id: u64) -> Vec<FieldId> {
+        self.append_except(new, &[], row_id)
+    }
+
+    /// `dead`, unless it is empty, has for each segment the rows that come deleted, counted from 0.
+    pub(crate) fn append_except(
+        &mut self,
+        new: &NewSegments,
+        dead: &[RowIds],
+        mut row_id: u64,
+    ) -> Vec<FieldId> {
+        for (index, NewSegment { segment, partition }) in new.segments.iter().cloned().enumerate() {
+            let dead = dead.get(index).into_iter().flatten().map(|at| row_id + at).collect();
             let mut row_ids = RowIds::new();
             row_id += row_ids.insert_range(row_id..row_id + segment.row_count);
-            self.push(Arc::new(TableSegment { segment, partition, row_ids, dead: RowIds::new() }));
+            self.push(Arc::new(TableSegment { segment, partition, row_ids, dead }));
         }
         merge_sketches(&mut self.sketches, &new.sketches)
     }

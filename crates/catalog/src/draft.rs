@@ -84,9 +84,14 @@ impl Draft {
         table.definition.properties.expires_ms.is_some_and(|at| at <= self.commit.id.time_ms())
     }
 
-    pub(crate) fn expired_tables(&self) -> Vec<Arc<Table>> {
+    /// Also those that have expired.
+    pub(crate) fn all_tables(&self) -> Vec<Arc<Table>> {
         let (first, state) = (DatasetName::new("", "").table(""), self.catalog.state.read());
-        let mut tables = state.tables.list(&first, |_| true, self.base.id, &self.tables);
+        state.tables.list(&first, |_| true, self.base.id, &self.tables)
+    }
+
+    pub(crate) fn expired_tables(&self) -> Vec<Arc<Table>> {
+        let mut tables = self.all_tables();
         tables.retain(|table| self.is_expired(table));
         tables
     }

@@ -1,6 +1,6 @@
 //! Changes to a table that exists: to its definition, and to its rows.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use collet_definitions::{Partition, TableDefinition, TableKind};
@@ -10,8 +10,10 @@ use crate::change::Definition;
 use crate::draft::Draft;
 use crate::errors::{already_exists, concurrent_update};
 use crate::evolution::incompatibility;
-use crate::rows::{RowChange, Write};
-use crate::{CommitId, Contents, IfExists, NewSegments, RowIds, Table, TableSegment};
+use crate::log::Entry;
+use crate::rows::Write;
+use crate::sharing::SharedRows;
+use crate::{CommitId, Contents, IfExists, NewSegments, RowChange, RowIds, Table, TableSegment};
 
 pub(crate) enum Edit {
     Drop,
@@ -28,6 +30,7 @@ pub(crate) enum Edit {
         new: NewSegments,
         is_update: bool,
     },
+    Share(SharedRows),
     Delete {
         rows: SeenRows,
         is_update: bool,
@@ -91,6 +94,7 @@ impl Draft {
                 }
             }
             Edit::Append { new, is_update } => self.append(table, new, *is_update)?,
+            Edit::Share(rows) => self.share(table, rows)?,
             Edit::Delete { rows, is_update } => {
                 let ids = rows.in_table(&table);
                 self.delete(&mut table, *is_update, |placed| {
@@ -116,12 +120,15 @@ impl Draft {
     fn stored_contents(&self, table: &Table) -> Result<Arc<Contents>> {
         match &table.definition.kind {
             TableKind::Table | TableKind::MaterializedView(_) => self.catalog.contents(table),
+            // A snapshot gets its rows in the commit that makes it.
+            TableKind::Snapshot(_) if table.id >= self.base.next_object_id => {
+                self.catalog.contents(table)
+            }
             other => Err(other.refusal(&table.name)),
         }
     }
 
-    fn append(&mut self, mut table: Table, new: &NewSegments, is_update: bool) -> Result<()> {
-        let mut contents = Arc::unwrap_or_clone(self.stored_contents(&table)?);
+    fn append(&mut self, table: Table, new: &NewSegments, is_update: bool) -> Result<()> {
         let is_stale = new.segments.iter().map(|new| &new.segment.schema).any(|schema| {
             new.partitioning != table.definition.properties.partitioning
                 || schema != table.schema()
@@ -130,16 +137,30 @@ impl Draft {
         if is_stale {
             return Err(concurrent_update("table", &table.name));
         }
+        self.add_segments(table, new, &[], is_update)
+    }
+
+    /// `dead` is as for [`Contents::append_except`].
+    pub(crate) fn add_segments(
+        &mut self,
+        mut table: Table,
+        new: &NewSegments,
+        dead: &[RowIds],
+        is_update: bool,
+    ) -> Result<()> {
+        let mut contents = Arc::unwrap_or_clone(self.stored_contents(&table)?);
         let before = contents.segments.len();
-        for field in contents.append(new, table.next_row_id) {
+        for field in contents.append_except(new, dead, table.next_row_id) {
             self.writes.push(Write::SetSketch(table.id, field, contents.sketches[&field].clone()));
         }
-        let added = contents.segments[before..].iter().cloned();
-        self.writes.extend(added.map(|placed| Write::AddSegment(table.id, placed)));
+        let added = &contents.segments[before..];
+        self.writes.extend(added.iter().map(|placed| Write::AddSegment(table.id, placed.clone())));
         let mut ids = RowIds::new();
         table.next_row_id +=
             ids.insert_range(table.next_row_id..table.next_row_id + new.row_count());
-        self.log(&table, RowChange { ids, is_deletion: false, is_update });
+        added.iter().for_each(|placed| ids -= &placed.dead);
+        let change = RowChange { commit: self.commit.id, ids, is_deletion: false, is_update };
+        self.log(&table, change, added);
         table.set_contents(contents);
         self.put_table(table);
         Ok(())
@@ -153,21 +174,35 @@ impl Draft {
     ) -> Result<()> {
         let mut contents = Arc::unwrap_or_clone(self.stored_contents(table)?);
         let (ids, changed) = contents.delete(pick);
-        self.writes.extend(changed.into_iter().map(|placed| Write::SetDead(table.id, placed)));
+        self.writes.extend(changed.iter().map(|placed| Write::SetDead(table.id, placed.clone())));
         if contents.row_count == 0 {
             contents.sketches.clear();
             self.writes.push(Write::ClearSketches(table.id));
         }
-        self.log(table, RowChange { ids, is_deletion: true, is_update });
+        let change = RowChange { commit: self.commit.id, ids, is_deletion: true, is_update };
+        self.log(table, change, &changed);
         table.last_mutation = self.commit.id;
         table.set_contents(contents);
         Ok(())
     }
 
-    fn log(&mut self, table: &Table, change: RowChange) {
-        if !change.ids.is_empty() {
-            self.writes.push(Write::LogChange(table.id, change));
+    /// `segments` hold the rows.
+    fn log(&mut self, table: &Table, change: RowChange, segments: &[Arc<TableSegment>]) {
+        if change.ids.is_empty() {
+            return;
         }
+        if table.definition.properties.partitioning.is_some() {
+            let partitions: BTreeSet<_> = segments.iter().map(|placed| placed.partition).collect();
+            let entries =
+                partitions.into_iter().map(|partition| Entry::Partition(table.id, partition));
+            self.writes.extend(entries.map(Write::History));
+        }
+        let deleted_bytes = |placed: &Arc<TableSegment>| {
+            let rows = placed.row_ids.intersection_len(&change.ids);
+            placed.segment.stored_bytes() * rows / placed.segment.row_count
+        };
+        let bytes = if change.is_deletion { segments.iter().map(deleted_bytes).sum() } else { 0 };
+        self.writes.push(Write::History(Entry::Rows { table: table.id, change, bytes }));
     }
 
     /// No live row changes, so the table keeps its version. Rows that were deleted after `old` was
@@ -216,6 +251,7 @@ impl Draft {
 
     pub(crate) fn put_table(&mut self, mut table: Table) {
         table.version = self.commit.id;
+        table.oldest_change.get_or_insert(self.commit.id);
         self.writes.push(Write::SetHead(table.clone()));
         self.tables.insert(table.name.clone(), Some(Arc::new(table)));
     }

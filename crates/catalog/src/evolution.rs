@@ -86,12 +86,16 @@ pub fn children(field: &Field) -> &[Field] {
 }
 
 /// Fields seldom move, so trying `position` first keeps wide schemas linear.
-fn namesake<'a>(fields: &'a [Field], position: usize, field: &Field) -> Option<&'a Field> {
+pub(crate) fn namesake<'a>(
+    fields: &'a [Field],
+    position: usize,
+    field: &Field,
+) -> Option<&'a Field> {
     let name = field.name.to_lowercase();
     fields.get(position).into_iter().chain(fields).find(|other| other.name.to_lowercase() == name)
 }
 
-fn has_same_type(a: &Field, b: &Field) -> bool {
+pub(crate) fn has_same_type(a: &Field, b: &Field) -> bool {
     matches!((&a.kind, &b.kind), (FieldKind::Record(_), FieldKind::Record(_))) || a.kind == b.kind
 }
 

@@ -49,6 +49,17 @@ impl<K: Ord + Clone, V> History<K, V> {
         }
     }
 
+    /// Undoes what commits after `last` have published.
+    pub(crate) fn discard_after(&mut self, last: CommitId) {
+        while let Some((_, key)) = self.superseded.pop_back_if(|(commit, _)| *commit > last) {
+            let Some(versions) = self.entries.get_mut(&key) else { continue };
+            versions.pop();
+            if versions.is_empty() {
+                self.entries.remove(&key);
+            }
+        }
+    }
+
     /// Drops the versions that only commits before `horizon` can see.
     pub(crate) fn forget_before(&mut self, horizon: CommitId) {
         while let Some((_, key)) = self.superseded.pop_front_if(|(commit, _)| *commit <= horizon) {

@@ -108,3 +108,10 @@ pub(crate) fn list(
 pub(crate) fn deletion(project: &str, id: &str) -> Statement {
     sql("DELETE FROM jobs WHERE project = ?1 AND id = ?2", [project, id].map(Cell::text))
 }
+
+pub(crate) fn deletion_before(created_ms: i64) -> Statement {
+    sql(
+        "DELETE FROM jobs WHERE project IN (SELECT DISTINCT project FROM jobs) AND created_ms < ?1",
+        [Int(created_ms)],
+    )
+}

@@ -8,18 +8,24 @@
 
 mod catalog;
 mod change;
+mod commits;
 mod contents;
 mod database;
 mod draft;
+mod dropping;
 mod edit;
 mod errors;
 mod evolution;
 mod history;
 mod job;
+mod log;
 mod object;
+mod past;
+mod retention;
 mod rows;
 mod seal;
 mod segment;
+mod sharing;
 mod sketch;
 mod transaction;
 
@@ -27,9 +33,12 @@ pub use catalog::{Catalog, Pin};
 pub use contents::{Contents, NewSegment, NewSegments, RowIds, Sketches, TableSegment};
 pub use evolution::{all_fields, children, with_field_ids};
 pub use job::{JobFilter, JobRecord, JobState};
+pub use log::RowChange;
 pub use object::{CommitId, Dataset, IfExists, Routine, Table};
+pub use retention::HistoryLimits;
 pub use segment::{
     Extent, FieldStatistics, RowOrder, Segment, SegmentFile, SegmentId, Statistics, widen_bound,
 };
+pub use sharing::Renumbering;
 pub use sketch::Sketch;
 pub use transaction::{Savepoint, Transaction};

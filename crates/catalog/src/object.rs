@@ -60,11 +60,21 @@ pub struct Table {
     pub(crate) next_field_id: u32,
     /// The last commit since the catalog was opened that deleted rows, or set out to.
     pub(crate) last_mutation: CommitId,
+    /// It has no history to forget before this, and with `None` none at all.
+    pub(crate) oldest_change: Option<CommitId>,
     /// Empty until first used. Versions with the same segments share the cell.
     pub(crate) contents: Arc<Mutex<Option<Arc<Contents>>>>,
 }
 
 impl CommitId {
+    /// Later than any commit.
+    pub(crate) const END: CommitId = CommitId(i64::MAX - 1);
+
+    /// The last moment of a millisecond, which is how the API states times.
+    pub fn end_of_ms(ms: i64) -> Self {
+        Self(ms.saturating_mul(1000).saturating_add(999))
+    }
+
     pub fn time_ms(self) -> i64 {
         self.0.div_euclid(1000)
     }

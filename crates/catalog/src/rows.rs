@@ -1,7 +1,7 @@
 //! How datasets, tables and segments are laid out in the database.
 //!
-//! A row carries the commit that `added` it and, once it is out of date, the one that `removed`
-//! it. `table_heads` and `sketches` change with every append, so they keep only the newest state.
+//! A row of `tables` or `segments` carries the commit that `added` it and, once it is out of date,
+//! the one that `removed` it. The others keep only the newest state.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::database::Cell::{self, Blob, Int};
 use crate::database::{Database, Statement, sql};
+use crate::log::{self, Entry};
 use crate::object::ObjectId;
 use crate::seal::{damaged, open, open_json, seal, seal_json};
 use crate::{
@@ -22,21 +23,16 @@ use crate::{
 const SCHEMA: &str = "
 CREATE TABLE IF NOT EXISTS last_commit (
   one BIGINT PRIMARY KEY, id BIGINT NOT NULL, next_object_id BIGINT NOT NULL);
-CREATE TABLE IF NOT EXISTS routines (
-  id BIGINT PRIMARY KEY, added BIGINT NOT NULL, removed BIGINT, body BYTEA NOT NULL);
-CREATE TABLE IF NOT EXISTS row_changes (
-  table_id BIGINT NOT NULL, commit_id BIGINT NOT NULL, is_deletion BIGINT NOT NULL,
-  is_update BIGINT NOT NULL, row_ids BYTEA NOT NULL);
-CREATE INDEX IF NOT EXISTS row_changes_by_table ON row_changes (table_id, commit_id);
-CREATE TABLE IF NOT EXISTS datasets (
-  id BIGINT NOT NULL, added BIGINT NOT NULL, removed BIGINT, body BYTEA NOT NULL);
-CREATE INDEX IF NOT EXISTS datasets_by_id ON datasets (id);
+CREATE TABLE IF NOT EXISTS routines (id BIGINT PRIMARY KEY, body BYTEA NOT NULL);
+CREATE TABLE IF NOT EXISTS datasets (id BIGINT PRIMARY KEY, body BYTEA NOT NULL);
 CREATE TABLE IF NOT EXISTS tables (
-  id BIGINT NOT NULL, added BIGINT NOT NULL, removed BIGINT, body BYTEA NOT NULL);
-CREATE INDEX IF NOT EXISTS tables_by_id ON tables (id);
-CREATE INDEX IF NOT EXISTS tables_removed ON tables (removed) WHERE removed IS NOT NULL;
+  id BIGINT NOT NULL, name TEXT NOT NULL, added BIGINT NOT NULL, removed BIGINT,
+  body BYTEA NOT NULL);
+CREATE INDEX IF NOT EXISTS tables_by_id ON tables (id, added);
+CREATE INDEX IF NOT EXISTS tables_by_name ON tables (name);
 CREATE TABLE IF NOT EXISTS table_heads (
-  table_id BIGINT PRIMARY KEY, version BIGINT NOT NULL, next_row_id BIGINT NOT NULL);
+  table_id BIGINT PRIMARY KEY, version BIGINT NOT NULL, next_row_id BIGINT NOT NULL,
+  oldest_change BIGINT, forgotten BIGINT NOT NULL);
 CREATE TABLE IF NOT EXISTS sketches (
   table_id BIGINT, field_id BIGINT, body BYTEA NOT NULL, PRIMARY KEY (table_id, field_id));
 CREATE TABLE IF NOT EXISTS segments (
@@ -68,19 +64,11 @@ pub(crate) enum Write {
     /// Those of a table whose first row ids lie in the range.
     RemoveSegments(ObjectId, RangeInclusive<u64>),
     SetDead(ObjectId, Arc<TableSegment>),
-    LogChange(ObjectId, RowChange),
+    History(Entry),
     AddRoutine(Arc<Routine>),
     RemoveRoutine(ObjectId),
     SetSketch(ObjectId, FieldId, Arc<Sketch>),
     ClearSketches(ObjectId),
-}
-
-/// Rows that a commit inserted or deleted.
-pub(crate) struct RowChange {
-    pub ids: RowIds,
-    pub is_deletion: bool,
-    /// Whether they are the new or the old versions of updated rows.
-    pub is_update: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -104,39 +92,42 @@ impl Commit {
 impl Write {
     /// Whether it leaves rows for [`purge`].
     pub(crate) fn is_removal(&self) -> bool {
-        matches!(
-            self,
-            Write::RemoveDataset(_)
-                | Write::RemoveTable(_)
-                | Write::RemoveRoutine(_)
-                | Write::RemoveSegments(..)
-        )
+        matches!(self, Write::RemoveSegments(..))
     }
 
-    pub(crate) fn statement(&self, commit: CommitId) -> Result<Statement> {
-        let commit = Int(commit.0);
+    pub(crate) fn history_bytes(&self) -> u64 {
+        if let Write::History(entry) = self { entry.bytes() } else { 0 }
+    }
+
+    pub(crate) fn statement(&self, id: CommitId) -> Result<Statement> {
+        let commit = Int(id.0);
         Ok(match self {
             Write::AddDataset(dataset) => sql(
-                "INSERT INTO datasets VALUES (?1, ?2, NULL, ?3)",
-                [Int(dataset.id), commit, Blob(seal_json(dataset)?)],
+                "INSERT INTO datasets VALUES (?1, ?2)",
+                [Int(dataset.id), Blob(seal_json(dataset)?)],
             ),
-            Write::RemoveDataset(id) => sql(
-                "UPDATE datasets SET removed = ?2 WHERE id = ?1 AND removed IS NULL",
-                [Int(*id), commit],
-            ),
+            Write::RemoveDataset(id) => sql("DELETE FROM datasets WHERE id = ?1", [Int(*id)]),
             Write::AddTable(table) => {
                 let Table { id, name, definition, created_ms, next_field_id, .. } = table.clone();
                 let body = seal_json(&TableBody { name, definition, created_ms, next_field_id })?;
-                sql("INSERT INTO tables VALUES (?1, ?2, NULL, ?3)", [Int(id), commit, Blob(body)])
+                sql(
+                    "INSERT INTO tables VALUES (?1, ?2, ?3, NULL, ?4)",
+                    [Int(id), Cell::text(&table.name), commit, Blob(body)],
+                )
             }
             Write::RemoveTable(id) => sql(
                 "UPDATE tables SET removed = ?2 WHERE id = ?1 AND removed IS NULL",
                 [Int(*id), commit],
             ),
             Write::SetHead(table) => sql(
-                "INSERT INTO table_heads VALUES (?1, ?2, ?3) ON CONFLICT (table_id)
-                 DO UPDATE SET version = ?2, next_row_id = ?3",
-                [table.id, table.version.0, table.next_row_id as i64].map(Int),
+                "INSERT INTO table_heads VALUES (?1, ?2, ?3, ?4, 0) ON CONFLICT (table_id)
+                 DO UPDATE SET version = ?2, next_row_id = ?3, oldest_change = ?4",
+                [
+                    Int(table.id),
+                    Int(table.version.0),
+                    Int(table.next_row_id as i64),
+                    table.oldest_change.map_or(Cell::Null, |commit| Int(commit.0)),
+                ],
             ),
             Write::AddSegment(table, placed) => {
                 let TableSegment { segment, partition, row_ids, dead } = &**placed;
@@ -162,23 +153,12 @@ impl Write {
                  WHERE table_id = ?1 AND first_row_id = ?2 AND removed IS NULL",
                 [Int(*table), Int(placed.first_row_id() as i64), seal_ids(&placed.dead)?],
             ),
-            Write::LogChange(table, RowChange { ids, is_deletion, is_update }) => sql(
-                "INSERT INTO row_changes VALUES (?1, ?2, ?3, ?4, ?5)",
-                [
-                    Int(*table),
-                    commit,
-                    Int((*is_deletion).into()),
-                    Int((*is_update).into()),
-                    seal_ids(ids)?,
-                ],
-            ),
+            Write::History(entry) => entry.statement(id)?,
             Write::AddRoutine(routine) => sql(
-                "INSERT INTO routines VALUES (?1, ?2, NULL, ?3)",
-                [Int(routine.id), commit, Blob(seal_json(routine)?)],
+                "INSERT INTO routines VALUES (?1, ?2)",
+                [Int(routine.id), Blob(seal_json(routine)?)],
             ),
-            Write::RemoveRoutine(id) => {
-                sql("UPDATE routines SET removed = ?2 WHERE id = ?1", [Int(*id), commit])
-            }
+            Write::RemoveRoutine(id) => sql("DELETE FROM routines WHERE id = ?1", [Int(*id)]),
             Write::SetSketch(table, field, sketch) => sql(
                 "INSERT INTO sketches VALUES (?1, ?2, ?3)
                  ON CONFLICT (table_id, field_id) DO UPDATE SET body = ?3",
@@ -191,18 +171,19 @@ impl Write {
     }
 }
 
-fn seal_ids(ids: &RowIds) -> Result<Cell> {
+pub(crate) fn seal_ids(ids: &RowIds) -> Result<Cell> {
     let mut bytes = Vec::new();
     ids.serialize_into(&mut bytes).map_err(Error::internal)?;
     Ok(Blob(seal(&bytes)))
 }
 
-fn open_ids(cell: &Cell) -> Result<RowIds> {
+pub(crate) fn open_ids(cell: &Cell) -> Result<RowIds> {
     RowIds::deserialize_from(&open(cell.as_blob()?)?[..]).map_err(damaged)
 }
 
 pub(crate) fn create_schema(database: &mut dyn Database) -> Result<()> {
-    database.write(&SCHEMA.split(';').map(|text| sql(text, [])).collect::<Vec<_>>())
+    let texts = SCHEMA.split(';').chain(log::SCHEMA.split(';'));
+    database.write(&texts.map(|text| sql(text, [])).collect::<Vec<_>>())
 }
 
 pub(crate) fn last_commit(database: &mut dyn Database) -> Result<Commit> {
@@ -212,36 +193,54 @@ pub(crate) fn last_commit(database: &mut dyn Database) -> Result<Commit> {
 }
 
 pub(crate) fn datasets(database: &mut dyn Database) -> Result<Vec<Dataset>> {
-    let rows = database.query(sql("SELECT body FROM datasets WHERE removed IS NULL", []))?;
+    let rows = database.query(sql("SELECT body FROM datasets", []))?;
     rows.iter().map(|row| open_json(row[0].as_blob()?)).collect()
 }
 
 pub(crate) fn routines(database: &mut dyn Database) -> Result<Vec<Routine>> {
-    let rows = database.query(sql("SELECT body FROM routines WHERE removed IS NULL", []))?;
+    let rows = database.query(sql("SELECT body FROM routines", []))?;
     rows.iter().map(|row| open_json(row[0].as_blob()?)).collect()
 }
 
 pub(crate) fn tables(database: &mut dyn Database) -> Result<Vec<Table>> {
     let rows = database.query(sql(
-        "SELECT body, id, version, next_row_id
+        "SELECT body, id, version, next_row_id, oldest_change
          FROM tables LEFT JOIN table_heads ON table_id = id WHERE removed IS NULL",
         [],
     ))?;
-    let table = |row: &Vec<Cell>| {
-        let body: TableBody = open_json(row[0].as_blob()?)?;
-        Ok(Table {
-            id: row[1].as_int()?,
-            name: body.name,
-            definition: body.definition,
-            created_ms: body.created_ms,
-            version: CommitId(row[2].as_int()?),
-            next_field_id: body.next_field_id,
-            next_row_id: row[3].as_int()? as u64,
-            last_mutation: CommitId::default(),
-            contents: Arc::default(),
-        })
-    };
-    rows.iter().map(table).collect()
+    rows.iter().map(|row| table(row)).collect()
+}
+
+/// With the last name and definition that it was given by `at`, and its newest version.
+pub(crate) fn table_at(
+    database: &mut dyn Database,
+    id: ObjectId,
+    at: CommitId,
+) -> Result<Option<Table>> {
+    let rows = database.query(sql(
+        "SELECT body, id, version, next_row_id, oldest_change
+         FROM tables JOIN table_heads ON table_id = id
+         WHERE id = ?1 AND added <= ?2 AND (removed IS NULL OR removed > added)
+         ORDER BY added DESC LIMIT 1",
+        [id, at.0].map(Int),
+    ))?;
+    rows.first().map(|row| table(row)).transpose()
+}
+
+fn table(row: &[Cell]) -> Result<Table> {
+    let body: TableBody = open_json(row[0].as_blob()?)?;
+    Ok(Table {
+        id: row[1].as_int()?,
+        name: body.name,
+        definition: body.definition,
+        created_ms: body.created_ms,
+        version: CommitId(row[2].as_int()?),
+        next_field_id: body.next_field_id,
+        next_row_id: row[3].as_int()? as u64,
+        last_mutation: CommitId::default(),
+        oldest_change: row[4].as_int().ok().map(CommitId),
+        contents: Arc::default(),
+    })
 }
 
 pub(crate) fn contents(
@@ -287,21 +286,12 @@ pub(crate) fn has_file(database: &mut dyn Database, id: SegmentId) -> Result<boo
     Ok(!database.query(query)?.is_empty())
 }
 
-/// Deletes the rows that were removed up to `horizon`, and returns the files that they named.
+/// Deletes the segments that were removed up to `horizon`, and returns the files that they named.
 pub(crate) fn purge(database: &mut dyn Database, horizon: CommitId) -> Result<Vec<SegmentId>> {
     let up_to_horizon = |text| sql(text, [Int(horizon.0)]);
     let files = database
         .query(up_to_horizon("SELECT id FROM segments WHERE removed <= ?1 AND inline IS NULL"))?;
-    let deletions = [
-        "DELETE FROM table_heads WHERE table_id IN (
-           SELECT id FROM tables old WHERE removed <= ?1 AND NOT EXISTS (
-             SELECT 1 FROM tables WHERE id = old.id AND removed IS NULL))",
-        "DELETE FROM segments WHERE removed <= ?1",
-        "DELETE FROM tables WHERE removed <= ?1",
-        "DELETE FROM datasets WHERE removed <= ?1",
-        "DELETE FROM routines WHERE removed <= ?1",
-    ];
-    database.write(&deletions.map(up_to_horizon))?;
+    database.write(&[up_to_horizon("DELETE FROM segments WHERE removed <= ?1")])?;
     let id = |row: &Vec<Cell>| {
         SegmentId::parse(row[0].as_text()?).ok_or_else(|| damaged("a segment has a bad id"))
     };

@@ -20,7 +20,7 @@ use crate::all_fields;
 pub struct SegmentId(pub u128);
 
 /// Rows that never change.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Segment {
     pub id: SegmentId,
     /// The schema that it was written with.
@@ -45,7 +45,7 @@ pub struct RowOrder {
     pub passes: u8,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SegmentFile {
     /// One for each of the file's leaf columns.
     pub chunks: Vec<Extent>,
@@ -81,6 +81,13 @@ pub struct FieldStatistics {
 impl fmt::Display for SegmentId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:032x}", self.0)
+    }
+}
+
+impl Segment {
+    /// The size of its file, or of its rows in the catalog.
+    pub fn stored_bytes(&self) -> u64 {
+        self.file.as_ref().map_or(self.inline.len() as u64, |file| file.footer.end)
     }
 }
 

@@ -23,7 +23,7 @@ use crate::{
 };
 
 pub struct Transaction {
-    draft: Draft,
+    pub(crate) draft: Draft,
     pin: Arc<Pin>,
     /// Checked at the commit, before any of its own changes apply.
     guards: Vec<Change>,
@@ -47,6 +47,11 @@ impl Transaction {
     /// The commit that it reads.
     pub fn base(&self) -> CommitId {
         self.draft.base.id
+    }
+
+    /// When it began.
+    pub fn now(&self) -> CommitId {
+        self.draft.commit.id
     }
 
     /// For readers that outlive the transaction.
@@ -309,16 +314,17 @@ impl Transaction {
         if self.is_read_only() {
             return Ok(());
         }
-        self.draft.catalog.commit(self.guards.iter().chain(&self.changes), &self.jobs)
+        let changes = self.guards.into_iter().chain(self.changes).collect();
+        self.draft.catalog.commit(changes, self.jobs)
     }
 
-    fn edit(&mut self, name: &TableName, edit: Edit) -> Result<()> {
+    pub(crate) fn edit(&mut self, name: &TableName, edit: Edit) -> Result<()> {
         // A table that this transaction made gets another id at its commit.
         let seen = Some(self.table(name)?.id).filter(|id| *id < self.draft.base.next_object_id);
         self.change(Change::EditTable { name: name.clone(), seen, edit })
     }
 
-    fn change(&mut self, change: Change) -> Result<()> {
+    pub(crate) fn change(&mut self, change: Change) -> Result<()> {
         self.draft.apply(&change)?;
         self.changes.push(change);
         Ok(())

@@ -1,0 +1,123 @@
+//! Giving one table the rows of another without copying them: both then hold the same segments.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use collet_definitions::TableDefinition;
+use collet_types::{Field, FieldId, FieldKind, Result, TableName, TableSchema};
+
+use crate::draft::Draft;
+use crate::edit::Edit;
+use crate::errors::concurrent_update;
+use crate::evolution::{has_same_type, incompatibility, namesake};
+use crate::{
+    NewSegment, NewSegments, RowIds, Segment, Sketches, Statistics, Table, TableSegment,
+    Transaction, children,
+};
+
+/// No table has a field with this id, so a field that is given it is never read.
+const UNREAD: FieldId = FieldId(u32::MAX);
+
+/// For each field of one schema, the id of the field with its name and type in another.
+pub struct Renumbering(HashMap<FieldId, FieldId>);
+
+/// Another table's segments, under the field ids of `definition`.
+pub(crate) struct SharedRows {
+    definition: Arc<TableDefinition>,
+    new: NewSegments,
+    /// Of each segment, counted from its first row id.
+    dead: Vec<RowIds>,
+}
+
+impl Renumbering {
+    pub fn new(from: &TableSchema, to: &TableSchema) -> Self {
+        let mut renumbering = Self(HashMap::new());
+        renumbering.pair(&from.fields, &to.fields);
+        renumbering
+    }
+
+    fn pair(&mut self, from: &[Field], to: &[Field]) {
+        for (position, field) in from.iter().enumerate() {
+            if let Some(to) = namesake(to, position, field).filter(|to| has_same_type(field, to)) {
+                self.0.insert(field.id, to.id);
+                self.pair(children(field), children(to));
+            }
+        }
+    }
+
+    /// The same rows, to be read under the other schema. The cache knows a segment's fields by
+    /// their places, so it serves both.
+    pub fn apply(&self, segment: &Arc<Segment>) -> Arc<Segment> {
+        let mut schema = TableSchema::clone(&segment.schema);
+        if !self.renumber(&mut schema.fields) {
+            return segment.clone();
+        }
+        let statistics = Statistics(self.rekey(&segment.statistics.0).collect());
+        Arc::new(Segment { schema: Arc::new(schema), statistics, ..Segment::clone(segment) })
+    }
+
+    /// Whether any id has changed.
+    fn renumber(&self, fields: &mut [Field]) -> bool {
+        let mut has_changed = false;
+        for field in fields {
+            let id = self.0.get(&field.id).copied().unwrap_or(UNREAD);
+            has_changed |= std::mem::replace(&mut field.id, id) != id;
+            if let FieldKind::Record(fields) = &mut field.kind {
+                has_changed |= self.renumber(fields);
+            }
+        }
+        has_changed
+    }
+
+    fn rekey<'a, T: Clone + 'a>(
+        &self,
+        by_field: impl IntoIterator<Item = (&'a FieldId, &'a T)>,
+    ) -> impl Iterator<Item = (FieldId, T)> {
+        by_field.into_iter().filter_map(|(id, value)| Some((*self.0.get(id)?, value.clone())))
+    }
+}
+
+impl Transaction {
+    /// Appends the live rows of `segments`, which were read with `schema`, matching fields by name.
+    /// The caller has checked that the rows fit the table and belong in their partitions.
+    pub fn share(
+        &mut self,
+        name: &TableName,
+        schema: &TableSchema,
+        segments: &[TableSegment],
+        sketches: &Sketches,
+    ) -> Result<()> {
+        let definition = self.table(name)?.definition.clone();
+        let renumbering = Renumbering::new(schema, &definition.schema);
+        let segment = |placed: &TableSegment| NewSegment {
+            segment: renumbering.apply(&placed.segment),
+            partition: placed.partition,
+        };
+        let new = NewSegments {
+            segments: segments.iter().map(segment).collect(),
+            sketches: renumbering.rekey(sketches).collect(),
+            partitioning: definition.properties.partitioning.clone(),
+        };
+        let dead = segments.iter().map(dead_offsets).collect();
+        self.edit(name, Edit::Share(SharedRows { definition, new, dead }))
+    }
+}
+
+fn dead_offsets(placed: &TableSegment) -> RowIds {
+    if placed.dead.is_empty() {
+        return RowIds::new();
+    }
+    let ids = (0..).zip(&placed.row_ids);
+    ids.filter(|(_, id)| placed.dead.contains(*id)).map(|(offset, _)| offset).collect()
+}
+
+impl Draft {
+    pub(crate) fn share(&mut self, table: Table, rows: &SharedRows) -> Result<()> {
+        if rows.new.partitioning != table.definition.properties.partitioning
+            || incompatibility(&rows.definition.schema.fields, &table.schema().fields, "").is_some()
+        {
+            return Err(concurrent_update("table", &table.name));
+        }
+        self.add_segments(table, &rows.new, &rows.dead, false)
+    }
+}
