@@ -24,6 +24,7 @@ pub(crate) enum Edit {
     },
     Truncate(Option<Definition>),
     RequireEmpty,
+    RequireEmptyPartition(Partition),
     /// Fails if a later commit has deleted rows.
     RequireUnmutatedSince(CommitId),
     Append {
@@ -85,6 +86,12 @@ impl Draft {
             }
             Edit::RequireEmpty => {
                 if self.stored_contents(&table)?.row_count > 0 {
+                    return Err(already_exists("Table", &table.name));
+                }
+            }
+            Edit::RequireEmptyPartition(partition) => {
+                let contents = self.stored_contents(&table)?;
+                if contents.live_segments().any(|placed| placed.partition == *partition) {
                     return Err(already_exists("Table", &table.name));
                 }
             }

@@ -230,6 +230,11 @@ impl Transaction {
         self.edit(name, Edit::RequireEmpty)
     }
 
+    /// As [`Self::require_empty`], for one partition.
+    pub fn require_empty_partition(&mut self, name: &TableName, only: Partition) -> Result<()> {
+        self.edit(name, Edit::RequireEmptyPartition(only))
+    }
+
     /// Adds segments that were written with this table's schema.
     pub fn append(&mut self, name: &TableName, segments: NewSegments) -> Result<()> {
         self.edit(name, Edit::Append { new: segments, is_update: false })

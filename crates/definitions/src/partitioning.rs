@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use collet_types::{
-    Error, Field, FieldKind, MICROS_PER_DAY, MICROS_PER_HOUR, Mode, Result, TableSchema, Type,
+    Error, Field, FieldKind, MICROS_PER_DAY, MICROS_PER_HOUR, Mode, Result, TableSchema,
+    Timestamp as Moment, Type,
 };
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
@@ -89,6 +90,21 @@ impl Partitioning {
         from..match *self {
             Partitioning::Time { unit, .. } => unit.next(from),
             Partitioning::Range { end, interval, .. } => from.saturating_add(interval).min(end),
+        }
+    }
+
+    /// The lowest and the highest key of each stretch that `partition` covers.
+    pub fn stretches(&self, partition: Partition) -> Vec<(i64, i64)> {
+        let (all, partitioned) = match *self {
+            Partitioning::Time { .. } => ((Moment::MIN.0, Moment::MAX.0), PARTITIONED_MICROS),
+            Partitioning::Range { start, end, .. } => ((i64::MIN, i64::MAX), start..end),
+        };
+        match partition {
+            Partition::Null => Vec::new(),
+            Partition::Unpartitioned => {
+                vec![(all.0, partitioned.start.saturating_sub(1)), (partitioned.end, all.1)]
+            }
+            Partition::From(key) => vec![(key, self.keys(key).end - 1)],
         }
     }
 

@@ -64,6 +64,8 @@ pub struct TableProperties {
     pub max_staleness: Option<Interval>,
     pub cloned_from: Option<Origin>,
     pub row_policies: Vec<RowPolicy>,
+    /// Of an anonymous table, whose columns may be named after some pseudo-columns.
+    pub is_query_result: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -129,7 +131,10 @@ impl TableDefinition {
     /// The catalog stores none that fail this.
     pub fn validate(&self) -> Result<()> {
         let Self { schema, properties, .. } = self;
-        schema.validate()?;
+        match properties.is_query_result {
+            true => check_result_schema(schema)?,
+            false => schema.validate()?,
+        }
         check_columns(&schema.fields, "")?;
         check_labels(&properties.about.labels)?;
         properties.check_partitioning(schema)?;
@@ -188,6 +193,21 @@ impl TableProperties {
             None => Ok(()),
         }
     }
+}
+
+/// A query's result may keep the names of these pseudo-columns, which no other table may use.
+pub fn check_result_schema(schema: &TableSchema) -> Result<()> {
+    schema.validate().or_else(|_| {
+        let mut renamed = schema.clone();
+        for field in &mut renamed.fields {
+            let name = field.name.to_ascii_uppercase();
+            let allowed = ["_TABLE_SUFFIX", "_CHANGE_TYPE", "_CHANGE_TIMESTAMP"];
+            if allowed.iter().any(|prefix| name.starts_with(prefix)) {
+                field.name.replace_range(..1, " ");
+            }
+        }
+        renamed.validate()
+    })
 }
 
 pub fn check_clustering(columns: &[String], schema: &TableSchema) -> Result<()> {

@@ -5,6 +5,7 @@
 //! Invariant: a volatile expression is neither copied nor moved.
 //! Invariant: estimates only choose among equal plans. Proofs come from `facts`.
 
+mod billing;
 mod decorrelate;
 mod estimate;
 mod exprs;
@@ -17,6 +18,10 @@ mod visit;
 use collet_functions::Context;
 use collet_plan::{Plan, Query, validate};
 use collet_types::{Error, Result};
+
+pub use billing::as_billed;
+pub use exprs::{Substitution, substituted};
+pub use visit::nested_operators;
 
 use Rule::{Evaluating, Optional, Required};
 

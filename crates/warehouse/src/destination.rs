@@ -5,20 +5,23 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch, TimestampMicrosecondArray};
 use collet_catalog::{IfExists, Table};
-use collet_definitions::{TableDefinition, TableProperties, check_clustering};
+use collet_definitions::{Partition, TableDefinition, TableProperties, is_same_column};
 use collet_storage::TableWriter;
-use collet_types::{Error, Field, FieldKind, Mode, Result, TableName, TableSchema};
+use collet_types::{Error, Field, FieldKind, Mode, Result, TableName, TableSchema, UTC};
 
 use crate::Statistics;
 use crate::access::{Action, Resource, authorize};
 use crate::datasets::in_dataset;
+use crate::decorator;
+use crate::defaults::Defaults;
 use crate::jobs::Run;
 use crate::reshape::{Reshape, positions};
 
 #[derive(Clone, Debug)]
 pub struct Destination {
+    /// It may name one partition, to which `write` then applies.
     pub table: TableName,
     pub create: CreateDisposition,
     pub write: WriteDisposition,
@@ -38,7 +41,7 @@ pub enum WriteDisposition {
     Append,
     /// Fails if the table has rows.
     Empty,
-    /// Replaces the rows and the schema.
+    /// Replaces the rows. Of a whole table, it also replaces the schema and drops keys and policies.
     Truncate,
     /// Replaces the rows alone.
     TruncateData,
@@ -59,9 +62,17 @@ impl Destination {
 }
 
 pub(crate) struct Appender {
-    table: TableName,
-    reshape: Reshape,
+    plan: Arc<AppendPlan>,
     segments: TableWriter,
+}
+
+struct AppendPlan {
+    table: TableName,
+    definition: Arc<TableDefinition>,
+    reshape: Reshape,
+    defaults: Option<Defaults>,
+    /// The one that all rows go to.
+    partition: Option<Partition>,
 }
 
 pub(crate) struct Written {
@@ -69,78 +80,169 @@ pub(crate) struct Written {
     pub logical_bytes: u64,
 }
 
-impl Appender {
-    /// Appends batches of `schema` to `table`, which has a place for each of their fields.
-    pub fn new(run: &Run, table: &Table, schema: &TableSchema) -> Self {
+impl AppendPlan {
+    fn new(table: &Table, schema: &TableSchema) -> Self {
         Self {
             table: table.name.clone(),
+            definition: table.definition.clone(),
             reshape: Reshape::new(schema, table.schema()),
-            segments: TableWriter::new(
-                run.shared.storage.segments().clone(),
-                table.definition.clone(),
-            ),
+            defaults: None,
+            partition: None,
         }
     }
 
+    fn start(self: Arc<Self>, run: &Run) -> Appender {
+        let store = run.shared.storage.segments().clone();
+        Appender { segments: TableWriter::new(store, self.definition.clone()), plan: self }
+    }
+}
+
+impl Appender {
+    /// Appends batches of `schema` to `table`, which has a place for each of their fields.
+    pub fn new(run: &Run, table: &Table, schema: &TableSchema) -> Self {
+        Arc::new(AppendPlan::new(table, schema)).start(run)
+    }
+
+    /// For more such batches, which may be written at the same time.
+    pub fn another(&self, run: &Run) -> Self {
+        self.plan.clone().start(run)
+    }
+
+    pub fn table_schema(&self) -> &TableSchema {
+        &self.plan.definition.schema
+    }
+
     pub async fn write(&mut self, batch: RecordBatch) -> Result<()> {
-        self.segments.write(self.reshape.apply(batch)?, None).await
+        let mut batch = self.plan.reshape.apply(batch)?;
+        if let Some(defaults) = &self.plan.defaults {
+            batch = defaults.fill(batch)?;
+        }
+        let ingested: Option<ArrayRef> = match self.plan.partition {
+            Some(Partition::From(start)) => {
+                let times = TimestampMicrosecondArray::from_value(start, batch.num_rows());
+                Some(Arc::new(times.with_timezone(UTC)))
+            }
+            _ => None,
+        };
+        self.segments.write(batch, ingested.as_ref()).await
     }
 
     pub async fn finish(self, run: &mut Run) -> Result<Written> {
         let segments = self.segments.finish().await?;
+        if let (Some(only), Some(by)) = (self.plan.partition, &segments.partitioning)
+            && segments.segments.iter().any(|new| new.partition != only)
+        {
+            return Err(Error::invalid(format!(
+                "Some rows belong to different partitions rather than destination partition {}",
+                by.id(only)
+            )));
+        }
         let written =
             Written { rows: segments.row_count(), logical_bytes: segments.logical_bytes() };
-        run.transaction.append(&self.table, segments)?;
+        run.transaction.append(&self.plan.table, segments)?;
         Ok(written)
+    }
+}
+
+impl Destination {
+    /// Without a partition's decorator.
+    pub(crate) fn whole_table(&self) -> TableName {
+        decorator::split(&self.table).0
+    }
+
+    pub(crate) fn replaces_schema(&self) -> bool {
+        self.write == WriteDisposition::Truncate && decorator::split(&self.table).1.is_none()
+    }
+
+    /// A job may leave partitioning and clustering unsaid, but cannot change them.
+    fn check_layout(&self, existing: &TableProperties) -> Result<()> {
+        let given = &self.properties;
+        let (expected, input) = (existing.layout_spec(), given.layout_spec());
+        if given.partitioning.is_none() && given.clustering.is_empty()
+            || is_same_column(&expected, &input)
+        {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "Incompatible table partitioning specification. Expects partitioning specification \
+             {expected}, but input partitioning specification is {input}"
+        )))
+    }
+
+    fn partition(&self, of: &TableProperties) -> Result<Option<Partition>> {
+        let Some(id) = decorator::split(&self.table).1 else { return Ok(None) };
+        let Some(by) = &of.partitioning else {
+            return Err(Error::invalid(format!(
+                "Cannot add storage to a non-partitioned table with a partition reference: {}",
+                self.table
+            )));
+        };
+        decorator::partition(by, id).map(Some)
     }
 }
 
 impl Run {
     /// Readies the table for batches of `schema`, whose fields are matched to its own by name.
     pub fn open_destination(&mut self, to: &Destination, schema: &TableSchema) -> Result<Appender> {
-        authorize(&self.principal, Action::Write, Resource::Table(&to.table))?;
-        if to.table.table.contains('$') {
-            return Err(Error::not_implemented("partition decorators"));
-        }
+        let name = &to.whole_table();
+        authorize(&self.principal, Action::Write, Resource::Table(name))?;
         schema.validate()?;
-        check_clustering(&to.properties.clustering, schema)?;
-        let name = &to.table;
-        let properties = to.properties.clone();
-        let definition = TableDefinition { properties, ..TableDefinition::table(schema.clone()) };
-        let definition = in_dataset(definition, &self.transaction, name)?;
-        let inheriting = definition.schema.clone();
         if to.create == CreateDisposition::IfNeeded && self.transaction.find_table(name).is_none() {
-            // Another job may create it first, so the write disposition still applies.
-            self.transaction.create_table(name, definition, IfExists::Share)?;
+            self.create_destination(to, schema)?;
         }
         let table = self.transaction.table(name)?;
         table.definition.require_table(name)?;
-        let clustering = table.definition.properties.clustering.clone();
-        if !to.properties.clustering.is_empty() && to.properties.clustering != clustering {
-            return Err(Error::invalid(format!(
-                "Incompatible table partitioning specification. Expects clustering({}), but input \
-                 has clustering({})",
-                clustering.join(","),
-                to.properties.clustering.join(",")
-            )));
-        }
-        let table = match to.write {
-            WriteDisposition::Append => self.make_room(table, schema, to.updates)?,
-            WriteDisposition::Empty => {
-                self.transaction.require_empty(name)?;
-                self.make_room(table, schema, to.updates)?
-            }
-            WriteDisposition::Truncate => {
-                let kept = TableDefinition::clone(&table.definition);
-                self.transaction
-                    .truncate(name, Some(TableDefinition { schema: inheriting, ..kept }))?
-            }
-            WriteDisposition::TruncateData => {
-                let table = self.transaction.truncate(name, None)?;
-                self.make_room(table, schema, to.updates)?
-            }
+        to.check_layout(&table.definition.properties)?;
+        let partition = to.partition(&table.definition.properties)?;
+        let table = if to.replaces_schema() {
+            let mut replaced = table.definition.with_schema(schema.clone());
+            let TableProperties { primary_key, foreign_keys, row_policies, .. } =
+                &mut replaced.properties;
+            (*primary_key, *foreign_keys, *row_policies) = Default::default();
+            self.transaction.truncate(name, Some(replaced))?
+        } else {
+            self.dispose_of_rows(&table, partition, to.write)?;
+            self.make_room(self.transaction.table(name)?, schema, to.updates)?
         };
-        Ok(Appender::new(self, &table, schema))
+        let defaults = Some(Defaults::new(self, table.schema(), schema)?);
+        Ok(Arc::new(AppendPlan { defaults, partition, ..AppendPlan::new(&table, schema) })
+            .start(self))
+    }
+
+    fn create_destination(&mut self, to: &Destination, schema: &TableSchema) -> Result<()> {
+        let (name, properties) = (to.whole_table(), to.properties.clone());
+        if name != to.table && properties.partitioning.is_none() {
+            return Err(Error::invalid(
+                "Partitioning specification must be provided in order to create partitioned table",
+            ));
+        }
+        let definition = TableDefinition { properties, ..TableDefinition::table(schema.clone()) };
+        let definition = in_dataset(definition, &self.transaction, &name)?;
+        // Another job may create it first, so the write disposition still applies.
+        self.transaction.create_table(&name, definition, IfExists::Share).map(drop)
+    }
+
+    /// Does what `write` says about the rows that the table, or its `partition`, already has.
+    fn dispose_of_rows(
+        &mut self,
+        Table { name, definition, .. }: &Table,
+        partition: Option<Partition>,
+        write: WriteDisposition,
+    ) -> Result<()> {
+        match write {
+            WriteDisposition::Append => Ok(()),
+            WriteDisposition::Empty => match partition {
+                Some(partition) => self.transaction.require_empty_partition(name, partition),
+                None => self.transaction.require_empty(name),
+            },
+            WriteDisposition::Truncate | WriteDisposition::TruncateData => {
+                definition.require_all_rows(name, &self.principal.user)?;
+                match partition {
+                    Some(partition) => self.transaction.delete_partitions(name, vec![partition]),
+                    None => self.transaction.truncate(name, None).map(drop),
+                }
+            }
+        }
     }
 
     /// Changes the table's schema, as far as `updates` allows, so that rows of `schema` fit.
@@ -161,8 +263,7 @@ impl Run {
         if fields == *old {
             return Ok(table);
         }
-        let mut definition = (*table.definition).clone();
-        definition.schema = Arc::new(TableSchema::new(fields));
+        let definition = table.definition.with_schema(TableSchema::new(fields));
         let updated = self.transaction.update_table(&table.name, definition);
         updated
             .map_err(|error| Error { message: error.message.replace(&of_load, preface), ..error })
@@ -195,6 +296,7 @@ impl Merge {
     fn field(&self, old: &Field, new: Option<&Field>, prefix: &str) -> Result<Field, String> {
         let path = format!("{prefix}{}", old.name);
         let mode = match (old.mode, new.map(|new| new.mode)) {
+            (Mode::Required, None) if old.default.is_some() && prefix.is_empty() => Mode::Required,
             (Mode::Required, None | Some(Mode::Nullable)) if self.updates.relaxation => {
                 Mode::Nullable
             }

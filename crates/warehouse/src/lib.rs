@@ -6,6 +6,8 @@
 
 mod access;
 mod datasets;
+mod decorator;
+mod defaults;
 mod destination;
 mod jobs;
 mod load;
@@ -20,6 +22,7 @@ mod sizes;
 mod table_checks;
 mod tables;
 mod warehouse;
+mod wildcard;
 
 // The function families register themselves when they are linked.
 use collet_functions_aggregate as _;
@@ -33,6 +36,7 @@ pub use collet_analyzer::Parameter;
 pub use collet_catalog::{Dataset, JobFilter, JobState};
 pub use collet_definitions::Labels;
 pub use collet_engine::Stage;
+pub use decorator::PARTITIONS_SUMMARY;
 pub use destination::{CreateDisposition, Destination, SchemaUpdates, WriteDisposition};
 pub use jobs::{
     Ddl, DdlOperation, DdlTarget, Dml, Job, JobHandle, JobName, JobOptions, LoadStatistics,

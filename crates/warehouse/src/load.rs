@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use collet_catalog::children;
 use collet_formats::{BadRecords, ColumnMatch, Format, Part, ReadOptions, Source};
 use collet_types::{Error, Field, FieldKind, Mode, Reason, Result, TableSchema};
 use futures::FutureExt;
@@ -10,13 +11,14 @@ use tempfile::TempPath;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::access::{Action, Resource, authorize};
+use crate::defaults::defaulted;
 use crate::destination::Appender;
 use crate::jobs::{Run, Work};
 use crate::reshape::positions;
 use crate::runtime::{blocking, join_error};
 use crate::{
     CreateDisposition, Destination, JobHandle, JobOptions, LoadStatistics, Principal, Statistics,
-    Warehouse, WriteDisposition,
+    Warehouse,
 };
 
 #[derive(Clone, Debug)]
@@ -77,21 +79,20 @@ impl Work for Load {
 impl Load {
     async fn load(&self, run: &mut Run, statistics: &mut LoadStatistics) -> Result<()> {
         let destination = &self.request.destination;
-        authorize(&run.principal, Action::Write, Resource::Table(&destination.table))?;
+        authorize(&run.principal, Action::Write, Resource::Table(&destination.whole_table()))?;
         let source = self.source();
         statistics.input_bytes = source.size()?;
         self.find_destination(run)?;
-        let schema = self.schema(run, &source, statistics).await?;
-        let mut writers = vec![run.open_destination(destination, &schema)?];
+        let mut schema = self.schema(run, &source, statistics).await?;
+        let first = run.open_destination(destination, &schema)?;
         if run.job.dry_run {
             return Ok(());
         }
 
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        let read_as = schema.clone();
-        let parts = blocking(move || source.read(&read_as, threads)).await?;
-        let table = run.transaction.table(&destination.table)?;
-        writers.resize_with(parts.len(), || Appender::new(run, &table, &schema));
+        take_rounding(&mut schema.fields, &first.table_schema().fields);
+        let parts = blocking(move || source.read(&schema, threads)).await?;
+        let writers: Vec<_> = parts.iter().map(|_| first.another(run)).collect();
         let copies = parts.into_iter().zip(writers).map(|(part, writer)| async {
             AbortOnDropHandle::new(tokio::spawn(copy(part, writer))).await.map_err(join_error)?
         });
@@ -128,7 +129,7 @@ impl Load {
         }
         match destination.create {
             CreateDisposition::IfNeeded => run.transaction.dataset(&dataset).map(drop),
-            CreateDisposition::Never => run.transaction.table(&destination.table).map(drop),
+            CreateDisposition::Never => run.transaction.table(&destination.whole_table()).map(drop),
         }
     }
 
@@ -142,14 +143,16 @@ impl Load {
         if let Some(given) = &self.request.schema {
             return Ok(given.clone());
         }
-        let Destination { table, write, updates, .. } = &self.request.destination;
-        let replaces = *write == WriteDisposition::Truncate;
-        let existing = run.transaction.find_table(table).map(|table| table.schema().clone());
+        let destination = &self.request.destination;
+        let (replaces, updates) = (destination.replaces_schema(), destination.updates);
+        let existing = run.transaction.find_table(&destination.whole_table());
+        let existing = existing.map(|table| table.schema().clone());
         let existing = existing.filter(|schema| !schema.fields.is_empty());
         let may_change = existing.is_none() || replaces || updates.addition || updates.relaxation;
         if !(may_change && source.has_schema()) {
             let missing = || Error::invalid("No schema specified on job or table.");
-            return existing.as_deref().cloned().ok_or_else(missing);
+            let existing = existing.as_deref().cloned().ok_or_else(missing)?;
+            return without_defaulted(existing, source.clone()).await;
         }
         let source = source.clone();
         let mut detected = blocking(move || source.detect()).await?;
@@ -158,6 +161,34 @@ impl Load {
             keep_types(&mut detected.schema.fields, &existing.fields, updates.relaxation);
         }
         Ok(detected.schema)
+    }
+}
+
+/// A table's schema without the columns that have defaults and that the file's own schema lacks.
+async fn without_defaulted(mut schema: TableSchema, source: Source) -> Result<TableSchema> {
+    if !source.has_schema() || schema.fields.iter().all(|field| field.default.is_none()) {
+        return Ok(schema);
+    }
+    let in_file = blocking(move || source.detect()).await?.schema.fields;
+    let known = positions(&schema.fields);
+    // A CSV file without a header names no column, and is read by position.
+    if in_file.iter().any(|field| known.contains_key(&field.name.to_lowercase())) {
+        let absent: Vec<_> =
+            defaulted(&schema.fields, &in_file).iter().map(|(at, _)| *at).collect();
+        absent.into_iter().rev().for_each(|at| _ = schema.fields.remove(at));
+    }
+    Ok(schema)
+}
+
+/// A reader rounds decimals as it parses them, so it must know how the table wants that done.
+fn take_rounding(fields: &mut [Field], of_table: &[Field]) {
+    let places = positions(of_table);
+    for field in fields {
+        let Some(&place) = places.get(&field.name.to_lowercase()) else { continue };
+        field.rounding = of_table[place].rounding;
+        if let FieldKind::Record(inner) = &mut field.kind {
+            take_rounding(inner, children(&of_table[place]));
+        }
     }
 }
 

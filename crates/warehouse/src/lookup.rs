@@ -16,6 +16,7 @@ use collet_types::{
 
 use crate::Principal;
 use crate::access::{Action, Resource, authorize};
+use crate::decorator::{self, PARTITIONS_SUMMARY};
 use crate::results::{QueryResult, is_results_dataset};
 use crate::warehouse::Shared;
 
@@ -42,6 +43,9 @@ impl Found {
 
 impl Shared {
     pub(crate) fn find(&self, transaction: &Transaction, name: &TableName) -> Result<Found> {
+        if let Some(partition) = decorator::find(transaction, name)? {
+            return Ok(partition);
+        }
         if !is_results_dataset(&name.dataset) {
             return Found::stored(transaction, transaction.table(name)?);
         }
@@ -128,6 +132,16 @@ impl Catalog for Relations<'_> {
                 "Invalid dataset ID \"{}\". Dataset IDs must be alphanumeric (plus underscores and \
                  dashes) and must be at most 1024 characters long.",
                 name.dataset
+            )));
+        }
+        if let Some(shards) = self.wildcard(name)? {
+            self.referenced.borrow_mut().insert(name.clone());
+            return Ok(Relation::Table(shards));
+        }
+        if decorator::split(name).1.is_some_and(|id| id != PARTITIONS_SUMMARY) {
+            let TableName { project, dataset, table } = name;
+            return Err(Error::invalid_query(format!(
+                "Table \"{project}.{dataset}.{table}\" cannot include decorator"
             )));
         }
         let found = self

@@ -99,6 +99,7 @@ impl QueryResult {
 
     pub fn definition(&self) -> TableDefinition {
         let mut definition = TableDefinition::table((*self.schema).clone());
+        definition.properties.is_query_result = true;
         definition.properties.expires_ms = Some(self.created_ms + LIFETIME_MS);
         definition
     }

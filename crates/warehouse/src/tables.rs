@@ -10,6 +10,7 @@ use collet_types::{DatasetName, Result, TableName, TableSchema};
 
 use crate::access::{Action, Resource, authorize};
 use crate::datasets::in_dataset;
+use crate::decorator;
 use crate::lookup::{Found, Relations, column_list};
 use crate::table_checks::check_definition;
 use crate::warehouse::Shared;
@@ -168,6 +169,9 @@ impl Warehouse {
         authorize(principal, Action::Delete, Resource::Table(name))?;
         self.flush_results_in(&name.dataset_name()).await?;
         let name = name.clone();
-        self.shared.redefine(move |_, transaction| transaction.drop_table(&name)).await
+        let user = principal.user.clone();
+        self.shared
+            .redefine(move |_, transaction| decorator::delete(transaction, &name, &user))
+            .await
     }
 }

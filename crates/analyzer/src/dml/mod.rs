@@ -2,6 +2,7 @@
 
 mod assign;
 mod clause;
+mod defaults;
 mod insert;
 mod merge;
 mod target;

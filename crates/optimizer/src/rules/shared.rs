@@ -13,12 +13,19 @@ use crate::visit;
 const MAX_CHEAP_SIZE: usize = 200;
 
 pub fn inline(query: &mut Query) {
-    inline_within(&mut query.plan, &mut query.ids);
+    inline_if(query, &|plan| cost_to_repeat(plan).is_some_and(|cost| cost <= MAX_CHEAP_SIZE));
 }
 
-fn inline_within(plan: &mut Plan, ids: &mut IdGenerator) {
+/// Gives each reader of a definition its own copy, if `may_repeat` allows that.
+pub fn inline_if(query: &mut Query, may_repeat: MayRepeat) {
+    inline_within(&mut query.plan, &mut query.ids, may_repeat);
+}
+
+type MayRepeat<'a> = &'a dyn Fn(&Plan) -> bool;
+
+fn inline_within(plan: &mut Plan, ids: &mut IdGenerator, may_repeat: MayRepeat) {
     let mut definitions = Vec::new();
-    detach(plan, &mut definitions, ids);
+    detach(plan, &mut definitions, ids, may_repeat);
 
     let mut reads = HashMap::new();
     count_reads(plan, 1, &mut reads);
@@ -32,7 +39,7 @@ fn inline_within(plan: &mut Plan, ids: &mut IdGenerator) {
     for (id, mut definition) in definitions {
         let Some(&count) = reads.get(&id) else { continue };
         replace_readers(&mut definition, &mut inlined, ids);
-        if count == 1 || cost_to_repeat(&definition).is_some_and(|cost| cost <= MAX_CHEAP_SIZE) {
+        if count == 1 || may_repeat(&definition) {
             inlined.insert(id, (definition, count));
         } else {
             kept.push((id, definition));
@@ -52,19 +59,27 @@ pub fn with_definitions(body: Plan, definitions: Vec<(SharedId, Plan)>) -> Plan 
 }
 
 /// Takes the definitions out, each after those that it reads.
-fn detach(plan: &mut Plan, definitions: &mut Vec<(SharedId, Plan)>, ids: &mut IdGenerator) {
+fn detach(
+    plan: &mut Plan,
+    definitions: &mut Vec<(SharedId, Plan)>,
+    ids: &mut IdGenerator,
+    may_repeat: MayRepeat,
+) {
     while let Plan::With { id, definition, body } = plan {
-        detach(definition, definitions, ids);
+        detach(definition, definitions, ids, may_repeat);
         definitions.push((*id, definition.take()));
         *plan = body.take();
     }
     match plan {
         // A definition in the step may read the round before, so it has to stay inside.
         Plan::Recursive { base, step, .. } => {
-            detach(&mut base.0, definitions, ids);
-            inline_within(&mut step.0, ids);
+            detach(&mut base.0, definitions, ids, may_repeat);
+            inline_within(&mut step.0, ids, may_repeat);
         }
-        _ => plan.inputs_mut().into_iter().for_each(|input| detach(input, definitions, ids)),
+        _ => plan
+            .inputs_mut()
+            .into_iter()
+            .for_each(|input| detach(input, definitions, ids, may_repeat)),
     }
 }
 

@@ -5,12 +5,11 @@ use collet_warehouse::{CreateDisposition, Destination, WriteDisposition};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::properties::Clustering;
+use super::partitioning::read_layout;
 use super::reference::Reference;
 use super::{choose, read, refuse_unbuilt};
 
-const UNBUILT: [&str; 3] =
-    ["destinationEncryptionConfiguration", "rangePartitioning", "timePartitioning"];
+const UNBUILT: [&str; 1] = ["destinationEncryptionConfiguration"];
 
 const CREATE: [(&str, CreateDisposition); 2] =
     [("CREATE_IF_NEEDED", CreateDisposition::IfNeeded), ("CREATE_NEVER", CreateDisposition::Never)];
@@ -29,7 +28,6 @@ struct Message {
     create_disposition: Option<String>,
     write_disposition: Option<String>,
     schema_update_options: Vec<String>,
-    clustering: Clustering,
 }
 
 /// `None` if the configuration names no table.
@@ -45,7 +43,7 @@ pub fn read_destination(
     let Some(table) = message.destination_table else { return Ok(None) };
     let mut destination = Destination::new(table.table(project)?, write.unwrap_or(default_write));
     destination.create = create.unwrap_or(destination.create);
-    destination.properties.clustering = message.clustering.fields;
+    read_layout(configuration, &mut destination.properties)?;
     for option in &message.schema_update_options {
         let choices = [("ALLOW_FIELD_ADDITION", true), ("ALLOW_FIELD_RELAXATION", false)];
         match choose("schemaUpdateOptions", Some(option), &choices)? {

@@ -71,6 +71,10 @@ pub fn render(job: &Job) -> Value {
             configuration["query"] = query_configuration(configuration["query"].take(), query);
             statistics["totalBytesProcessed"] = query.bytes_processed.to_string().into();
             statistics["query"] = query_statistics(query);
+            if job.dry_run {
+                let accuracy = if query.is_upper_bound { "UPPER_BOUND" } else { "PRECISE" };
+                statistics["query"]["totalBytesProcessedAccuracy"] = accuracy.into();
+            }
             if !query.stages.is_empty() {
                 statistics["totalSlotMs"] = plan::millis(query.work());
                 statistics["query"]["totalSlotMs"] = plan::millis(query.work());

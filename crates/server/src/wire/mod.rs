@@ -4,6 +4,7 @@ pub mod dataset;
 pub mod destination;
 pub mod job;
 mod keys;
+mod legacy;
 pub mod load;
 pub mod parameter;
 pub mod partitioning;

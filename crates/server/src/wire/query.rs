@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::destination::read_destination;
+use super::legacy;
 use super::parameter::QueryParameter;
 use super::reference::Reference;
-use super::table::legacy_sql;
 use super::{Count, choose, pick, read, refuse_unbuilt, required};
 
 const UNBUILT: [&str; 5] = [
@@ -66,12 +66,14 @@ pub fn parse(job: &mut JobOptions) -> Result<QueryRequest> {
     let message = &job.configuration["query"];
     refuse_unbuilt(message, "query", &UNBUILT)?;
     let configuration: Configuration = read(message)?;
-    if configuration.use_legacy_sql {
-        return Err(legacy_sql());
-    }
     choose("priority", configuration.priority.as_deref(), &[("INTERACTIVE", ()), ("BATCH", ())])?;
     let sql = configuration.query.filter(|sql| !sql.is_empty());
-    let mut request = QueryRequest::new(required(sql, "query")?);
+    let sql = required(sql, "query")?;
+    let mut request = QueryRequest::new(if configuration.use_legacy_sql {
+        legacy::translate(&sql)?
+    } else {
+        sql
+    });
     request.destination = read_destination(message, &job.project, WriteDisposition::Empty)?;
     request.maximum_bytes_billed =
         configuration.maximum_bytes_billed.map(|limit| limit.0).filter(|limit| *limit > 0);

@@ -22,6 +22,9 @@ pub struct QueryStatistics {
     pub referenced_tables: Vec<TableName>,
     /// The logical size of the columns that it reads.
     pub bytes_processed: u64,
+    /// Whether a dry run's `bytes_processed` has blocks that a real run may skip.
+    #[serde(skip)]
+    pub is_upper_bound: bool,
     /// What BigQuery would charge for.
     pub bytes_billed: u64,
     pub partitions_processed: u64,

@@ -6,6 +6,7 @@ mod grid;
 mod jobs;
 mod keys;
 mod options;
+mod partitions_summary;
 mod routines;
 mod schemata;
 mod storage;
@@ -19,6 +20,7 @@ use collet_storage::TableSnapshot;
 use collet_types::{Error, Result, TableName};
 
 use self::grid::Columns;
+pub(crate) use self::partitions_summary::partitions_summary;
 use crate::access::{Action, Resource, authorize};
 use crate::lookup::{Relations, in_location};
 

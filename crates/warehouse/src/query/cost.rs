@@ -1,65 +1,165 @@
-//! The bytes that a query processes, as BigQuery counts them: the logical size of each column that
-//! it reads, once, whatever its filters and limits.
+//! What a statement costs, as BigQuery counts it: the logical size of each column that it reads,
+//! once, in the shards and partitions that its filters leave.
 
-use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use collet_engine::StoredTable;
-use collet_plan::{Plan, ScanSource};
-use collet_storage::TableSnapshot;
-use collet_types::{Error, Reason, Result, TableName};
+use collet_analyzer::INFORMATION_SCHEMA;
+use collet_optimizer::{as_billed, make_executable, optimize};
+use collet_plan::Query;
+use collet_storage::Block;
+use collet_types::{Error, Reason, Result};
+
+use super::Execution;
+use super::pruning::{self, Need, Part, Read};
+use crate::StatementType;
+use crate::warehouse::Shared;
 
 const MEBIBYTE: u64 = 1 << 20;
 const MIN_BILLED_PER_TABLE: u64 = 10 * MEBIBYTE;
 
-pub(super) struct Cost {
-    pub processed: u64,
-    pub billed: u64,
+/// What a DML statement is billed for, apart from the query that finds its changes.
+#[derive(Default)]
+pub(super) struct Rewrite {
+    /// That query without the columns that it only carries over.
+    pub as_written: Option<Query>,
+    /// Whether it updates or deletes.
+    pub removes: bool,
 }
 
-type Reads<'a> = BTreeMap<&'a TableName, (&'a TableSnapshot, BTreeSet<Vec<usize>>)>;
-
-/// `plan` is ready to run, so none of its subqueries reads a table.
-pub(super) fn of(plan: &Plan) -> Cost {
-    let mut reads = Reads::new();
-    collect(plan, &mut reads);
-    let mut processed = 0;
-    for (snapshot, paths) in reads.values() {
-        let is_inside_another =
-            |path: &[usize]| (1..path.len()).any(|end| paths.contains(&path[..end]));
-        let outermost = paths.iter().filter(|path| !is_inside_another(path));
-        processed += outermost.map(|path| snapshot.logical_bytes(path)).sum::<u64>();
-    }
-    let minimum = if processed > 0 { MIN_BILLED_PER_TABLE * reads.len() as u64 } else { 0 };
-    Cost { processed, billed: processed.next_multiple_of(MEBIBYTE).max(minimum) }
+#[derive(Clone, Copy, Default)]
+struct Cost {
+    processed: u64,
+    tables: u64,
+    partitions: u64,
 }
 
-fn collect<'a>(plan: &'a Plan, reads: &mut Reads<'a>) {
-    if let Plan::Scan(scan) = plan
-        && let Some(table) = (&*scan.table as &dyn Any).downcast_ref::<StoredTable>()
-    {
-        let (_, paths) =
-            reads.entry(scan.table.name()).or_insert((table.snapshot(), BTreeSet::new()));
-        for (_, source) in &scan.columns {
-            match source {
-                ScanSource::Field(path) => _ = paths.insert(path.clone()),
-                ScanSource::Elements { path, fields } => {
-                    paths.extend(fields.iter().map(|field| [&path[..], field].concat()));
-                }
-                ScanSource::RowId | ScanSource::PartitionTime => {}
+impl Execution<'_> {
+    /// Makes `query` ready to run, and adds its cost to the statement's. Fails if it lacks a
+    /// required partition filter, or would cost more than the job allows.
+    pub(super) fn plan_and_bill(&mut self, mut query: Query, rewrite: Rewrite) -> Result<Query> {
+        let context = Arc::new(self.options.context.clone());
+        let billed_reads = |query| pruning::reads(&as_billed(query, &context)?, &context);
+        let is_optimized = self.run.shared.optimize;
+        let mut reads = None;
+        if !is_optimized || pruning::applies_to(&mut query.plan) {
+            let needed = reads.insert(billed_reads(query.clone())?);
+            if is_optimized {
+                pruning::narrow(&mut query.plan, needed);
             }
         }
+        let mut query =
+            if is_optimized { optimize(query, &context)? } else { make_executable(query)? };
+        let reads = match (rewrite.as_written, reads) {
+            (Some(as_written), _) => billed_reads(as_written)?,
+            (None, Some(reads)) => reads,
+            (None, None) => pruning::reads(&query.plan, &context)?,
+        };
+        self.bill(&reads, rewrite.removes)?;
+        if !self.run.job.dry_run {
+            pruning::expand_wildcards(&mut query.plan);
+        }
+        Ok(query)
     }
-    plan.inputs().into_iter().for_each(|input| collect(input, reads));
+
+    fn bill(&mut self, reads: &[Read], removes: bool) -> Result<()> {
+        let statistics = &mut *self.statistics;
+        let is_delete = statistics.statement_type == Some(StatementType::Delete);
+        if is_delete && matches!(reads, [target] if target.takes_whole_partitions) {
+            return Ok(());
+        }
+        let estimate = Cost::of(&self.run.shared, reads, Need::Estimated, removes)?;
+        let may_be_less = reads.iter().any(|read| read.is_cluster_filtered);
+        let mut cost = estimate;
+        if self.run.job.dry_run {
+            statistics.is_upper_bound |= may_be_less;
+        } else {
+            check_limit(
+                statistics.bytes_billed + cost.billed(),
+                self.request.maximum_bytes_billed,
+            )?;
+            if may_be_less {
+                cost = Cost::of(&self.run.shared, reads, Need::Billed, removes)?;
+            }
+            statistics.bytes_billed += cost.billed();
+        }
+        statistics.bytes_processed += cost.processed;
+        statistics.partitions_processed += estimate.partitions;
+        Ok(())
+    }
+}
+
+fn check_limit(billed: u64, limit: Option<u64>) -> Result<()> {
+    let Some(limit) = limit.filter(|limit| billed > *limit) else { return Ok(()) };
+    let message =
+        format!("Query exceeded limit for bytes billed: {limit}. {billed} or higher required.");
+    Err(Error::new(Reason::BytesBilledLimitExceeded, message))
 }
 
 impl Cost {
-    pub fn check(&self, limit: Option<u64>) -> Result<()> {
-        let Some(limit) = limit.filter(|limit| self.billed > *limit) else { return Ok(()) };
-        let message = format!(
-            "Query exceeded limit for bytes billed: {limit}. {} or higher required.",
-            self.billed
-        );
-        Err(Error::new(Reason::BytesBilledLimitExceeded, message))
+    /// Of the blocks that have at least this `need`.
+    fn of(shared: &Shared, reads: &[Read], need: Need, removes: bool) -> Result<Self> {
+        let mut cost = Self::default();
+        let mut tables = BTreeSet::new();
+        let mut parts = BTreeMap::<_, Vec<(&Read, &Part)>>::new();
+        for read in reads {
+            let name = &read.table.name().table;
+            if matches!(name.as_str(), "__TABLES__" | "__TABLES_SUMMARY__") {
+                continue;
+            }
+            let is_first = tables.insert(read.table.name());
+            if name.starts_with(INFORMATION_SCHEMA) {
+                cost.processed += u64::from(is_first) * MIN_BILLED_PER_TABLE;
+                continue;
+            }
+            for (position, part) in &read.parts {
+                let key = (pruning::identity(&read.table), position);
+                parts.entry(key).or_default().push((read, part));
+            }
+        }
+        for readers in parts.values() {
+            cost.add(shared, readers, need, removes)?;
+        }
+        Ok(Self { tables: tables.len() as u64, ..cost })
+    }
+
+    /// Adds one table or shard. Each block counts with the columns of all scans that need it.
+    fn add(
+        &mut self,
+        shared: &Shared,
+        readers: &[(&Read, &Part)],
+        need: Need,
+        removes: bool,
+    ) -> Result<()> {
+        let rows = &readers[0].1.rows;
+        let mut by_readers = BTreeMap::<Vec<usize>, Vec<Block>>::new();
+        for (at, block) in rows.blocks().iter().enumerate() {
+            let needing = (0..readers.len()).filter(|reader| readers[*reader].1.needs[at] >= need);
+            by_readers.entry(needing.collect()).or_default().push(block.clone());
+        }
+        by_readers.remove(&Vec::new());
+        for (needing, blocks) in &by_readers {
+            let reads = || needing.iter().map(|reader| readers[*reader].0);
+            let paths: BTreeSet<&[usize]> =
+                reads().flat_map(|read| &read.paths).map(Vec::as_slice).collect();
+            let is_outermost =
+                |path: &&&[usize]| !(1..path.len()).any(|end| paths.contains(&path[..end]));
+            for path in paths.iter().filter(is_outermost) {
+                self.processed += shared.live_bytes(rows, blocks, path)?;
+            }
+            if removes && reads().any(|read| read.is_target) {
+                self.processed += shared.live_bytes(rows, blocks, &[])?;
+            }
+        }
+        if rows.definition().properties.partitioning.is_some() {
+            let partitions = by_readers.values().flatten().map(Block::partition);
+            self.partitions += partitions.collect::<BTreeSet<_>>().len() as u64;
+        }
+        Ok(())
+    }
+
+    fn billed(&self) -> u64 {
+        let minimum = if self.processed > 0 { MIN_BILLED_PER_TABLE * self.tables } else { 0 };
+        self.processed.next_multiple_of(MEBIBYTE).max(minimum)
     }
 }

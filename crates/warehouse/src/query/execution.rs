@@ -9,7 +9,8 @@ use collet_syntax::ast::{self, StatementKind};
 use collet_types::{Error, Result};
 use futures::TryStreamExt;
 
-use super::{QueryRequest, cost};
+use super::QueryRequest;
+use super::cost::Rewrite;
 use crate::destination::Appender;
 use crate::jobs::Run;
 use crate::lookup::Relations;
@@ -112,17 +113,14 @@ impl Execution<'_> {
 
     /// Plans the query and, unless this is a dry run, starts it.
     pub fn start(&mut self, query: Query) -> Result<Option<BatchStream>> {
-        let query = match self.run.shared.optimize {
-            true => collet_optimizer::optimize(query, &self.options.context)?,
-            false => collet_optimizer::make_executable(query)?,
-        };
-        let cost = cost::of(&query.plan);
-        self.statistics.bytes_processed = cost.processed;
+        self.start_change(query, Rewrite::default())
+    }
+
+    pub fn start_change(&mut self, query: Query, rewrite: Rewrite) -> Result<Option<BatchStream>> {
+        let query = self.plan_and_bill(query, rewrite)?;
         if self.run.job.dry_run {
             return Ok(None);
         }
-        cost.check(self.request.maximum_bytes_billed)?;
-        self.statistics.bytes_billed = cost.billed;
         let context = Arc::new(self.options.context.clone());
         let (batches, meter) = self.run.shared.engine.execute(&query, context)?;
         self.meters.push(meter);

@@ -7,6 +7,7 @@ mod ddl;
 mod dml;
 mod execution;
 mod options;
+mod pruning;
 mod select;
 
 use collet_analyzer::{TemporaryFunction, from_syntax};

@@ -13,7 +13,7 @@ impl Execution<'_> {
         let query = self.analyze(|environment| environment.query(query))?;
         self.statistics.statement_type = Some(StatementType::Select);
         let schema = result_schema(&query);
-        schema.validate()?;
+        collet_definitions::check_result_schema(&schema)?;
         self.statistics.schema = Some(schema.clone());
         if let Some(destination) = &self.request.destination {
             let writer = self.run.open_destination(destination, &schema)?;

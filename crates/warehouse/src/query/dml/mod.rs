@@ -11,6 +11,7 @@ use futures::TryStreamExt;
 use self::edits::Edits;
 pub(crate) use self::queue::ChangeQueues;
 use super::Execution;
+use super::cost::Rewrite;
 use crate::access::{Action, Resource, authorize};
 use crate::{Dml, StatementType};
 
@@ -51,7 +52,8 @@ impl Execution<'_> {
     async fn change(&mut self, changes: Changes) -> Result<Option<Dml>> {
         let table = self.run.transaction.table(&changes.table)?;
         let mut edits = Edits::new(self.run.shared.storage.segments(), &table, &changes);
-        let Some(mut batches) = self.start(changes.query)? else { return Ok(None) };
+        let rewrite = Rewrite { as_written: changes.as_written, removes: changes.removes };
+        let Some(mut batches) = self.start_change(changes.query, rewrite)? else { return Ok(None) };
         while let Some(batch) = batches.try_next().await? {
             edits.add(&batch).await?;
         }

@@ -1,0 +1,48 @@
+//! Gives a job's rows the columns that they lack and their table has defaults for.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use collet_analyzer::Environment;
+use collet_eval::{Compiler, Frame, Program};
+use collet_types::{Field, Result, TableSchema};
+
+use crate::jobs::Run;
+use crate::lookup::{self, Relations};
+use crate::reshape::positions;
+
+/// Each with the position of its column in the table.
+pub(crate) struct Defaults(Vec<(usize, Program)>);
+
+/// The columns of `table` that rows of `given` leave to their defaults, with their positions.
+pub(crate) fn defaulted<'a>(table: &'a [Field], given: &[Field]) -> Vec<(usize, &'a Field)> {
+    let given = positions(given);
+    let is_defaulted = |(_, field): &(usize, &Field)| {
+        field.default.is_some() && !given.contains_key(&field.name.to_lowercase())
+    };
+    table.iter().enumerate().filter(is_defaulted).collect()
+}
+
+impl Defaults {
+    pub fn new(run: &Run, table: &TableSchema, given: &TableSchema) -> Result<Self> {
+        let options = lookup::options(&run.principal, &run.job.name.project);
+        let catalog = &Relations::new(&run.shared, &run.transaction, &run.principal);
+        let environment = Environment { catalog, options: &options, sql: "" };
+        let compiler = Compiler::new(&[], &Arc::new(options.context.clone()));
+        let compile = |(at, field)| Ok((at, compiler.expr(&environment.default_value(field)?)?));
+        let missing = defaulted(&table.fields, &given.fields).into_iter();
+        missing.map(compile).collect::<Result<_>>().map(Self)
+    }
+
+    /// `batch` has all of the table's columns.
+    pub fn fill(&self, batch: RecordBatch) -> Result<RecordBatch> {
+        if self.0.is_empty() {
+            return Ok(batch);
+        }
+        let mut columns: Vec<ArrayRef> = batch.columns().into();
+        for (position, value) in &self.0 {
+            columns[*position] = value.evaluate_column(&Frame::new(&[], batch.num_rows()))?;
+        }
+        Ok(RecordBatch::try_new(batch.schema(), columns)?)
+    }
+}
