@@ -7,6 +7,7 @@ mod jobs;
 mod large_tables;
 mod memory;
 mod optimizer;
+mod pruning;
 mod random_sql;
 mod sql_files;
 mod support;
