@@ -203,7 +203,6 @@ def test_jobs_are_listed_newest_first_and_can_be_cancelled(server):
         ("SELECT * FROM d.nope", {}, NotFound, "Table test:d.nope was not found in location US"),
         ("SELECT [1, NULL] a", {}, BadRequest, "Array cannot have a null element"),
         ("SELECT 1", {"use_legacy_sql": True}, BadRequest, "legacy SQL"),
-        ("SELECT 1", {"create_session": True}, BadRequest, "Not implemented in Collet"),
         ("DROP SCHEMA d", {"destination": "test.d.t"}, BadRequest, "Cannot set destination table"),
     ],
 )

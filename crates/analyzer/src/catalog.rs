@@ -1,5 +1,6 @@
 //! What analysis is given besides the text: the tables, the defaults and the parameters.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use collet_definitions::{DatasetProperties, TableDefinition};
@@ -7,6 +8,8 @@ use collet_functions::Context;
 use collet_plan::Table;
 use collet_syntax::{Span, ast};
 use collet_types::{DatasetName, Result, TableName, Type, Value};
+
+use crate::{SystemVariables, Variable};
 
 pub trait Catalog {
     /// Fails with BigQuery's `Not found` error if the table or its dataset is missing.
@@ -41,6 +44,13 @@ pub struct Options {
     pub parameters: Vec<Parameter>,
     /// In the order of their definition.
     pub temporary_functions: Vec<TemporaryFunction>,
+    /// Where temporary tables go. `None` outside scripts and sessions.
+    pub temporary_dataset: Option<DatasetName>,
+    /// The names of the tables that are there.
+    pub temporary_tables: BTreeSet<String>,
+    /// Outermost first.
+    pub variables: Vec<Variable>,
+    pub system: SystemVariables,
     pub context: Context,
 }
 
@@ -60,8 +70,17 @@ impl BaseTable {
 impl Options {
     /// With no default dataset, parameters or temporary objects.
     pub fn new(project: impl Into<String>, context: Context) -> Self {
-        let (default_dataset, parameters, temporary_functions) = Default::default();
-        Self { project: project.into(), default_dataset, parameters, temporary_functions, context }
+        Self {
+            project: project.into(),
+            default_dataset: None,
+            parameters: Vec::new(),
+            temporary_functions: Vec::new(),
+            temporary_dataset: None,
+            temporary_tables: BTreeSet::new(),
+            variables: Vec::new(),
+            system: SystemVariables::default(),
+            context,
+        }
     }
 }
 

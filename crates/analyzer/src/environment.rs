@@ -27,6 +27,11 @@ impl<'a> Environment<'a> {
         Analyzer::new(self.catalog, self.options).table_name(path)
     }
 
+    /// The name of a routine, which no temporary table hides.
+    pub fn permanent_name(&self, path: &ast::Path) -> Result<TableName> {
+        Analyzer::new(self.catalog, self.options).permanent_name(path)
+    }
+
     pub(crate) fn analyzer(&self) -> Result<Analyzer<'a>> {
         let mut analyzer = Analyzer::new(self.catalog, self.options);
         for function in &self.options.temporary_functions {

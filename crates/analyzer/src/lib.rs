@@ -22,7 +22,9 @@ mod routine;
 mod scope;
 mod special_forms;
 mod substitute;
+mod system_variable;
 mod type_name;
+mod variable;
 
 pub use catalog::{BaseTable, Catalog, Options, Parameter, Relation, TemporaryFunction};
 pub use environment::Environment;
@@ -30,3 +32,5 @@ pub use error::from_syntax;
 pub use metadata::{INFORMATION_SCHEMA, REGION_PREFIX};
 pub use result::result_schema;
 pub use special_forms::special_forms;
+pub use system_variable::{CaughtError, ScriptProgress, SystemVariables};
+pub use variable::{Computation, Variable};

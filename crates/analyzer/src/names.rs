@@ -4,19 +4,51 @@ use collet_syntax::ast::{self, Ident};
 use collet_types::{DatasetName, Error, Result, TableName};
 
 use crate::analyzer::Analyzer;
-use crate::error::{bail, not_implemented};
+use crate::error::bail;
+use crate::scope::same_name;
+
+/// The qualifier of temporary tables.
+const SESSION: &str = "_SESSION";
+
+fn is_of_session(path: &ast::Path) -> bool {
+    matches!(path.parts.as_slice(), [dataset, _] if same_name(&dataset.name, SESSION))
+}
 
 impl Analyzer<'_> {
     /// The name of what a `CREATE` makes.
     pub fn new_table_name(&self, head: &ast::CreateHead) -> Result<TableName> {
-        if head.temporary {
-            return Err(not_implemented(head.name.span, "temporary tables"));
+        let path = &head.name;
+        match (head.temporary, is_of_session(path)) {
+            (true, false) if path.parts.len() > 1 => {
+                bail!(path.span, "Temporary tables may not be qualified with a dataset name")
+            }
+            (true, _) => self.temporary_name(path, "CREATE TEMPORARY TABLE"),
+            (false, true) => bail!(path.span, "Only a temporary table can be created in {SESSION}"),
+            (false, false) => self.permanent_name(path),
         }
-        self.table_name(&head.name)
+    }
+
+    /// A temporary table hides one of the default dataset.
+    pub fn table_name(&self, path: &ast::Path) -> Result<TableName> {
+        let is_temporary = match path.parts.as_slice() {
+            [table] => self.views.is_empty() && self.options.temporary_tables.contains(&table.name),
+            _ => is_of_session(path),
+        };
+        if is_temporary { self.temporary_name(path, SESSION) } else { self.permanent_name(path) }
+    }
+
+    fn temporary_name(&self, path: &ast::Path, feature: &str) -> Result<TableName> {
+        match (&self.options.temporary_dataset, path.parts.last()) {
+            _ if !self.views.is_empty() => {
+                bail!(path.span, "A view or a stored function cannot read a temporary table")
+            }
+            (Some(dataset), Some(table)) => Ok(dataset.table(&table.name)),
+            _ => bail!(path.span, "Use of {feature} requires a script or session"),
+        }
     }
 
     /// The default dataset does not reach into the body of a view.
-    pub fn table_name(&self, path: &ast::Path) -> Result<TableName> {
+    pub fn permanent_name(&self, path: &ast::Path) -> Result<TableName> {
         match (path.parts.as_slice(), &self.options.default_dataset) {
             ([table], Some(default)) if self.views.is_empty() => Ok(default.table(&table.name)),
             ([dataset @ .., table], _) if !dataset.is_empty() => {

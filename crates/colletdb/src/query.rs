@@ -4,7 +4,8 @@ use std::io::{self, BufWriter};
 
 use collet_types::{DatasetName, Result};
 use collet_warehouse::{
-    DdlOperation, DdlTarget, JobOptions, Principal, QueryRequest, QueryStatistics, Warehouse,
+    DdlOperation, DdlTarget, JobFilter, JobOptions, Principal, QueryRequest, QueryStatistics,
+    Warehouse,
 };
 use serde_json::json;
 
@@ -14,7 +15,7 @@ use crate::store::{DEFAULT_PROJECT, Store};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The statement, or - to read it from standard input
+    /// The statement or script, or - to read it from standard input
     // SQL may start with a `--` comment.
     #[arg(allow_hyphen_values = true)]
     sql: String,
@@ -52,14 +53,18 @@ async fn execute(
 ) -> Result<()> {
     let principal = Principal::local();
     let job = warehouse.start_query(&principal, options, request).await?.done().await;
+    // Also after a failure, as what the earlier statements did stands.
+    let every = JobFilter::default();
+    let children = warehouse.list_child_jobs(&principal, &job.name, &every, usize::MAX).await?;
+    let succeeded = children.iter().rev().chain([&job]).filter(|job| job.succeeded());
+    for summary in succeeded.filter_map(|job| summary(job.query()?)) {
+        eprintln!("{}", printable(&summary));
+    }
     if let Some(error) = &job.error {
         return Err(error.clone());
     }
     if let Some(rows) = warehouse.result_rows(&principal, &job, 0).await? {
         return print_rows(rows, format, &mut BufWriter::new(io::stdout().lock())).await;
-    }
-    if let Some(summary) = job.query().and_then(summary) {
-        eprintln!("{}", printable(&summary));
     }
     Ok(())
 }

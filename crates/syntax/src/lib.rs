@@ -8,6 +8,7 @@ mod error;
 mod lexer;
 mod parser;
 mod quoted;
+mod script_rules;
 mod span;
 
 pub use error::{Error, ErrorKind, Result};

@@ -1,11 +1,12 @@
 //! Who may do what.
 //!
-//! There are no grants yet, so a principal may do anything, except that each has its own jobs and
-//! query results, and results cannot be changed.
+//! There are no grants yet, so a principal may do anything, except that each has its own jobs,
+//! temporary tables and query results, and results cannot be changed.
 
 use collet_types::{DatasetName, Error, Reason, Result, TableName};
 
 use crate::Job;
+use crate::query::{is_temporary_dataset, owns_temporary_dataset};
 use crate::results::{is_results_dataset, results_dataset};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,6 +40,11 @@ pub(crate) enum Resource<'a> {
 
 pub(crate) fn authorize(principal: &Principal, action: Action, resource: Resource) -> Result<()> {
     let allows_in = |dataset: &str| {
+        if is_temporary_dataset(dataset) {
+            let is_dataset = matches!(resource, Resource::Dataset(_));
+            return owns_temporary_dataset(principal, dataset)
+                && (action == Action::Read || !is_dataset);
+        }
         !is_results_dataset(dataset)
             || (action != Action::Write && dataset == results_dataset(principal))
     };

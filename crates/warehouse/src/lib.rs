@@ -18,6 +18,7 @@ mod reshape;
 mod results;
 mod rows;
 mod runtime;
+mod sessions;
 mod sizes;
 mod table_checks;
 mod tables;
@@ -39,11 +40,11 @@ pub use collet_engine::Stage;
 pub use decorator::PARTITIONS_SUMMARY;
 pub use destination::{CreateDisposition, Destination, SchemaUpdates, WriteDisposition};
 pub use jobs::{
-    Ddl, DdlOperation, DdlTarget, Dml, Job, JobHandle, JobName, JobOptions, LoadStatistics,
-    QueryStatistics, StatementType, Statistics,
+    Ddl, DdlOperation, DdlTarget, Dml, Job, JobHandle, JobName, JobOptions, LoadStatistics, Parent,
+    QueryStatistics, StackFrame, StatementType, Statistics,
 };
 pub use load::{LoadFile, LoadRequest};
-pub use query::QueryRequest;
+pub use query::{QueryRequest, SessionRequest, query_labels};
 pub use reshape::select_fields;
 pub use rows::Rows;
 pub use runtime::panic_error;

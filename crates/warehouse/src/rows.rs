@@ -44,15 +44,16 @@ impl Warehouse {
         Ok(Rows { schema, total: rows.total, batches })
     }
 
-    /// `None` unless the job is a SELECT that has run to its end.
+    /// `None` unless the job is a SELECT, or a script that ends in one, and has run to its end.
     pub async fn result_rows(
         &self,
         principal: &Principal,
         job: &Job,
         start: u64,
     ) -> Result<Option<Rows>> {
-        let select =
-            job.query().filter(|query| query.statement_type == Some(StatementType::Select));
+        let select = job.query().filter(|query| {
+            matches!(query.statement_type, Some(StatementType::Select | StatementType::Script))
+        });
         match select.and_then(|query| query.destination.as_ref()) {
             Some(table) if job.succeeded() && !job.dry_run => {
                 self.rows(principal, table, start, None).await.map(Some)

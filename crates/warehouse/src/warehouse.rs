@@ -15,6 +15,7 @@ use crate::jobs::{Registry, WriteBehind};
 use crate::query::ChangeQueues;
 use crate::results::Results;
 use crate::runtime::{QueryRuntime, Spawner};
+use crate::sessions::Sessions;
 
 const MIN_MEMORY_LIMIT: usize = 64 << 20;
 /// The program, batches in transit, and what the allocator has not yet given back.
@@ -49,6 +50,7 @@ pub(crate) struct Shared {
     pub spawner: Spawner,
     pub optimize: bool,
     pub jobs: Registry,
+    pub sessions: Sessions,
     pub results: Results,
     pub write_behind: WriteBehind,
     /// Held from reading a definition until its change is committed, so that such changes queue
@@ -81,6 +83,7 @@ impl Warehouse {
             spawner: runtime.spawner(),
             optimize: options.optimize,
             jobs: Registry::default(),
+            sessions: Sessions::default(),
             results: Results::new(&storage, for_results / 2, options.data_dir.is_none()),
             write_behind: WriteBehind::new(for_results / 2),
             definitions: Arc::default(),
@@ -95,6 +98,7 @@ impl Warehouse {
         shared
             .spawner
             .detach(shared.tasks.track_future(shared.clone().write_behind_periodically()));
+        shared.tend_sessions();
         Ok(Self { shared, _runtime: Arc::new(runtime) })
     }
 

@@ -90,7 +90,7 @@ impl Analyzer<'_> {
         if create.head.temporary {
             return Err(not_implemented(create.head.name.span, "temporary views"));
         }
-        let name = self.table_name(&create.head.name)?;
+        let name = self.new_table_name(&create.head)?;
         let columns: Vec<_> =
             create.columns.iter().map(|column| column.name.name.clone()).collect();
         let mut schema = self.view_schema(&name, &create.query, &columns)?;

@@ -64,9 +64,10 @@ impl Analyzer<'_> {
             (None, None) if is_bare_function(first) => {
                 return self.apply(&first.name, Vec::new(), path.span);
             }
-            (None, _) => {
-                bail!(first.span, "Unrecognized name: {first}{}", scope.suggestion(&first.name))
-            }
+            (None, _) => self.variable(first).ok_or_else(|| {
+                let hint = scope.suggestion(&first.name);
+                invalid(first.span, format!("Unrecognized name: {first}{hint}"))
+            })?,
         };
         let text = if path.parts.len() == 1 { format!("column {path}") } else { path.to_string() };
         let is_direct = path_length(&value).is_some();

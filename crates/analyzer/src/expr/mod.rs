@@ -27,7 +27,7 @@ pub use window::partition_key;
 
 use crate::analyzer::Analyzer;
 use crate::coerce::Operand;
-use crate::error::{at, bail, not_implemented};
+use crate::error::{at, bail};
 use crate::scope::{Names, Scope};
 use crate::substitute::path_length;
 
@@ -119,7 +119,7 @@ impl Analyzer<'_> {
             Kind::Struct { ty: Some(ty), fields } => self.typed_struct(ty, fields, span, place),
             Kind::Subquery { kind, query } => self.subquery(*kind, query, span, place),
             Kind::With { variables, body } => self.with_variables(variables, body, place),
-            Kind::SystemVariable(_) => Err(not_implemented(span, "system variables")),
+            Kind::SystemVariable(path) => self.system_variable(path),
             Kind::Lambda { .. } => bail!(span, "A lambda is not allowed here"),
             Kind::Default => bail!(span, "DEFAULT is only allowed as a value of INSERT"),
             Kind::Literal(_)

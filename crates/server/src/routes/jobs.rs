@@ -58,8 +58,10 @@ pub async fn list(call: Call) -> ApiResult {
     let full = choose("projection", parameters.text("projection"), &projections)?.unwrap_or(false);
     let size = page_size(parameters)?;
     let jobs = match parameters.text("parentJobId") {
-        // Only a script has children, and scripts are not built.
-        Some(_) => Vec::new(),
+        Some(parent) => {
+            let parent = collet_warehouse::JobName { project: call.project(), job: parent.into() };
+            call.warehouse.list_child_jobs(&call.principal, &parent, &filter, size + 1).await?
+        }
         None => {
             call.warehouse.list_jobs(&call.principal, &call.project(), &filter, size + 1).await?
         }

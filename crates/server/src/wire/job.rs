@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use collet_types::{Error, Result};
 use collet_warehouse::{
-    DdlTarget, Job, JobOptions, JobState, Labels, LoadStatistics, QueryStatistics, Statistics,
+    DdlTarget, Job, JobOptions, JobState, Labels, LoadStatistics, QueryStatistics, StackFrame,
+    Statistics,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -75,6 +76,7 @@ pub fn render(job: &Job) -> Value {
                 let accuracy = if query.is_upper_bound { "UPPER_BOUND" } else { "PRECISE" };
                 statistics["query"]["totalBytesProcessedAccuracy"] = accuracy.into();
             }
+            merge(&mut statistics, script_statistics(query));
             if !query.stages.is_empty() {
                 statistics["totalSlotMs"] = plan::millis(query.work());
                 statistics["query"]["totalSlotMs"] = plan::millis(query.work());
@@ -165,6 +167,35 @@ fn query_statistics(statistics: &QueryStatistics) -> Value {
     out
 }
 
+fn session_info(statistics: &QueryStatistics) -> Value {
+    json!(statistics.session_id.as_ref().map(|id| json!({ "sessionId": id })))
+}
+
+/// The job's place among scripts, sessions and transactions.
+fn script_statistics(statistics: &QueryStatistics) -> Value {
+    let frame = |frame: &StackFrame| {
+        json!({
+            "startLine": frame.start.0,
+            "startColumn": frame.start.1,
+            "endLine": frame.end.0,
+            "endColumn": frame.end.1,
+            "procedureId": frame.procedure,
+            "text": frame.text,
+        })
+    };
+    let (parent, transaction) = (statistics.parent.as_ref(), statistics.transaction_id.as_ref());
+    json!({
+        "numChildJobs": (statistics.child_jobs > 0).then(|| statistics.child_jobs.to_string()),
+        "parentJobId": parent.map(|parent| &parent.job),
+        "scriptStatistics": parent.map(|parent| json!({
+            "evaluationKind": if parent.is_expression { "EXPRESSION" } else { "STATEMENT" },
+            "stackFrames": parent.stack.iter().map(frame).collect::<Value>(),
+        })),
+        "sessionInfo": session_info(statistics),
+        "transactionInfo": transaction.map(|id| json!({ "transactionId": id })),
+    })
+}
+
 fn load_statistics(statistics: &LoadStatistics) -> Value {
     json!({
         "inputFiles": statistics.input_files.to_string(),
@@ -181,6 +212,7 @@ pub fn render_query_reply(job: &Job, kind: &str) -> Value {
     let mut reply = times(job);
     if let Some(statistics) = job.query().filter(|_| complete) {
         merge(&mut reply, outcome(statistics));
+        reply["sessionInfo"] = session_info(statistics);
     }
     reply["kind"] = kind.into();
     reply["jobReference"] = reference::job(job);

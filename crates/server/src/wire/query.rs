@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use collet_types::{Error, Result, TimeZone};
-use collet_warehouse::{JobOptions, QueryRequest, WriteDisposition};
+use collet_warehouse::{JobOptions, QueryRequest, SessionRequest, WriteDisposition, query_labels};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -13,13 +13,8 @@ use super::parameter::QueryParameter;
 use super::reference::Reference;
 use super::{Count, choose, pick, read, refuse_unbuilt, required};
 
-const UNBUILT: [&str; 5] = [
-    "continuous",
-    "createSession",
-    "systemVariables",
-    "tableDefinitions",
-    "userDefinedFunctionResources",
-];
+const UNBUILT: [&str; 4] =
+    ["continuous", "systemVariables", "tableDefinitions", "userDefinedFunctionResources"];
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -27,6 +22,7 @@ struct Configuration {
     query: Option<String>,
     default_dataset: Option<Reference>,
     use_legacy_sql: bool,
+    create_session: bool,
     priority: Option<String>,
     parameter_mode: Option<String>,
     query_parameters: Vec<QueryParameter>,
@@ -86,21 +82,21 @@ pub fn parse(job: &mut JobOptions) -> Result<QueryRequest> {
         request.parameters.push(parameter);
     }
 
+    request.session = configuration.create_session.then_some(SessionRequest::Create);
     let mut seen = HashSet::new();
     for ConnectionProperty { key, value } in configuration.connection_properties {
         match key.as_str() {
             _ if !seen.insert(key.clone()) => {
                 return Err(Error::invalid(format!("Duplicate connection property: {key}")));
             }
-            "time_zone" => request.time_zone = TimeZone::parse(&value)?,
+            "time_zone" => request.time_zone = Some((value.clone(), TimeZone::parse(&value)?)),
             "dataset_project_id" => request.dataset_project = Some(value),
-            "query_label" => {
-                let labels =
-                    value.split(',').map(|label| label.split_once(':').unwrap_or((label, "")));
-                job.labels
-                    .extend(labels.map(|(key, value)| (key.trim().into(), value.trim().into())));
+            "query_label" => job.labels.extend(query_labels(&value)),
+            "session_id" if configuration.create_session => {
+                return Err(Error::invalid("A job cannot both create a session and name one"));
             }
-            "session_id" | "service_account" => {
+            "session_id" => request.session = Some(SessionRequest::Continue(value)),
+            "service_account" => {
                 return Err(Error::not_implemented(format!("the connection property {key}")));
             }
             // BigQuery documents that it ignores the rest.

@@ -6,6 +6,7 @@ mod expr;
 mod from;
 mod function;
 mod query;
+mod script;
 mod statement;
 mod types;
 
@@ -17,6 +18,7 @@ pub use expr::*;
 pub use from::*;
 pub use function::*;
 pub use query::*;
+pub use script::*;
 pub use statement::*;
 pub use types::*;
 

@@ -1,8 +1,9 @@
 //! The kinds of statement.
 
 use super::{
-    Alter, CloneTable, CreateFunction, CreateMaterializedView, CreateRowPolicy, CreateSchema,
-    CreateTable, CreateView, Dml, DropObject, DropRowPolicy, OptionEntry, Query, UndropSchema,
+    Alter, Assert, CloneTable, CreateFunction, CreateMaterializedView, CreateProcedure,
+    CreateRowPolicy, CreateSchema, CreateTable, CreateView, Dml, DropObject, DropRowPolicy,
+    OptionEntry, Procedural, Query, TransactionControl, UndropSchema,
 };
 use crate::Span;
 
@@ -28,6 +29,10 @@ pub enum StatementKind {
     Alter(Box<Alter>),
     Drop(Box<DropObject>),
     ExportData(Box<ExportData>),
+    CreateProcedure(Box<CreateProcedure>),
+    Assert(Box<Assert>),
+    Transaction(TransactionControl),
+    Procedural(Box<Procedural>),
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -24,6 +24,8 @@ impl Parser<'_> {
             Self::create_table
         } else if self.eat("VIEW") {
             Self::create_view
+        } else if !temporary && self.eat("PROCEDURE") {
+            Self::create_procedure
         } else if !temporary && self.eat("SCHEMA") {
             Self::create_schema
         } else if !temporary && self.eat_phrase(&["SNAPSHOT", "TABLE"])? {

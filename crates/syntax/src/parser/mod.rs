@@ -16,6 +16,7 @@ mod names;
 mod operand;
 mod pipe;
 mod query;
+mod script;
 mod select;
 mod statement;
 mod table_operator;
@@ -27,7 +28,8 @@ use crate::{Error, MAX_DEPTH, MAX_LENGTH, Result, Span};
 
 /// One or more statements, separated by semicolons.
 pub fn parse_script(sql: &str) -> Result<Vec<Statement>> {
-    parse(sql, |parser| parser.script())
+    let script = parse(sql, |parser| parser.script())?;
+    crate::script_rules::check(&script).map(|()| script)
 }
 
 /// One query, such as the body of a view.

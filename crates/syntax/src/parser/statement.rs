@@ -6,18 +6,13 @@ use crate::lexer::Kind;
 use crate::{Error, Result, Span};
 
 /// How the statements that BigQuery has, and this parser does not, begin.
-#[rustfmt::skip]
-const OTHER_STATEMENTS: &[&str] = &[
-    "ASSERT", "BEGIN", "BREAK", "CALL", "CASE", "COMMIT", "CONTINUE", "DECLARE", "EXECUTE IMMEDIATE",
-    "EXPORT", "FOR", "GRANT", "GRAPH", "IF", "ITERATE", "LEAVE", "LOAD DATA", "LOOP", "RAISE",
-    "REPEAT", "RETURN", "REVOKE", "ROLLBACK", "SET", "WHILE",
-];
+const OTHER_STATEMENTS: &[&str] = &["EXPORT", "GRANT", "GRAPH", "LOAD DATA", "REVOKE"];
 
 /// The other things that BigQuery can create, alter and drop.
 #[rustfmt::skip]
 const OTHER_OBJECTS: &[&str] = &[
     "ASSIGNMENT", "BI_CAPACITY", "CAPACITY", "CONNECTION", "DATA_POLICY", "EXTERNAL SCHEMA",
-    "EXTERNAL TABLE", "MODEL", "ORGANIZATION", "PROCEDURE", "PROJECT", "PROPERTY GRAPH",
+    "EXTERNAL TABLE", "MODEL", "ORGANIZATION", "PROJECT", "PROPERTY GRAPH",
     "RESERVATION", "SEARCH INDEX", "VECTOR INDEX",
 ];
 
@@ -25,16 +20,20 @@ impl Parser<'_> {
     pub(super) fn script(&mut self) -> Result<Vec<Statement>> {
         let mut statements = Vec::new();
         while statements.is_empty() || (self.eat(";") && self.kind() != Kind::End) {
-            let start = self.span();
-            let kind = self.statement()?;
-            statements.push(Statement { kind, span: self.since(start) });
+            statements.push(self.whole_statement()?);
         }
         Ok(statements)
     }
 
+    pub(super) fn whole_statement(&mut self) -> Result<Statement> {
+        self.spanned(Self::statement).map(|(kind, span)| Statement { kind, span })
+    }
+
     fn statement(&mut self) -> Result<StatementKind> {
         let start = self.span();
-        if self.is_any(0, &["SELECT", "WITH", "FROM", "("]) {
+        if let Some(kind) = self.script_statement()? {
+            Ok(kind)
+        } else if self.is_any(0, &["SELECT", "WITH", "FROM", "("]) {
             Ok(StatementKind::Query(Box::new(self.query()?)))
         } else if self.eat("CREATE") {
             self.create(start)
@@ -48,8 +47,6 @@ impl Parser<'_> {
             self.export_data()
         } else if self.eat("DROP") {
             self.drop_object(start)
-        } else if self.is_ident(0) && self.is(1, ":") {
-            Err(Error::not_implemented("A labeled block or loop", start))
         } else {
             Err(self.other_statement(start, "", OTHER_STATEMENTS))
         }

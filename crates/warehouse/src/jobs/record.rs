@@ -9,7 +9,7 @@ use collet_types::{Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Labels, QueryStatistics, Statistics};
+use crate::{Labels, Parent, QueryStatistics, Statistics};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct JobName {
@@ -45,7 +45,7 @@ pub struct Job {
     pub created_ms: i64,
     pub started_ms: Option<i64>,
     pub ended_ms: Option<i64>,
-    /// Why it failed, in which case it changed nothing.
+    /// Why it failed, in which case it changed nothing, unless it is a script.
     pub error: Option<Error>,
     pub changed_data: bool,
     pub statistics: Statistics,
@@ -74,6 +74,11 @@ impl Job {
             Statistics::Query(statistics) => Some(statistics),
             Statistics::Load(_) => None,
         }
+    }
+
+    /// The script that ran it.
+    pub fn parent(&self) -> Option<&Parent> {
+        self.query()?.parent.as_ref()
     }
 
     pub(crate) fn to_record(&self) -> Result<JobRecord> {

@@ -1,7 +1,7 @@
 //! Naming jobs, and finding, awaiting, listing and cancelling them.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,10 +15,13 @@ use crate::access::{Action, Resource, authorize};
 use crate::results::digest;
 use crate::runtime::blocking;
 use crate::warehouse::Shared;
-use crate::{Job, JobFilter, JobName, JobOptions, JobState, Principal, Warehouse};
+use crate::{Job, JobFilter, JobName, JobOptions, JobState, Principal, StatementType, Warehouse};
 
 /// Further jobs are PENDING until one ends.
 const MAX_RUNNING_JOBS: usize = 100;
+
+/// Most of the records that a listing reads may be of jobs that it leaves out.
+const MIN_RECORDS_PER_READ: usize = 200;
 
 const MAX_ID_BYTES: usize = 1024;
 
@@ -38,6 +41,10 @@ impl Default for Registry {
 }
 
 impl Registry {
+    pub(super) fn insert(&self, handle: JobHandle) {
+        self.jobs.lock().insert(handle.now().name.clone(), handle);
+    }
+
     pub(super) fn remove(&self, name: &JobName) {
         self.jobs.lock().remove(name);
     }
@@ -127,8 +134,8 @@ impl Shared {
                 }
             }
         }
-        let (name, handle) = (job.name.clone(), JobHandle::new(Arc::new(job)));
-        self.jobs.jobs.lock().insert(name, handle.clone());
+        let handle = JobHandle::new(Arc::new(job));
+        self.jobs.insert(handle.clone());
         Ok(Admission::New(handle))
     }
 
@@ -154,7 +161,7 @@ fn check_id(id: &str) -> Result<()> {
     )))
 }
 
-impl Warehouse {
+impl Shared {
     async fn job_for(
         &self,
         principal: &Principal,
@@ -162,33 +169,49 @@ impl Warehouse {
         name: &JobName,
     ) -> Result<JobHandle> {
         let missing = || Error::not_found(format!("Not found: Job {name}"));
-        let handle = self.shared.find_job(name).await?.ok_or_else(missing)?;
+        let handle = self.find_job(name).await?.ok_or_else(missing)?;
         authorize(principal, action, Resource::Job(&handle.now()))?;
         Ok(handle)
     }
 
-    pub async fn job(&self, principal: &Principal, name: &JobName) -> Result<JobHandle> {
-        self.job_for(principal, Action::Read, name).await
-    }
-
-    /// Asks the job to stop. One that has begun to commit ends as it would have.
-    pub async fn cancel_job(&self, principal: &Principal, name: &JobName) -> Result<JobHandle> {
+    pub(crate) async fn cancel_job(
+        &self,
+        principal: &Principal,
+        name: &JobName,
+    ) -> Result<JobHandle> {
         let handle = self.job_for(principal, Action::Write, name).await?;
         handle.cancelled.cancel();
         Ok(handle)
     }
+}
 
-    /// Deletes the record of a job that is done.
+impl Warehouse {
+    pub async fn job(&self, principal: &Principal, name: &JobName) -> Result<JobHandle> {
+        self.shared.job_for(principal, Action::Read, name).await
+    }
+
+    /// Asks the job to stop. One that has begun to commit ends as it would have.
+    pub async fn cancel_job(&self, principal: &Principal, name: &JobName) -> Result<JobHandle> {
+        self.shared.cancel_job(principal, name).await
+    }
+
+    /// Deletes the record of a job that is done, and those of its children.
     pub async fn delete_job(&self, principal: &Principal, name: &JobName) -> Result<()> {
-        if self.job_for(principal, Action::Delete, name).await?.now().state != JobState::Done {
+        if self.shared.job_for(principal, Action::Delete, name).await?.now().state != JobState::Done
+        {
             return Err(Error::new(Reason::ResourceInUse, format!("Job {name} is still running")));
         }
         self.shared.flush().await?;
-        let (catalog, name) = (self.shared.storage.catalog().clone(), name.clone());
-        blocking(move || catalog.delete_job(&name.project, &name.job)).await
+        let every = JobFilter::default();
+        let children = self.list_child_jobs(principal, name, &every, usize::MAX);
+        let mut names: Vec<_> = children.await?.iter().map(|job| job.name.clone()).collect();
+        names.push(name.clone());
+        let catalog = self.shared.storage.catalog().clone();
+        let delete = move |name: &JobName| catalog.delete_job(&name.project, &name.job);
+        blocking(move || names.iter().try_for_each(delete)).await
     }
 
-    /// Up to `limit` of the jobs that the principal may read, newest first.
+    /// Up to `limit` of the jobs that the principal may read, newest first, without children.
     pub async fn list_jobs(
         &self,
         principal: &Principal,
@@ -198,7 +221,32 @@ impl Warehouse {
     ) -> Result<Vec<Arc<Job>>> {
         let (shared, principal) = (self.shared.clone(), principal.clone());
         let (project, filter) = (project.to_owned(), filter.clone());
-        blocking(move || shared.list_jobs(&principal, &project, &filter, limit)).await
+        let is_wanted = |job: &Job| job.parent().is_none();
+        blocking(move || shared.list_jobs(&principal, &project, &filter, limit, is_wanted)).await
+    }
+
+    /// As [`Self::list_jobs`], for the jobs that the script `parent` has run.
+    pub async fn list_child_jobs(
+        &self,
+        principal: &Principal,
+        parent: &JobName,
+        filter: &JobFilter,
+        limit: usize,
+    ) -> Result<Vec<Arc<Job>>> {
+        let script = self.shared.find_job(parent).await?.map(|handle| handle.now());
+        let is_script = |job: &Arc<Job>| {
+            job.query().is_some_and(|query| query.statement_type == Some(StatementType::Script))
+        };
+        let Some(script) = script.filter(is_script) else { return Ok(Vec::new()) };
+        let (shared, principal, mut filter) =
+            (self.shared.clone(), principal.clone(), filter.clone());
+        filter.min_created_ms = filter.min_created_ms.max(Some(script.created_ms));
+        blocking(move || {
+            let JobName { project, job } = &script.name;
+            let is_child = |other: &Job| other.parent().is_some_and(|parent| parent.job == *job);
+            shared.list_jobs(&principal, project, &filter, limit, is_child)
+        })
+        .await
     }
 }
 
@@ -210,27 +258,32 @@ impl Shared {
         project: &str,
         filter: &JobFilter,
         limit: usize,
+        is_wanted: impl Fn(&Job) -> bool,
     ) -> Result<Vec<Arc<Job>>> {
         authorize(principal, Action::Read, Resource::Project(project))?;
         let is_listed = |job: &Arc<Job>| {
             job.name.project == project
+                && is_wanted(job)
                 && passes(job, filter)
                 && authorize(principal, Action::Read, Resource::Job(job)).is_ok()
         };
         let mut jobs: Vec<_> = self.jobs.jobs.lock().values().map(JobHandle::now).collect();
+        // The record of a running script says that it has failed.
+        let registered: HashSet<_> = jobs.iter().map(|job| job.name.clone()).collect();
         jobs.retain(is_listed);
-        let wanted = jobs.len() + limit;
+        let wanted = jobs.len().saturating_add(limit);
+        let per_read = limit.clamp(MIN_RECORDS_PER_READ, 50 * MIN_RECORDS_PER_READ);
         let (mut page, mut has_more) = (filter.clone(), true);
         while has_more && jobs.len() < wanted {
-            let records = self.storage.catalog().jobs(project, &page, limit)?;
-            has_more = records.len() == limit;
+            let records = self.storage.catalog().jobs(project, &page, per_read)?;
+            has_more = records.len() == per_read;
             page.after = records.last().map(|last| (last.created_ms, last.id.clone()));
             for record in &records {
-                jobs.extend(Some(Job::from_record(record)?).filter(is_listed));
+                let job = Some(Job::from_record(record)?);
+                jobs.extend(job.filter(|job| !registered.contains(&job.name) && is_listed(job)));
             }
         }
         jobs.sort_by_cached_key(|job| Reverse((job.created_ms, job.name.job.clone())));
-        jobs.dedup_by(|a, b| a.name == b.name);
         jobs.truncate(limit);
         Ok(jobs)
     }

@@ -2,6 +2,7 @@
 //!
 //! The work is supervised from the caller's runtime, so a job can be stopped however busy the
 //! query threads are. Stopping drops the work with its transaction; a commit is never interrupted.
+//! Scripts and the jobs of sessions are only asked to stop, as they have state to keep or tidy.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,11 +15,18 @@ use tokio::sync::OwnedMutexGuard;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::registry::{Admission, random_id};
+use super::stop::Stop;
 use crate::access::{Action, Resource, authorize};
 use crate::results::QueryResult;
-use crate::runtime::{join_error, stopping};
+use crate::runtime::{blocking, join_error, stopping};
 use crate::warehouse::{Shared, now_ms};
 use crate::{Job, JobHandle, JobName, JobOptions, JobState, Principal, Statistics, Warehouse};
+
+const BY_USER: &str = "User requested cancellation";
+
+fn stopped(why: &str) -> Error {
+    Error::new(Reason::Stopped, format!("Job execution was cancelled: {why}"))
+}
 
 /// What one kind of job does.
 pub(crate) trait Work: Send + 'static {
@@ -42,9 +50,59 @@ pub(crate) struct Run {
     /// Whether `transaction` is one of several statements, and so must not be started anew.
     pub in_transaction: bool,
     pub turn: Option<OwnedMutexGuard<()>>,
+    /// The turns of the tables that a `COMMIT` changes.
+    pub table_turns: Vec<OwnedMutexGuard<()>>,
+    pub stop: Arc<Stop>,
+    pub(super) handle: JobHandle,
 }
 
 impl Run {
+    pub(super) fn new(
+        shared: Arc<Shared>,
+        principal: Principal,
+        handle: JobHandle,
+        stop: Arc<Stop>,
+    ) -> Self {
+        let job = handle.now();
+        Self {
+            transaction: shared.storage.begin(),
+            statistics: job.statistics.clone(),
+            result: None,
+            in_transaction: false,
+            turn: None,
+            table_turns: Vec::new(),
+            shared,
+            principal,
+            job,
+            stop,
+            handle,
+        }
+    }
+
+    /// For a dry run that no one has asked for as a job.
+    pub fn without_job(shared: Arc<Shared>, principal: &Principal, project: &str) -> Self {
+        let mut options = JobOptions { dry_run: true, ..JobOptions::new(project) };
+        let job = pending(principal, &mut options, Statistics::Query(Box::default()));
+        Self::new(shared, principal.clone(), JobHandle::new(Arc::new(job)), Arc::default())
+    }
+
+    /// Changes the job's record, as others see it now and as it will be kept.
+    pub fn amend(&mut self, change: impl FnOnce(&mut Job)) {
+        change(Arc::make_mut(&mut self.job));
+        self.handle.publish(self.job.clone());
+    }
+
+    /// Ends when this job, or the script that it runs for, is asked to stop.
+    pub fn interruption(&self) -> impl Future<Output = Error> + Send + use<> {
+        let (stop, cancelled) = (self.stop.clone(), self.handle.cancelled.clone());
+        async move {
+            tokio::select! {
+                error = stop.reason() => error,
+                () = cancelled.cancelled() => stopped(BY_USER),
+            }
+        }
+    }
+
     /// Waits until no one else is changing a definition, and starts the transaction anew. The
     /// others then wait for this job, so what follows must be quick.
     pub async fn take_turn_to_define(&mut self) {
@@ -66,21 +124,7 @@ impl Warehouse {
     ) -> Result<JobHandle> {
         authorize(principal, Action::Write, Resource::Project(&options.project))?;
         check_labels(&options.labels)?;
-        let job = Job {
-            name: JobName { project: options.project.clone(), job: random_id() },
-            location: options.location.take().unwrap_or_else(|| DEFAULT_LOCATION.into()),
-            user: principal.user.clone(),
-            dry_run: options.dry_run,
-            labels: std::mem::take(&mut options.labels),
-            configuration: Arc::new(options.configuration.take()),
-            state: JobState::Pending,
-            created_ms: now_ms(),
-            started_ms: None,
-            ended_ms: None,
-            error: None,
-            changed_data: false,
-            statistics: work.statistics(),
-        };
+        let job = pending(principal, &mut options, work.statistics());
         let handle = match job.dry_run {
             true => JobHandle::new(Arc::new(job)),
             false => match self.shared.admit(job, &options).await? {
@@ -103,21 +147,57 @@ impl Warehouse {
     }
 }
 
-struct Supervisor {
+/// Takes the parts of `options` that the record keeps.
+fn pending(principal: &Principal, options: &mut JobOptions, statistics: Statistics) -> Job {
+    Job {
+        name: JobName { project: options.project.clone(), job: random_id() },
+        location: options.location.take().unwrap_or_else(|| DEFAULT_LOCATION.into()),
+        user: principal.user.clone(),
+        dry_run: options.dry_run,
+        labels: std::mem::take(&mut options.labels),
+        configuration: Arc::new(options.configuration.take()),
+        state: JobState::Pending,
+        created_ms: now_ms(),
+        started_ms: None,
+        ended_ms: None,
+        error: None,
+        changed_data: false,
+        statistics,
+    }
+}
+
+pub(super) struct Supervisor {
     shared: Arc<Shared>,
     principal: Principal,
     handle: JobHandle,
 }
 
 impl Supervisor {
+    pub fn of(run: &Run) -> Self {
+        let (shared, principal) = (run.shared.clone(), run.principal.clone());
+        Self { shared, principal, handle: run.handle.clone() }
+    }
+
     async fn see_through(self, work: Box<dyn Work>, timeout: Option<Duration>) {
-        let worked = tokio::select! {
-            biased;
-            error = self.stop_request(timeout) => Err(error),
-            worked = self.work(work) => worked,
+        let worked = {
+            let stop = Arc::<Stop>::default();
+            let mut working = std::pin::pin!(self.work(work, stop.clone()));
+            tokio::select! {
+                biased;
+                error = self.stop_request(timeout) => {
+                    if stop.request(error.clone()) { working.await } else { Err(error) }
+                }
+                worked = &mut working => worked,
+            }
         };
+        self.finish(worked).await;
+    }
+
+    /// Commits work that has succeeded, and records the job as done.
+    pub async fn finish(&self, worked: Result<(Run, Result<()>)>) -> Arc<Job> {
         let mut job = Job { state: JobState::Done, ..Job::clone(&self.handle.now()) };
         job.ended_ms = Some(now_ms());
+        let children_changed_data = job.changed_data;
         let outcome = match worked {
             Ok((run, Ok(()))) => self.conclude(&mut job, run).await,
             Ok((run, Err(error))) => {
@@ -130,18 +210,30 @@ impl Supervisor {
             (job.error, job.changed_data) = (Some(error), false);
             None
         });
+        job.changed_data |= children_changed_data;
         let job = Arc::new(job);
-        if job.changed_data {
+        if children_changed_data {
+            self.replace_record(job.clone()).await;
+        } else if job.changed_data {
             self.shared.jobs.remove(&job.name);
         } else if !job.dry_run {
             self.shared.write_behind(job.clone(), result).await;
         }
-        self.handle.publish(job);
+        self.handle.publish(job.clone());
+        job
+    }
+
+    async fn replace_record(&self, job: Arc<Job>) {
+        let (catalog, name) = (self.shared.storage.catalog().clone(), job.name.clone());
+        match blocking(move || catalog.save_jobs(&[job.to_record()?])).await {
+            Ok(()) => self.shared.jobs.remove(&name),
+            Err(error) => {
+                tracing::warn!("After a restart, job {name} will show as failed: {error}")
+            }
+        }
     }
 
     async fn stop_request(&self, timeout: Option<Duration>) -> Error {
-        let stopped =
-            |why| Error::new(Reason::Stopped, format!("Job execution was cancelled: {why}"));
         let timed_out = async {
             let Some(limit) = timeout else { return std::future::pending().await };
             tokio::time::sleep(limit).await;
@@ -149,26 +241,16 @@ impl Supervisor {
         };
         tokio::select! {
             () = self.shared.closing.cancelled() => stopping(),
-            () = self.handle.cancelled.cancelled() => stopped("User requested cancellation".into()),
-            why = timed_out => stopped(why),
+            () = self.handle.cancelled.cancelled() => stopped(BY_USER),
+            why = timed_out => stopped(&why),
         }
     }
 
-    async fn work(&self, work: Box<dyn Work>) -> Result<(Run, Result<()>)> {
+    async fn work(&self, work: Box<dyn Work>, stop: Arc<Stop>) -> Result<(Run, Result<()>)> {
         let _slot = self.shared.jobs.slots.acquire().await;
-        let pending = Job::clone(&self.handle.now());
-        let job = Arc::new(Job { state: JobState::Running, started_ms: Some(now_ms()), ..pending });
-        self.handle.publish(job.clone());
-        let mut run = Run {
-            shared: self.shared.clone(),
-            principal: self.principal.clone(),
-            transaction: self.shared.storage.begin(),
-            statistics: job.statistics.clone(),
-            job,
-            result: None,
-            in_transaction: false,
-            turn: None,
-        };
+        let mut run =
+            Run::new(self.shared.clone(), self.principal.clone(), self.handle.clone(), stop);
+        run.amend(|job| (job.state, job.started_ms) = (JobState::Running, Some(now_ms())));
         let task = self.shared.spawner.spawn(async move {
             let outcome = work.run(&mut run).await;
             (run, outcome)
@@ -177,13 +259,14 @@ impl Supervisor {
     }
 
     async fn conclude(&self, job: &mut Job, run: Run) -> Result<Option<QueryResult>> {
-        let Run { mut transaction, statistics, result, turn: _turn, .. } = run;
+        let Run { mut transaction, statistics, result, turn: _turn, table_turns: _turns, .. } = run;
         job.statistics = statistics;
         job.changed_data = !(job.dry_run || transaction.is_read_only());
         if job.changed_data {
             transaction.record_job(job.to_record()?);
             let storage = self.shared.storage.clone();
-            self.shared.spawner.run(async move { storage.commit(transaction).await }).await?;
+            let commit = self.shared.spawner.run(async move { storage.commit(transaction).await });
+            commit.await.map_err(|error| crate::query::as_abort(error, job))?;
         }
         Ok(result)
     }

@@ -32,6 +32,29 @@ pub struct QueryStatistics {
     pub stages: Vec<Stage>,
     pub dml: Option<Dml>,
     pub ddl: Option<Ddl>,
+    pub parent: Option<Parent>,
+    pub child_jobs: u64,
+    pub session_id: Option<String>,
+    pub transaction_id: Option<String>,
+}
+
+/// The script that a job runs for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Parent {
+    pub job: String,
+    /// Whether the job computes an expression, and not a statement.
+    pub is_expression: bool,
+    /// The job's SQL, and then the calls that led to it.
+    pub stack: Vec<StackFrame>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StackFrame {
+    /// Line and column.
+    pub start: (usize, usize),
+    pub end: (usize, usize),
+    pub procedure: Option<String>,
+    pub text: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,6 +92,12 @@ pub enum StatementType {
     DropAllRowAccessPolicies,
     UndropSchema,
     ExportData,
+    Script,
+    Assert,
+    Call,
+    BeginTransaction,
+    CommitTransaction,
+    RollbackTransaction,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

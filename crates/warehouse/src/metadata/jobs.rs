@@ -1,4 +1,4 @@
-//! The view of a project's jobs.
+//! The views of a project's jobs and sessions.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,7 +23,7 @@ fn millis(time: Duration) -> u64 {
 pub(super) fn jobs(scope: &Scope, location: &str, only_own: bool) -> Result<Columns> {
     let (shared, principal) = (scope.relations.shared, scope.relations.principal);
     let filter = JobFilter { min_created_ms: Some(now_ms() - HISTORY_MS), ..JobFilter::default() };
-    let mut jobs = shared.list_jobs(principal, scope.project, &filter, MAX_JOBS + 1)?;
+    let mut jobs = shared.list_jobs(principal, scope.project, &filter, MAX_JOBS + 1, |_| true)?;
     if jobs.len() > MAX_JOBS {
         return Err(Error::resources_exceeded(format!(
             "INFORMATION_SCHEMA.JOBS reads at most {MAX_JOBS} jobs of a project. Use jobs.list."
@@ -33,6 +33,23 @@ pub(super) fn jobs(scope: &Scope, location: &str, only_own: bool) -> Result<Colu
         job.location.eq_ignore_ascii_case(location) && (!only_own || job.user == principal.user)
     });
     Ok(columns(&jobs))
+}
+
+pub(super) fn sessions(scope: &Scope, location: &str) -> Columns {
+    let mut sessions =
+        scope.relations.shared.sessions.list(scope.relations.principal, scope.project);
+    sessions.retain(|session| session.location.eq_ignore_ascii_case(location));
+    Grid::of(&sessions)
+        .column("creation_time", |session| time(session.created_ms))
+        .column("expiration_time", |session| time(session.expires_ms()))
+        .column("is_active", |session| session.is_active())
+        .column("last_modified_time", |session| time(session.used_ms))
+        .column("project_id", |session| &session.project)
+        .nulls(&["project_number"], Type::Int64)
+        .column("session_id", |session| &session.id)
+        .column("user_email", |session| &session.user)
+        .column("principal_subject", |session| format!("user:{}", session.user))
+        .done()
 }
 
 fn columns(jobs: &[Arc<Job>]) -> Columns {
@@ -98,6 +115,13 @@ fn columns(jobs: &[Arc<Job>]) -> Columns {
                     )
                     .column("slot_ms", |(_, stage)| millis(stage.work.iter().sum()))
             },
+        )
+        .column("parent_job_id", |job| job.parent().map(|parent| &parent.job))
+        .column("transaction_id", |job| job.query()?.transaction_id.as_ref())
+        .record(
+            "session_info",
+            |job| job.query()?.session_id.as_ref(),
+            |grid| grid.column("session_id", |id| id.as_str()),
         )
         .record(
             "dml_statistics",

@@ -25,7 +25,7 @@ use crate::access::{Action, Resource, authorize};
 use crate::lookup::{Relations, in_location};
 
 /// How the names of BigQuery's other views begin.
-const UNBUILT: [&str; 17] = [
+const UNBUILT: [&str; 16] = [
     "ASSIGNMENT",
     "BI_CAPACIT",
     "CAPACITY_",
@@ -39,7 +39,6 @@ const UNBUILT: [&str; 17] = [
     "RESERVATION",
     "SCHEMATA_",
     "SEARCH_INDEX",
-    "SESSIONS",
     "STREAMING_",
     "TABLE_STORAGE_",
     "VECTOR_INDEX",
@@ -121,6 +120,9 @@ impl Scope<'_> {
             ("JOBS" | "JOBS_BY_PROJECT" | "JOBS_BY_USER", location) => {
                 let Some(location) = location else { return Ok(None) };
                 jobs::jobs(self, location, name == "JOBS_BY_USER")?
+            }
+            ("SESSIONS" | "SESSIONS_BY_PROJECT" | "SESSIONS_BY_USER", Some(location)) => {
+                jobs::sessions(self, location)
             }
             _ if UNBUILT.iter().any(|start| name.starts_with(start)) => {
                 return Err(Error::not_implemented(format!("{INFORMATION_SCHEMA}{name}")));

@@ -12,6 +12,21 @@ impl Execution<'_> {
         arguments: &[Value],
     ) -> Result<()> {
         match (name, arguments) {
+            ("BQ.ABORT_SESSION", [Value::String(id)]) => {
+                self.run.shared.abort_session(&self.run.principal, id)
+            }
+            ("BQ.ABORT_SESSION", []) => match &self.options.system.session_id {
+                Some(id) => self.run.shared.abort_session(&self.run.principal, id),
+                None => {
+                    Err(Error::invalid_query("Outside a session, BQ.ABORT_SESSION needs an id"))
+                }
+            },
+            ("BQ.JOBS.CANCEL", [Value::String(job)]) => {
+                let (project, job) =
+                    job.rsplit_once('.').unwrap_or((&self.run.job.name.project, job));
+                let name = crate::JobName { project: project.into(), job: job.into() };
+                self.run.shared.cancel_job(&self.run.principal, &name).await.map(drop)
+            }
             ("BQ.REFRESH_EXTERNAL_METADATA_CACHE", _) => Err(Error::not_implemented(name)),
 
             _ => Err(Error::invalid_query(format!(

@@ -29,17 +29,16 @@ pub(super) struct Execution<'a> {
 }
 
 impl Execution<'_> {
-    pub async fn statement(&mut self, statement: &ast::Statement) -> Result<()> {
-        let outcome = self.dispatch(statement).await;
+    pub fn note_stages(&mut self) {
         for meter in self.meters.drain(..) {
             self.statistics.stages.extend(meter.stages(self.statistics.stages.len()));
         }
-        outcome
     }
 
-    async fn dispatch(&mut self, statement: &ast::Statement) -> Result<()> {
+    pub async fn statement(&mut self, statement: &ast::Statement) -> Result<()> {
         let class = match statement.kind {
             StatementKind::Query(_) => None,
+            StatementKind::CreateFunction(ref create) if create.head.temporary => None,
             StatementKind::Dml(_) => Some("DML"),
             _ => Some("DDL"),
         };
@@ -65,6 +64,13 @@ impl Execution<'_> {
 
             StatementKind::CreateMaterializedView(_) => unbuilt("materialized views"),
 
+            StatementKind::CreateFunction(create) if create.head.temporary => {
+                let (create, span) = (create.clone().into(), statement.span);
+                self.options
+                    .temporary_functions
+                    .push(collet_analyzer::TemporaryFunction { create, span });
+                Ok(())
+            }
             StatementKind::CreateFunction(_) => unbuilt("persistent functions"),
 
             StatementKind::CreateRowPolicy(_) | StatementKind::DropRowPolicy(_) => {
@@ -72,6 +78,12 @@ impl Execution<'_> {
             }
 
             StatementKind::ExportData(export) => self.export_data(export),
+
+            StatementKind::CreateProcedure(create) => self.create_procedure(create).await,
+            StatementKind::Assert(assert) => self.assert(assert).await,
+            StatementKind::Transaction(_) | StatementKind::Procedural(_) => {
+                Err(Error::internal("a statement of a script ran outside it"))
+            }
         }
     }
 

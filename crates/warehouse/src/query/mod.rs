@@ -8,18 +8,31 @@ mod dml;
 mod execution;
 mod options;
 mod pruning;
+mod script;
 mod select;
+mod state;
+mod task;
+mod temporary;
+mod transaction;
 
-use collet_analyzer::{TemporaryFunction, from_syntax};
-use collet_syntax::ast::StatementKind;
+use collet_analyzer::from_syntax;
+use collet_syntax::ast::{self, StatementKind};
 use collet_types::{DatasetName, Error, Result, TimeZone};
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use uuid::Uuid;
 
 pub(crate) use self::dml::ChangeQueues;
 use self::execution::Execution;
+pub use self::script::query_labels;
+use self::state::Setting;
+pub(crate) use self::state::State;
+use self::task::Task;
+pub(crate) use self::temporary::{
+    is_temporary_dataset, new_temporary_dataset, owns_temporary_dataset,
+};
+pub(crate) use self::transaction::as_abort;
 use crate::jobs::{Run, Work};
-use crate::lookup;
 use crate::{
     Destination, JobHandle, JobOptions, Parameter, Principal, QueryStatistics, Statistics,
     Warehouse,
@@ -32,10 +45,18 @@ pub struct QueryRequest {
     pub dataset_project: Option<String>,
     pub default_dataset: Option<DatasetName>,
     pub parameters: Vec<Parameter>,
-    pub time_zone: TimeZone,
+    /// With its name. `None` is UTC.
+    pub time_zone: Option<(String, TimeZone)>,
+    pub session: Option<SessionRequest>,
     /// Without one, a result goes to an anonymous table.
     pub destination: Option<Destination>,
     pub maximum_bytes_billed: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SessionRequest {
+    Create,
+    Continue(String),
 }
 
 impl QueryRequest {
@@ -45,7 +66,8 @@ impl QueryRequest {
             dataset_project: None,
             default_dataset: None,
             parameters: Vec::new(),
-            time_zone: TimeZone::UTC,
+            time_zone: None,
+            session: None,
             destination: None,
             maximum_bytes_billed: None,
         }
@@ -57,61 +79,101 @@ impl Warehouse {
     pub async fn start_query(
         &self,
         principal: &Principal,
-        options: JobOptions,
+        mut options: JobOptions,
         request: QueryRequest,
     ) -> Result<JobHandle> {
-        self.start_job(principal, options, Box::new(request)).await
+        let session_id = match &request.session {
+            Some(SessionRequest::Continue(id)) => {
+                options.location = Some(self.shared.sessions.location(principal, id)?);
+                Some(id.clone())
+            }
+            Some(SessionRequest::Create) if !options.dry_run => {
+                Some(Uuid::new_v4().simple().to_string())
+            }
+            _ => None,
+        };
+        let statistics = QueryStatistics { session_id, ..QueryStatistics::default() };
+        self.start_job(principal, options, Box::new(QueryJob { request, statistics })).await
     }
 }
 
-impl Work for QueryRequest {
+struct QueryJob {
+    request: QueryRequest,
+    statistics: QueryStatistics,
+}
+
+impl Work for QueryJob {
     fn statistics(&self) -> Statistics {
-        Statistics::Query(Box::default())
+        Statistics::Query(Box::new(self.statistics.clone()))
     }
 
-    fn run(self: Box<Self>, run: &mut Run) -> BoxFuture<'_, Result<()>> {
+    fn run(mut self: Box<Self>, run: &mut Run) -> BoxFuture<'_, Result<()>> {
         async move {
-            let mut statistics = QueryStatistics::default();
-            let outcome = run_statement(&self, run, &mut statistics).await;
+            let outcome = self.run_in_state(run).await;
+            let QueryJob { request, statistics } = *self;
             run.statistics = Statistics::Query(Box::new(statistics));
-            outcome.map_err(|error| error.locate(&self.sql))
+            outcome.map_err(|error| error.locate(&request.sql))
         }
         .boxed()
     }
 }
 
-async fn run_statement(
-    request: &QueryRequest,
-    run: &mut Run,
-    statistics: &mut QueryStatistics,
-) -> Result<()> {
-    let project = request.dataset_project.as_ref().unwrap_or(&run.job.name.project);
-    let mut options = lookup::options(&run.principal, project);
-    options.default_dataset = request.default_dataset.clone();
-    options.parameters = request.parameters.clone();
-    options.context.time_zone = request.time_zone.clone();
-    let script = collet_syntax::parse_script(&request.sql).map_err(from_syntax)?;
-    let functions = script.iter().map_while(|statement| match &statement.kind {
-        StatementKind::CreateFunction(create) if create.head.temporary => {
-            Some(TemporaryFunction { create: create.clone().into(), span: statement.span })
+impl QueryJob {
+    /// Runs it in its session's state, or else in one of its own.
+    async fn run_in_state(&mut self, run: &mut Run) -> Result<()> {
+        let project = &run.job.name.project;
+        let Some(id) = &self.statistics.session_id else {
+            let mut state = State::new(&run.principal, project);
+            let wants_session = self.request.session.is_some();
+            state.options.temporary_dataset =
+                wants_session.then(|| new_temporary_dataset(&run.principal, project));
+            return self.run_text(run, &mut state).await;
+        };
+        run.stop.heed()?;
+        if self.request.session == Some(SessionRequest::Create) {
+            run.shared.sessions.create(id, &run.principal, &run.job)?;
         }
-        _ => None,
-    });
-    options.temporary_functions = functions.collect();
-    let rest = &script[options.temporary_functions.len()..];
-    let mut execution = Execution {
-        run,
-        request,
-        sql: &request.sql,
-        options: &mut options,
-        statistics,
-        meters: Vec::new(),
-    };
-    match rest {
-        [statement] => execution.statement(statement).await,
-        [] => Err(Error::invalid_query(
-            "CREATE TEMPORARY FUNCTION statements must be followed by an actual query.",
-        )),
-        _ => Err(Error::not_implemented("scripts of several statements")),
+        let mut state = run.shared.sessions.enter(&run.principal, id)?;
+        if run.job.dry_run {
+            return self.run_text(run, &mut state.copy()).await;
+        }
+        run.amend(|job| job.labels.extend(state.settings.labels.clone()));
+        self.run_text(run, &mut state).await
     }
+
+    async fn run_text(&mut self, run: &mut Run, state: &mut State) -> Result<()> {
+        let Self { request, statistics } = self;
+        let statements = collet_syntax::parse_script(&request.sql).map_err(from_syntax)?;
+        state.apply_defaults(request, &run.job);
+        let options = &mut state.options;
+        options.parameters = request.parameters.clone();
+        (options.system.last_job_id, options.system.row_count) = (None, None);
+        if is_script(&statements) {
+            return script::run(&statements, run, state, request, statistics).await;
+        }
+        if request.session.is_none() && statements.last().is_some_and(is_temporary_function) {
+            return Err(Error::invalid_query(
+                "CREATE TEMPORARY FUNCTION statements must be followed by an actual query.",
+            ));
+        }
+        let initial = statistics.clone();
+        for statement in &statements {
+            *statistics = initial.clone();
+            let setting = Setting { run, request, sql: &request.sql, statistics };
+            state.perform(Task::Statement(statement), setting).await?;
+        }
+        Ok(())
+    }
+}
+
+fn is_temporary_function(statement: &ast::Statement) -> bool {
+    matches!(&statement.kind, StatementKind::CreateFunction(create) if create.head.temporary)
+}
+
+/// Temporary functions before a single statement do not make a script of it.
+fn is_script(statements: &[ast::Statement]) -> bool {
+    let Some((last, earlier)) = statements.split_last() else { return false };
+    !earlier.iter().all(is_temporary_function)
+        || matches!(last.kind, StatementKind::Procedural(_) | StatementKind::CreateProcedure(_))
+        || (!earlier.is_empty() && temporary::creates_temporary_table(last))
 }

@@ -1,0 +1,117 @@
+//! `EXECUTE IMMEDIATE`.
+
+use std::mem::{replace, take};
+
+use collet_analyzer::from_syntax;
+use collet_syntax::Span;
+use collet_syntax::ast::{self, Procedural, StatementKind};
+use collet_types::{Error, Result, Type, Value};
+
+use super::children::Step;
+use super::source::Source;
+use super::{Flow, Jump, Script, invalid};
+use crate::Parameter;
+use crate::query::task::{Fetched, Task};
+
+fn parse_one(sql: &str) -> Result<ast::Statement> {
+    let mut statements = collet_syntax::parse_script(sql).map_err(|error| {
+        let cause = from_syntax(error).locate(sql);
+        Error { message: format!("Invalid EXECUTE IMMEDIATE sql string: {cause}"), ..cause }
+    })?;
+    let only = statements.pop().filter(|_| statements.is_empty());
+    only.ok_or_else(|| Error::invalid_query("EXECUTE IMMEDIATE can run only one statement"))
+}
+
+impl Script<'_> {
+    pub(super) async fn execute_immediate(
+        &mut self,
+        execute: &ast::ExecuteImmediate,
+        span: Span,
+    ) -> Flow {
+        let sql = self.value(&execute.sql, Some(&Type::STRING)).await?;
+        let targets = execute.into.iter().map(|name| self.index_of(name));
+        let targets = targets.collect::<Result<Vec<_>>>()?;
+        let mut parameters = Vec::new();
+        for (expr, alias) in &execute.using {
+            let (ty, value) = self.typed_value(expr, None).await?;
+            parameters.push(Parameter {
+                name: alias.as_ref().map(|it| it.name.clone()),
+                ty,
+                value,
+            });
+        }
+        self.halt_if_dry()?;
+        let null = || invalid(execute.sql.span, "EXECUTE IMMEDIATE sql string cannot be NULL");
+        let sql = sql.as_str().ok_or_else(null)?;
+        let statement = parse_one(sql)?;
+        let options = &mut self.state.options;
+        let hidden = (take(&mut options.variables), replace(&mut options.parameters, parameters));
+        let fetched = self.dynamic(&statement, sql, span, !targets.is_empty()).await;
+        (self.state.options.variables, self.state.options.parameters) = hidden;
+        match fetched {
+            Ok(Some(fetched)) => Ok(self.assign_row(&fetched, &execute.into, &targets)?),
+            Err(Jump::Fail(error)) => Err(error.locate(sql).into()),
+            other => other.map(drop),
+        }
+    }
+
+    /// Gives the rows if it `wants_rows`.
+    async fn dynamic(
+        &mut self,
+        statement: &ast::Statement,
+        sql: &str,
+        span: Span,
+        wants_rows: bool,
+    ) -> Flow<Option<Fetched>> {
+        let refuse = |message: &str| Err(Error::invalid_query(message).into());
+        match &statement.kind {
+            StatementKind::Query(query) if wants_rows => {
+                let step =
+                    Step { task: Task::Rows(query), sql, text: sql, span, is_expression: false };
+                Ok(Some(self.child(step).await?))
+            }
+            _ if wants_rows => refuse("EXECUTE IMMEDIATE with INTO must run a query"),
+            StatementKind::Procedural(procedural) => {
+                let Procedural::SetSystem { name, value } = &**procedural else {
+                    return refuse(
+                        "SQL created by EXECUTE IMMEDIATE cannot be a procedural statement",
+                    );
+                };
+                let outer = replace(&mut self.source, Source::new(sql, None).into());
+                let outcome = self.set_system(name, value).await;
+                self.source = outer;
+                Ok(outcome.map(|()| None)?)
+            }
+            _ => self.sql_statement(statement, sql, span).await.map(|()| None),
+        }
+    }
+
+    fn assign_row(
+        &mut self,
+        fetched: &Fetched,
+        names: &[ast::Ident],
+        targets: &[usize],
+    ) -> Result<()> {
+        if fetched.columns.len() != targets.len() {
+            return Err(Error::invalid_query(format!(
+                "EXECUTE IMMEDIATE returned {} columns, but INTO names {} variables",
+                fetched.columns.len(),
+                targets.len()
+            )));
+        }
+        let mut rows = fetched.rows();
+        let row = rows.next().unwrap_or_else(|| vec![Value::Null; targets.len()]);
+        if rows.next().is_some() {
+            return Err(Error::invalid_query(
+                "EXECUTE IMMEDIATE with INTO returned more than one row",
+            ));
+        }
+        let values = row.into_iter().enumerate().map(|(at, value)| {
+            let (from, to) = (&fetched.columns[at].ty, self.type_of(targets[at]));
+            let value = self.analyze(|it| it.assigned_value(value, from, &to, names[at].span))?;
+            Ok((targets[at], value))
+        });
+        let values = values.collect::<Result<_>>()?;
+        self.assign(values)
+    }
+}

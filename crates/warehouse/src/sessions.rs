@@ -1,0 +1,153 @@
+//! Sessions: the state that a user's jobs share. They live in memory, so a restart ends them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use collet_types::{Error, Result};
+use parking_lot::Mutex;
+use tokio::sync::OwnedMutexGuard;
+
+use crate::query::{State, new_temporary_dataset};
+use crate::warehouse::{Shared, now_ms};
+use crate::{Job, Principal};
+
+const DAY_MS: i64 = 24 * 60 * 60 * 1000;
+/// Both as in BigQuery.
+const MAX_IDLE_MS: i64 = DAY_MS;
+const MAX_AGE_MS: i64 = 7 * DAY_MS;
+
+/// Ended sessions are remembered for as long as there is room.
+const MAX_SESSIONS: usize = 10_000;
+
+const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub(crate) struct Sessions(Mutex<HashMap<String, Session>>);
+
+#[derive(Clone)]
+pub(crate) struct Session {
+    pub id: String,
+    pub user: String,
+    pub project: String,
+    pub location: String,
+    pub created_ms: i64,
+    pub used_ms: i64,
+    pub ended_ms: Option<i64>,
+    /// Locked by the job that runs in it.
+    state: Arc<tokio::sync::Mutex<State>>,
+}
+
+impl Session {
+    pub fn expires_ms(&self) -> i64 {
+        self.ended_ms.unwrap_or((self.used_ms + MAX_IDLE_MS).min(self.created_ms + MAX_AGE_MS))
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.ended_ms.is_none() && now_ms() < self.expires_ms()
+    }
+}
+
+/// Another user's session is as unknown as one that never was.
+fn active<'a>(
+    sessions: &'a mut HashMap<String, Session>,
+    principal: &Principal,
+    id: &str,
+) -> Result<&'a mut Session> {
+    match sessions.get_mut(id).filter(|session| session.user == principal.user) {
+        Some(session) if session.is_active() => Ok(session),
+        Some(_) => {
+            Err(Error::invalid(format!("Session {id} has expired and is no longer available.")))
+        }
+        None => Err(Error::invalid("Invalid input session id.")),
+    }
+}
+
+impl Sessions {
+    pub fn create(&self, id: &str, principal: &Principal, job: &Job) -> Result<()> {
+        let mut sessions = self.0.lock();
+        if sessions.len() >= MAX_SESSIONS {
+            sessions.retain(|_, session| session.ended_ms.is_none());
+        }
+        if sessions.len() >= MAX_SESSIONS {
+            return Err(Error::resources_exceeded(format!(
+                "At most {MAX_SESSIONS} sessions can be active. End some with BQ.ABORT_SESSION."
+            )));
+        }
+        let mut state = State::new(principal, &job.name.project);
+        state.options.temporary_dataset = Some(new_temporary_dataset(principal, &job.name.project));
+        state.options.system.session_id = Some(id.into());
+        let session = Session {
+            id: id.into(),
+            user: principal.user.clone(),
+            project: job.name.project.clone(),
+            location: job.location.clone(),
+            created_ms: now_ms(),
+            used_ms: now_ms(),
+            ended_ms: None,
+            state: Arc::new(state.into()),
+        };
+        sessions.insert(id.into(), session);
+        Ok(())
+    }
+
+    /// Where the session's jobs run.
+    pub fn location(&self, principal: &Principal, id: &str) -> Result<String> {
+        Ok(active(&mut self.0.lock(), principal, id)?.location.clone())
+    }
+
+    pub fn enter(&self, principal: &Principal, id: &str) -> Result<OwnedMutexGuard<State>> {
+        let mut sessions = self.0.lock();
+        let session = active(&mut sessions, principal, id)?;
+        session.used_ms = now_ms();
+        let busy = |_| Error::invalid("Concurrent jobs in the same session are not allowed");
+        session.state.clone().try_lock_owned().map_err(busy)
+    }
+
+    /// The principal's own, oldest first.
+    pub fn list(&self, principal: &Principal, project: &str) -> Vec<Session> {
+        let is_listed = |it: &&Session| it.user == principal.user && it.project == project;
+        let mut sessions: Vec<_> = self.0.lock().values().filter(is_listed).cloned().collect();
+        sessions.sort_by_key(|session| session.created_ms);
+        sessions
+    }
+}
+
+impl Shared {
+    pub(crate) fn abort_session(self: &Arc<Self>, principal: &Principal, id: &str) -> Result<()> {
+        self.end_session(active(&mut self.sessions.0.lock(), principal, id)?);
+        Ok(())
+    }
+
+    /// Its transaction and its tables go once the job that may be running in it has ended.
+    fn end_session(self: &Arc<Self>, session: &mut Session) {
+        session.ended_ms = Some(now_ms().min(session.expires_ms()));
+        let empty = State::new(&Principal { user: session.user.clone() }, &session.project);
+        let state = std::mem::replace(&mut session.state, Arc::new(empty.into()));
+        let shared = self.clone();
+        self.spawner.detach(self.tasks.track_future(async move {
+            let dataset = state.lock().await.options.temporary_dataset.take();
+            if let Some(dataset) = dataset {
+                shared.drop_temporary_dataset(dataset).await;
+            }
+        }));
+    }
+
+    /// Starts the task that drops what the last process left, and then ends idle sessions.
+    pub(crate) fn tend_sessions(self: &Arc<Self>) {
+        let (shared, left_over) = (self.clone(), self.temporary_datasets());
+        self.spawner.detach(self.tasks.track_future(async move {
+            for dataset in left_over {
+                shared.drop_temporary_dataset(dataset).await;
+            }
+            let pause = || shared.closing.run_until_cancelled(tokio::time::sleep(SWEEP_INTERVAL));
+            while pause().await.is_some() {
+                for session in shared.sessions.0.lock().values_mut() {
+                    if session.ended_ms.is_none() && !session.is_active() {
+                        shared.end_session(session);
+                    }
+                }
+            }
+        }));
+    }
+}
