@@ -141,8 +141,12 @@ def test_a_view_is_checked_and_can_be_redefined(server):
 @pytest.mark.parametrize(
     ("properties", "message"),
     [
-        ({"timePartitioning": {"type": "DAY"}}, "Not implemented in Collet.*timePartitioning"),
-        ({"expirationTime": "99999999999999"}, "Not implemented in Collet.*expirationTime"),
+        ({"timePartitioning": {"type": "WEEK"}}, "WEEK is not a valid value"),
+        ({"timePartitioning": {"field": "nope"}}, "Invalid field: nope"),
+        ({"requirePartitionFilter": True}, "table that is partitioned"),
+        ({"expirationTime": "-1"}, "-1 is not a valid value"),
+        ({"expirationTime": "1"}, "has already passed"),
+        ({"encryptionConfiguration": {"kmsKeyName": "k"}}, "Not implemented in Collet"),
         ({"view": {"query": "SELECT 1", "useLegacySql": True}}, "legacy SQL"),
         ({"schema": {"fields": [{"name": "a", "type": "TEXT"}]}}, "TEXT is not a valid value"),
         ({"schema": {"fields": [{"name": "a", "type": "DATE"}] * 2}}, "already exists in schema"),

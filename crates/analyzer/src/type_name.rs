@@ -92,8 +92,7 @@ impl Analyzer<'_> {
         }
         self.apply_column_options(&mut field, &definition.options, span)?;
         if let Some(value) = &definition.default {
-            self.check_default(&field, &value.expr)?;
-            field.default = Some(value.sql.clone());
+            self.set_default(&mut field, value)?;
         }
         Ok(field)
     }

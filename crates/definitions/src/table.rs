@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::columns::check_columns;
 use crate::{
-    About, ColumnDefaults, ForeignKey, MaterializedView, Partitioning, check_labels,
-    field_position, is_same_column,
+    About, ColumnDefaults, ForeignKey, MAX_PARTITIONS, MaterializedView, Partitioning,
+    check_labels, field_position, is_same_column,
 };
 
 const MAX_CLUSTERING_FIELDS: usize = 4;
@@ -137,6 +137,11 @@ impl TableDefinition {
         }
         check_columns(&schema.fields, "")?;
         check_labels(&properties.about.labels)?;
+        let has_layout = properties.partitioning.is_some() || !properties.clustering.is_empty();
+        let has_keys = !(properties.primary_key.is_empty() && properties.foreign_keys.is_empty());
+        if self.view().is_some() && (has_layout || has_keys) {
+            return Err(Error::invalid("A view cannot have partitioning, clustering or keys"));
+        }
         properties.check_partitioning(schema)?;
         properties.check_keys(schema)?;
         check_clustering(&properties.clustering, schema)
@@ -186,6 +191,14 @@ impl TableProperties {
             ));
         }
         match &self.partitioning {
+            Some(Partitioning::Range { start, end, interval: interval @ 1.., .. })
+                if i128::from(*end) - i128::from(*start)
+                    > i128::from(*interval) * i128::from(MAX_PARTITIONS) =>
+            {
+                Err(Error::invalid(format!(
+                    "Range partitioning can have at most {MAX_PARTITIONS} ranges"
+                )))
+            }
             Some(partitioning) => partitioning.validate(schema),
             None if self.require_partition_filter => Err(Error::invalid(
                 "A partition filter can only be required of a table that is partitioned",
@@ -227,7 +240,7 @@ pub fn check_clustering(columns: &[String], schema: &TableSchema) -> Result<()> 
                 format!("Field {name} is specified more than once for clustering.")
             }
             Some(ty) if ty.has_collation() => {
-                format!("Field {name} has a collation, which is not supported for clustering.")
+                format!("CLUSTER BY STRING column {name} with collation und:ci is not supported")
             }
             Some(ty) if !can_cluster(&ty) => {
                 format!("Field {name} has type {ty}, which is not supported for clustering.")

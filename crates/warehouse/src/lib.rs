@@ -11,6 +11,7 @@ mod defaults;
 mod destination;
 mod jobs;
 mod load;
+mod location;
 mod lookup;
 mod metadata;
 mod query;

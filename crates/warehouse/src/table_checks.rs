@@ -2,8 +2,8 @@
 
 use collet_analyzer::Environment;
 use collet_catalog::Transaction;
-use collet_definitions::TableDefinition;
-use collet_types::{Error, Result, TableName};
+use collet_definitions::{TableDefinition, TableKind};
+use collet_types::{Error, Field, FieldKind, Result, TableName};
 
 use crate::Principal;
 use crate::access::{Action, Resource, authorize};
@@ -35,6 +35,9 @@ pub(crate) fn check_definition(
     definition: &TableDefinition,
     old: Option<&TableDefinition>,
 ) -> Result<()> {
+    if let Some(old) = old {
+        require_fixed_columns(name, definition, old)?;
+    }
     let options = options(relations.principal, &name.project);
     let old_schema = old.map(|old| &*old.schema).filter(|schema| !schema.fields.is_empty());
     for field in &definition.schema.fields {
@@ -45,4 +48,27 @@ pub(crate) fn check_definition(
         }
     }
     check_references(relations.transaction, relations.principal, name, definition, old)
+}
+
+/// The columns of a snapshot or a materialized view may only be described anew.
+fn require_fixed_columns(
+    name: &TableName,
+    new: &TableDefinition,
+    old: &TableDefinition,
+) -> Result<()> {
+    fn are_alike(a: &[Field], b: &[Field]) -> bool {
+        let is_alike = |(a, b): (&Field, &Field)| {
+            (&a.name, a.mode, a.parameters) == (&b.name, b.mode, b.parameters)
+                && match (&a.kind, &b.kind) {
+                    (FieldKind::Record(a), FieldKind::Record(b)) => are_alike(a, b),
+                    (a, b) => a == b,
+                }
+        };
+        a.len() == b.len() && a.iter().zip(b).all(is_alike)
+    }
+    let is_fixed = matches!(old.kind, TableKind::Snapshot(_) | TableKind::MaterializedView(_));
+    if is_fixed && !are_alike(&old.schema.fields, &new.schema.fields) {
+        return Err(old.kind.refusal(name));
+    }
+    Ok(())
 }

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use collet_catalog::{IfExists, Transaction};
 use collet_definitions::{DEFAULT_LOCATION, TableDefinition, View};
 use collet_storage::TableSnapshot;
-use collet_types::{DatasetName, Result, TableName, TableSchema};
+use collet_types::{DatasetName, Error, Result, TableName, TableSchema};
 
 use crate::access::{Action, Resource, authorize};
 use crate::datasets::in_dataset;
 use crate::decorator;
 use crate::lookup::{Found, Relations, column_list};
 use crate::table_checks::check_definition;
-use crate::warehouse::Shared;
+use crate::warehouse::{Shared, now_ms};
 use crate::{Principal, Warehouse};
 
 #[derive(Clone, Debug)]
@@ -46,6 +46,11 @@ fn resolve_view(
         definition.schema = Arc::new(schema);
     }
     Ok(definition)
+}
+
+/// To give a table a time of expiry that has passed is to delete it.
+pub(crate) fn has_expired(definition: &TableDefinition) -> bool {
+    definition.properties.expires_ms.is_some_and(|at| at <= now_ms())
 }
 
 fn count_partitions(rows: &TableSnapshot) -> Option<usize> {
@@ -113,6 +118,11 @@ impl Warehouse {
             })?;
             check_definition(&relations, &target, &definition, None)?;
             let definition = in_dataset(definition, transaction, &target)?;
+            if has_expired(&definition) {
+                return Err(Error::invalid(
+                    "The expiration time of a new table has already passed",
+                ));
+            }
             transaction.create_table(&target, definition, IfExists::Fail).map(drop)
         });
         create.await?;
@@ -159,10 +169,17 @@ impl Warehouse {
                 relations.view_schema(&target, sql, columns).or_else(|error| as_it_was.ok_or(error))
             })?;
             check_definition(&relations, &target, &definition, Some(&current.definition))?;
-            transaction.update_table(&target, definition).map(drop)
+            if has_expired(&definition) {
+                definition.validate()?;
+                transaction.drop_table(&target)?;
+                return Ok(Some(Table { definition: Arc::new(definition), ..current }));
+            }
+            transaction.update_table(&target, definition).map(|_| None)
         });
-        update.await?;
-        self.table(principal, name).await
+        match update.await? {
+            Some(deleted) => Ok(deleted),
+            None => self.table(principal, name).await,
+        }
     }
 
     pub async fn delete_table(&self, principal: &Principal, name: &TableName) -> Result<()> {

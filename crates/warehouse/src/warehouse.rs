@@ -119,16 +119,16 @@ impl Warehouse {
 impl Shared {
     /// Commits what `change` does to definitions. It runs on the query runtime, as it may analyze
     /// SQL, and goes on even if the caller leaves.
-    pub(crate) async fn redefine(
+    pub(crate) async fn redefine<T: Send + 'static>(
         self: &Arc<Self>,
-        change: impl FnOnce(&Shared, &mut Transaction) -> Result<()> + Send + 'static,
-    ) -> Result<()> {
+        change: impl FnOnce(&Shared, &mut Transaction) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let shared = self.clone();
         let commit = async move {
             let _queued = shared.definitions.lock().await;
             let mut transaction = shared.storage.begin();
-            change(&shared, &mut transaction)?;
-            shared.storage.commit(transaction).await
+            let outcome = change(&shared, &mut transaction)?;
+            shared.storage.commit(transaction).await.map(|()| outcome)
         };
         self.spawner.run(commit).await
     }

@@ -129,10 +129,7 @@ impl Analyzer<'_> {
             }
             ColumnAction::DropNotNull => fields[position].mode = Mode::Nullable,
             ColumnAction::SetType(column) => self.set_type(&mut fields[position], column, span)?,
-            ColumnAction::SetDefault(value) => {
-                self.check_default(&fields[position], &value.expr)?;
-                fields[position].default = Some(value.sql.clone());
-            }
+            ColumnAction::SetDefault(value) => self.set_default(&mut fields[position], value)?,
             ColumnAction::DropDefault => {
                 if fields[position].default.take().is_none() {
                     bail!(span, "Column {name} does not have a default value");

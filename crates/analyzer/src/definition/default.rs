@@ -1,9 +1,8 @@
 //! What may be the default value of a column.
 
 use collet_definitions::field_position;
-use collet_plan::{Expr, ExprKind as Planned};
 use collet_syntax::ast::{self, ExprKind};
-use collet_types::{Error, Field, Mode, Result, TableSchema, Value};
+use collet_types::{Error, Field, FieldKind, Mode, Result, TableSchema, Value};
 
 use super::layout::{bare_name, plain_call};
 use crate::analyzer::Analyzer;
@@ -33,7 +32,15 @@ impl Environment<'_> {
 }
 
 impl Analyzer<'_> {
-    pub fn check_default(&mut self, field: &Field, value: &ast::Expr) -> Result<()> {
+    /// A default of NULL is the same as none.
+    pub fn set_default(&mut self, field: &mut Field, value: &ast::DefaultValue) -> Result<()> {
+        self.check_default(field, &value.expr)?;
+        let is_null = value.expr.kind == ExprKind::Literal(ast::Literal::Null);
+        field.default = (!is_null).then(|| value.sql.clone());
+        Ok(())
+    }
+
+    fn check_default(&mut self, field: &Field, value: &ast::Expr) -> Result<()> {
         if let Some(part) = forbidden_part(value) {
             bail!(
                 part.span,
@@ -52,11 +59,15 @@ impl Analyzer<'_> {
                 field.name
             );
         }
-        let coerced = self.coerce(operand, &ty)?;
-        if field.mode == Mode::Repeated && has_null(&coerced) {
-            bail!(value.span, "The default value of an array cannot be NULL or hold NULL");
+        let sample = self.evaluate(&self.coerce(operand, &ty)?, value.span, "A column default")?;
+        let is_null_array = field.mode == Mode::Repeated && sample.is_null();
+        match violation(field, &sample).or(is_null_array.then(|| "an array cannot be NULL".into()))
+        {
+            Some(fault) => {
+                bail!(value.span, "Invalid default value for column {}: {fault}", field.name)
+            }
+            None => Ok(()),
         }
-        Ok(())
     }
 }
 
@@ -92,12 +103,30 @@ fn forbidden_part(value: &ast::Expr) -> Option<&ast::Expr> {
     parts.into_iter().find_map(forbidden_part)
 }
 
-fn has_null(array: &Expr) -> bool {
-    match &array.kind {
-        Planned::Literal(Value::Array(elements)) => elements.iter().any(Value::is_null),
-        Planned::MakeArray(elements) => {
-            elements.iter().any(|element| element.as_literal().is_some_and(Value::is_null))
+/// Why `field` cannot hold `value`.
+fn violation(field: &Field, value: &Value) -> Option<String> {
+    match (field.mode, value) {
+        (Mode::Repeated, Value::Array(elements)) if elements.iter().any(Value::is_null) => {
+            Some("an array cannot have a NULL element".into())
         }
-        _ => array.as_literal().is_some_and(Value::is_null),
+        (Mode::Repeated, Value::Array(elements)) => {
+            elements.iter().find_map(|element| element_violation(field, element))
+        }
+        (Mode::Required, Value::Null) => Some(format!("{} cannot be NULL", field.name)),
+        _ => element_violation(field, value),
+    }
+}
+
+fn element_violation(field: &Field, value: &Value) -> Option<String> {
+    match (&field.kind, value) {
+        (FieldKind::Record(fields), Value::Struct(values)) => {
+            fields.iter().zip(values).find_map(|(field, value)| violation(field, value))
+        }
+        (FieldKind::Scalar(ty), _) => {
+            let rounding = field.rounding.unwrap_or_default();
+            let fitted = field.parameters?.enforce(ty, &value.to_array(ty), rounding);
+            fitted.err().map(|error| error.message)
+        }
+        (FieldKind::Record(_), _) => None,
     }
 }

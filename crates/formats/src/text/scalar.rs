@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 
+use arrow::datatypes::i256;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use collet_types::{
-    Error, Field, Numeric, Result, TimeZone, Timestamp, Type, TypeParameters, Value,
+    BigNumeric, Error, Field, Numeric, Result, Rounding, TimeZone, Timestamp, Type, TypeParameters,
+    Value, decimal_places,
 };
 
 use super::batches::RowResult;
@@ -19,6 +21,7 @@ pub struct ScalarReader {
     pub ty: Type,
     pub spelling: Spelling,
     limits: Option<TypeParameters>,
+    rounding: Rounding,
 }
 
 impl ScalarReader {
@@ -27,15 +30,18 @@ impl ScalarReader {
         if ty == Type::Geography {
             return Err(Error::not_implemented(format!("loading the GEOGRAPHY column {path}")));
         }
-        Ok(Self { path, ty, spelling: spelling.clone(), limits: field.parameters })
+        let (limits, rounding) = (field.parameters, field.rounding.unwrap_or_default());
+        Ok(Self { path, ty, spelling: spelling.clone(), limits, rounding })
     }
 
     pub fn read(&self, text: &str) -> RowResult<Value> {
         let value = parse(text, &self.ty, &self.spelling).ok_or_else(|| self.refusal(text))?;
+        let value =
+            if self.rounding == Rounding::HalfEven { tie_to_even(value, text) } else { value };
         // Storage checks limits too, but by then the line is unknown.
         if let Some(Err(why)) = self
             .limits
-            .map(|limits| limits.enforce(&self.ty, &value.to_array(&self.ty), Default::default()))
+            .map(|limits| limits.enforce(&self.ty, &value.to_array(&self.ty), self.rounding))
         {
             return Err(format!("{} does not fit field {}: {why}.", excerpt(text), self.path));
         }
@@ -78,6 +84,24 @@ pub fn parse(raw: &str, ty: &Type, spelling: &Spelling) -> Option<Value> {
         Type::Timestamp => timestamp(text, zone).map(Value::Timestamp),
         Type::Range(bound) if **bound == Type::Timestamp => as_cast(&with_offset_joined(text)),
         _ => as_cast(text),
+    }
+}
+
+/// Parsing rounds half away from zero, so an odd result of a tie is one unit too far out.
+fn tie_to_even(value: Value, text: &str) -> Value {
+    let digits = text.trim().split(['e', 'E']).next().unwrap_or_default();
+    let is_tie = |scale: u32| {
+        digits.trim_end_matches(['0', '.']).ends_with('5')
+            && decimal_places(text) == u64::from(scale) + 1
+    };
+    match value {
+        Value::Numeric(Numeric(units)) if is_tie(Numeric::SCALE) => {
+            Value::Numeric(Numeric(units - units % 2))
+        }
+        Value::BigNumeric(BigNumeric(units)) if is_tie(BigNumeric::SCALE) => {
+            Value::BigNumeric(BigNumeric(units - units % i256::from_i128(2)))
+        }
+        other => other,
     }
 }
 

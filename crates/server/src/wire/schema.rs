@@ -78,7 +78,8 @@ impl SchemaField {
             mode: choose("mode", self.mode.as_deref(), &MODES)?.unwrap_or_default(),
             parameters: self.parameters()?,
             description: self.description.clone(),
-            default: self.default_value_expression.clone().filter(|sql| !sql.trim().is_empty()),
+            default: (self.default_value_expression.clone())
+                .filter(|sql| !(sql.trim().is_empty() || sql.trim().eq_ignore_ascii_case("NULL"))),
             rounding: read_rounding(self.rounding_mode.as_deref())?,
             kind: self.kind()?,
             ..Field::new(&self.name, &Type::Bool)

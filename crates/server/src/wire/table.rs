@@ -84,9 +84,6 @@ pub fn parse(message: &Value, project: &str) -> Result<(Reference, TableDefiniti
     };
     read_layout(message, &mut properties)?;
     read_keys(message, project, &mut properties)?;
-    if matches!(kind, TableKind::View(_)) && properties.layout_spec() != "none" {
-        return Err(Error::invalid("A view cannot be partitioned or clustered"));
-    }
     let definition = TableDefinition::new(kind, schema.to_schema()?);
     Ok((table_reference, TableDefinition { properties, ..definition }))
 }

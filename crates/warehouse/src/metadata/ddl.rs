@@ -2,11 +2,12 @@
 
 use collet_catalog::{Dataset, Routine, Table};
 use collet_definitions::{
-    Argument, ArgumentMode, Language, PartitionUnit, Partitioning, RoutineKind, Shape,
-    TableDefinition, TableKind,
+    Argument, ArgumentMode, ColumnDefaults, Language, PartitionUnit, Partitioning, RoutineKind,
+    Shape, TableDefinition, TableKind, is_decimal,
 };
 use collet_types::{
-    Collation, Field, FieldKind, Mode, StructField, TableName, Type, Value, string_literal,
+    Collation, Field, FieldKind, Mode, Rounding, StructField, TableName, Type, Value,
+    string_literal,
 };
 
 use super::grid::time;
@@ -49,7 +50,7 @@ pub(super) fn data_type(field: &Field) -> String {
     field_type(field, |inner| format!("{} {}", identifier(&inner.name), data_type(inner)), "")
 }
 
-fn field_type(field: &Field, inner: fn(&Field) -> String, suffix: &str) -> String {
+fn field_type(field: &Field, inner: impl Fn(&Field) -> String, suffix: &str) -> String {
     let element = match (&field.kind, field.parameters) {
         (FieldKind::Record(fields), _) => {
             format!("STRUCT<{}>", joined(fields.iter().map(inner), ", "))
@@ -69,14 +70,19 @@ pub(super) fn collation(field: &Field) -> Option<&'static str> {
     }
 }
 
-fn column(field: &Field) -> String {
-    let collate = collation(field).map(|name| format!(" COLLATE '{name}'")).unwrap_or_default();
+/// A column that is older than its table's `defaults` says that it does not have them.
+fn column(field: &Field, defaults: ColumnDefaults) -> String {
+    let is_exempt =
+        field.kind == FieldKind::Scalar(Type::STRING) && defaults.collation != Collation::Binary;
+    let collate = collation(field).or(is_exempt.then_some(""));
+    let collate = collate.map(|name| format!(" COLLATE '{name}'")).unwrap_or_default();
+    let implied = defaults.rounding.filter(|_| is_decimal(field)).map(|_| Rounding::default());
     let parts = [
         Some(identifier(&field.name)),
-        Some(field_type(field, column, &collate)),
+        Some(field_type(field, |inner| column(inner, defaults), &collate)),
         field.default.as_ref().map(|sql| format!("DEFAULT {sql}")),
         (field.mode == Mode::Required).then(|| "NOT NULL".into()),
-        column_options(field),
+        column_options(&Field { rounding: field.rounding.or(implied), ..field.clone() }),
     ];
     joined(parts.into_iter().flatten(), " ")
 }
@@ -115,7 +121,8 @@ fn column_list(TableDefinition { schema, properties, .. }: &TableDefinition) -> 
             identifiers(key.columns.iter().map(|(_, other)| other)),
         )
     });
-    lines_in_parens(schema.fields.iter().map(column).chain(primary).chain(foreign))
+    let columns = schema.fields.iter().map(|field| column(field, properties.column_defaults()));
+    lines_in_parens(columns.chain(primary).chain(foreign))
 }
 
 fn lines_in_parens(lines: impl Iterator<Item = String>) -> String {

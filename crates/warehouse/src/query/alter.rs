@@ -9,6 +9,7 @@ use super::{Execution, options};
 use crate::access::{Action, Resource, authorize};
 use crate::datasets::alter_dataset;
 use crate::table_checks::check_references;
+use crate::tables::has_expired;
 use crate::{DdlOperation, DdlTarget, StatementType};
 
 impl Execution<'_> {
@@ -64,8 +65,8 @@ impl Execution<'_> {
             self.report(DdlOperation::Skip, DdlTarget::Table(name));
             return Ok(());
         }
-        self.require_dataset(&name.dataset_name())?;
-        let old = self.run.transaction.table(&name)?.definition.clone();
+        self.run.require_location(&name.dataset_name())?;
+        let old = self.run.transaction.table_in(&name, &self.run.job.location)?.definition.clone();
         require_alterable(&name, &old.kind, alter)?;
         let (mut new, mut new_name) = (TableDefinition::clone(&old), None);
         for (action, span) in &alter.actions {
@@ -90,7 +91,11 @@ impl Execution<'_> {
         }
         let transaction = &mut self.run.transaction;
         check_references(transaction, &self.run.principal, &name, &new, Some(&old))?;
-        if new != *old {
+        if has_expired(&new) {
+            new.validate()?;
+            transaction.drop_table(&name)?;
+            new_name = None;
+        } else if new != *old {
             transaction.alter_table(&name, new)?;
         }
         if let Some(new_name) = new_name {

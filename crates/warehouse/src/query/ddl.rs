@@ -14,6 +14,7 @@ use crate::datasets::with_default_expiry;
 use crate::destination::Appender;
 use crate::lookup::in_location;
 use crate::table_checks::check_references;
+use crate::tables::has_expired;
 use crate::{DdlOperation, DdlTarget, StatementType};
 
 impl Execution<'_> {
@@ -79,7 +80,7 @@ impl Execution<'_> {
         self.create(name, mode, definition).map(drop)
     }
 
-    /// `None` if the name is taken and the statement allows that.
+    /// `None` if the name is taken and the statement allows that, or if the table expires at once.
     pub(super) fn create(
         &mut self,
         name: TableName,
@@ -106,6 +107,14 @@ impl Execution<'_> {
         if operation == DdlOperation::Skip {
             return Ok(None);
         }
+        let is_blocked =
+            operation == DdlOperation::Create && self.run.transaction.find_table(&name).is_some();
+        if has_expired(&definition) && !is_blocked {
+            if operation == DdlOperation::Replace {
+                self.run.transaction.drop_table(&name)?;
+            }
+            return Ok(None);
+        }
         let if_exists =
             if mode == CreateMode::OrReplace { IfExists::Replace } else { IfExists::Fail };
         self.run.transaction.create_table(&name, definition, if_exists).map(Some)
@@ -118,7 +127,14 @@ impl Execution<'_> {
         authorize(&self.run.principal, Action::Write, Resource::Dataset(&name))?;
         let mut properties = DatasetProperties { default_collation, ..Default::default() };
         options::apply_to_dataset(&mut properties, options)?;
-        properties.location.get_or_insert_with(|| self.run.job.location.clone());
+        if self.run.is_outside(properties.location.as_deref()) {
+            return Err(Error::invalid(format!(
+                "The location option {} does not match the job's location {}",
+                properties.location(),
+                self.run.job.location
+            )));
+        }
+        properties.location = properties.location.or(self.run.stated_location().map(Into::into));
         self.run.take_turn_to_define().await;
         let transaction = &mut self.run.transaction;
         let operation = match (transaction.find_dataset(&name), mode) {
@@ -193,6 +209,7 @@ impl Execution<'_> {
     }
 
     pub(super) fn require_dataset(&self, name: &DatasetName) -> Result<()> {
+        self.run.require_location(name)?;
         let found = self.run.transaction.dataset(name);
         found.map(drop).map_err(|error| in_location(error, &self.run.job.location))
     }

@@ -105,6 +105,7 @@ impl Execution<'_> {
         let resolved =
             resolve(&Environment { catalog: &relations, options: self.options, sql: self.sql })?;
         let mut referenced = relations.referenced.into_inner();
+        referenced.iter().try_for_each(|table| run.require_location(&table.dataset_name()))?;
         referenced.extend(self.statistics.referenced_tables.drain(..));
         self.statistics.referenced_tables.extend(referenced);
         Ok(resolved)

@@ -1,6 +1,7 @@
 //! Tests of the warehouse's public API.
 
 mod array_joins;
+mod definitions;
 mod doc_examples;
 mod function_table;
 mod jobs;
