@@ -6,7 +6,7 @@ use collet_plan::IdGenerator;
 use collet_syntax::{MAX_LENGTH, Span};
 use collet_types::{Error, Result, TableName};
 
-use crate::query::{Block, Cte};
+use crate::query::{Block, Cte, TimeTravel};
 use crate::routine::Routines;
 use crate::scope::Mention;
 use crate::{Catalog, Options, Relation};
@@ -19,6 +19,7 @@ pub struct Analyzer<'a> {
     pub ids: IdGenerator,
     /// What the catalog has answered, so that every mention of a table reads one version.
     pub relations: BTreeMap<TableName, Relation>,
+    pub time_travel: TimeTravel,
     /// The views whose bodies enclose the text at hand, outermost first.
     pub views: Vec<TableName>,
     pub expanded_views: usize,
@@ -39,6 +40,7 @@ impl<'a> Analyzer<'a> {
             options,
             ids: IdGenerator::default(),
             relations: BTreeMap::new(),
+            time_travel: TimeTravel::default(),
             views: Vec::new(),
             expanded_views: 0,
             ctes: Vec::new(),

@@ -7,13 +7,24 @@ use collet_definitions::{DatasetProperties, TableDefinition};
 use collet_functions::Context;
 use collet_plan::Table;
 use collet_syntax::{Span, ast};
-use collet_types::{DatasetName, Result, TableName, Type, Value};
+use collet_types::{DatasetName, Error, Result, TableName, Timestamp, Type, Value};
+
+use crate::{ChangeRequest, ChangedRows};
 
 use crate::{SystemVariables, Variable};
 
 pub trait Catalog {
     /// Fails with BigQuery's `Not found` error if the table or its dataset is missing.
     fn relation(&self, name: &TableName) -> Result<Relation>;
+
+    fn past_relation(&self, name: &TableName, _at: Timestamp) -> Result<Relation> {
+        Err(Error::invalid(format!("Table {name} has no history")))
+    }
+
+    /// At least one kind of change.
+    fn changes(&self, name: &TableName, _request: ChangeRequest) -> Result<Vec<ChangedRows>> {
+        Err(Error::invalid(format!("Table {name} has no history")))
+    }
 
     fn dataset(&self, _name: &DatasetName) -> Option<DatasetProperties> {
         None

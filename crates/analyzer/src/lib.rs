@@ -30,6 +30,7 @@ pub use catalog::{BaseTable, Catalog, Options, Parameter, Relation, TemporaryFun
 pub use environment::Environment;
 pub use error::from_syntax;
 pub use metadata::{INFORMATION_SCHEMA, REGION_PREFIX};
+pub use query::{ChangeRequest, ChangedRows};
 pub use result::result_schema;
 pub use special_forms::special_forms;
 pub use system_variable::{CaughtError, ScriptProgress, SystemVariables};

@@ -21,6 +21,10 @@ pub(crate) fn concurrent_update(kind: &str, name: impl Display) -> Error {
     ))
 }
 
+pub(crate) fn mismatched_schema(table: &TableName, cause: &str) -> Error {
+    Error::invalid(format!("Provided Schema does not match Table {table}. {cause}"))
+}
+
 pub(crate) fn check_dataset_name(name: &DatasetName) -> Result<()> {
     if is_made_of(&name.dataset, |c| c.is_ascii_alphanumeric() || c == '_') {
         return Ok(());

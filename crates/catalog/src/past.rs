@@ -117,6 +117,9 @@ impl Transaction {
     /// When rows were last added to or deleted from each partition of a partitioned table. Waits
     /// for the disk.
     pub fn partition_changes(&self, table: &Table) -> Result<BTreeMap<Partition, CommitId>> {
+        if table.definition.properties.partitioning.is_none() {
+            return Ok(BTreeMap::new());
+        }
         log::partition_changes(&mut **self.draft.catalog.database.lock(), table.id)
     }
 }

@@ -8,7 +8,7 @@ use collet_types::{Field, FieldId, FieldKind, Result, TableName, TableSchema};
 
 use crate::draft::Draft;
 use crate::edit::Edit;
-use crate::errors::concurrent_update;
+use crate::errors::{concurrent_update, mismatched_schema};
 use crate::evolution::{has_same_type, incompatibility, namesake};
 use crate::{
     NewSegment, NewSegments, RowIds, Segment, Sketches, Statistics, Table, TableSegment,
@@ -79,7 +79,7 @@ impl Renumbering {
 
 impl Transaction {
     /// Appends the live rows of `segments`, which were read with `schema`, matching fields by name.
-    /// The caller has checked that the rows fit the table and belong in their partitions.
+    /// The caller has checked that the rows belong in their partitions.
     pub fn share(
         &mut self,
         name: &TableName,
@@ -89,6 +89,11 @@ impl Transaction {
     ) -> Result<()> {
         let definition = self.table(name)?.definition.clone();
         let renumbering = Renumbering::new(schema, &definition.schema);
+        let mut fields = schema.fields.clone();
+        renumbering.renumber(&mut fields);
+        if let Some(cause) = incompatibility(&fields, &definition.schema.fields, "") {
+            return Err(mismatched_schema(name, &cause));
+        }
         let segment = |placed: &TableSegment| NewSegment {
             segment: renumbering.apply(&placed.segment),
             partition: placed.partition,

@@ -15,7 +15,7 @@ use collet_types::{DatasetName, Error, Field, Result, RoutineName, TableName};
 use crate::change::{Change, Definition};
 use crate::draft::Draft;
 use crate::edit::{Edit, SeenRows};
-use crate::errors::{check_dataset_name, check_routine_name, check_table_name};
+use crate::errors::{check_dataset_name, check_routine_name, check_table_name, mismatched_schema};
 use crate::evolution::{assign_ids, assign_missing_ids, incompatibility};
 use crate::{
     CommitId, Contents, Dataset, IfExists, JobRecord, NewSegments, Pin, Routine, RowIds, Table,
@@ -162,8 +162,7 @@ impl Transaction {
             && !old.is_empty()
             && let Some(cause) = incompatibility(old, new, "")
         {
-            let message = format!("Provided Schema does not match Table {name}. {cause}");
-            return Err(Error::invalid(message));
+            return Err(mismatched_schema(name, &cause));
         }
         self.redefine(&table, to)
     }

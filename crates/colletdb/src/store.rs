@@ -1,6 +1,7 @@
 //! The flags that say which warehouse a command opens.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use bytesize::ByteSize;
 use collet_types::Result;
@@ -20,6 +21,9 @@ pub struct Store {
     /// Memory for the cache, queries and results, such as 4GB [default: about 60% of the machine's]
     #[arg(long, value_name = "SIZE")]
     memory_limit: Option<ByteSize>,
+    /// Keep changed and deleted data no longer than this, whatever datasets ask for. 0 keeps none
+    #[arg(long, value_name = "HOURS")]
+    max_time_travel_hours: Option<u32>,
 }
 
 impl Store {
@@ -27,6 +31,9 @@ impl Store {
         Warehouse::open(Options {
             data_dir: (!self.in_memory).then_some(self.data_dir),
             memory_limit: self.memory_limit.map(|size| size.0.try_into().unwrap_or(usize::MAX)),
+            max_time_travel: self
+                .max_time_travel_hours
+                .map(|hours| Duration::from_hours(hours.into())),
             ..Options::default()
         })
     }

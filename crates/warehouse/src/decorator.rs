@@ -38,6 +38,12 @@ fn partitioning<'a>(table: &'a Table, decorated: &TableName) -> Result<&'a Parti
     })
 }
 
+/// The partition of `table` that `id` names.
+pub(crate) fn partition_in(table: &Table, id: &str) -> Result<Partition> {
+    let decorated = table.name.dataset_name().table(format!("{}${id}", table.name.table));
+    partition(partitioning(table, &decorated)?, id)
+}
+
 /// `None` if `name` has no `$`.
 pub(crate) fn find(transaction: &Transaction, name: &TableName) -> Result<Option<Found>> {
     let (undecorated, Some(id)) = split(name) else { return Ok(None) };
@@ -67,6 +73,6 @@ pub(crate) fn delete(transaction: &mut Transaction, name: &TableName, user: &str
     let table = transaction.table(&undecorated)?;
     table.definition.require_table(&undecorated)?;
     table.definition.require_all_rows(&undecorated, user)?;
-    let partition = partition(partitioning(&table, name)?, id)?;
+    let partition = partition_in(&table, id)?;
     transaction.delete_partitions(&undecorated, vec![partition])
 }

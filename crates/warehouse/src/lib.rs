@@ -9,6 +9,7 @@ mod datasets;
 mod decorator;
 mod defaults;
 mod destination;
+mod history;
 mod jobs;
 mod load;
 mod location;
@@ -40,6 +41,7 @@ pub use collet_definitions::Labels;
 pub use collet_engine::Stage;
 pub use decorator::PARTITIONS_SUMMARY;
 pub use destination::{CreateDisposition, Destination, SchemaUpdates, WriteDisposition};
+pub use history::{CopyOperation, CopyRequest, CopyStatistics};
 pub use jobs::{
     Ddl, DdlOperation, DdlTarget, Dml, Job, JobHandle, JobName, JobOptions, LoadStatistics, Parent,
     QueryStatistics, StackFrame, StatementType, Statistics,

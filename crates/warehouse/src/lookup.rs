@@ -4,7 +4,9 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use collet_analyzer::{BaseTable, Catalog, Environment, Options, Relation, from_syntax};
+use collet_analyzer::{
+    BaseTable, Catalog, ChangeRequest, ChangedRows, Environment, Options, Relation, from_syntax,
+};
 use collet_catalog::Transaction;
 use collet_definitions::{DEFAULT_LOCATION, DatasetProperties, View};
 use collet_engine::StoredTable;
@@ -43,6 +45,9 @@ impl Found {
 
 impl Shared {
     pub(crate) fn find(&self, transaction: &Transaction, name: &TableName) -> Result<Found> {
+        if let Some(past) = self.find_past(transaction, name)? {
+            return Ok(past);
+        }
         if let Some(partition) = decorator::find(transaction, name)? {
             return Ok(partition);
         }
@@ -90,6 +95,8 @@ pub(crate) struct Relations<'a> {
     pub shared: &'a Shared,
     pub transaction: &'a Transaction,
     pub principal: &'a Principal,
+    /// Whether the SQL is part of a multi-statement transaction.
+    pub in_transaction: bool,
     /// Only for messages.
     pub location: &'a str,
     /// The tables that have been asked for, also through views.
@@ -102,6 +109,7 @@ impl<'a> Relations<'a> {
             shared,
             transaction,
             principal,
+            in_transaction: false,
             location: DEFAULT_LOCATION,
             referenced: RefCell::default(),
         }
@@ -157,6 +165,14 @@ impl Catalog for Relations<'_> {
         let snapshot = found.snapshot().ok_or_else(|| Error::internal("a table has no rows"))?;
         self.referenced.borrow_mut().insert(name.clone());
         Ok(Relation::Table(base_table(snapshot)))
+    }
+
+    fn past_relation(&self, name: &TableName, at: Timestamp) -> Result<Relation> {
+        self.relation_as_of(name, at)
+    }
+
+    fn changes(&self, name: &TableName, request: ChangeRequest) -> Result<Vec<ChangedRows>> {
+        self.changed_rows(name, request)
     }
 
     fn dataset(&self, name: &DatasetName) -> Option<DatasetProperties> {

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
-use collet_catalog::Transaction;
+use collet_catalog::{HistoryLimits, Transaction};
 use collet_engine::{Engine, EngineOptions};
 use collet_storage::Storage;
 use collet_types::{Error, Result, Timestamp};
@@ -27,13 +28,15 @@ pub struct Options {
     pub data_dir: Option<PathBuf>,
     /// Bytes for the cache, queries and results together. `None` is a share of the machine's.
     pub memory_limit: Option<usize>,
+    /// Caps the time travel window of every dataset.
+    pub max_time_travel: Option<Duration>,
     /// Tests turn it off, to compare answers with those of plans that are barely rewritten.
     pub optimize: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { data_dir: None, memory_limit: None, optimize: true }
+        Self { data_dir: None, memory_limit: None, max_time_travel: None, optimize: true }
     }
 }
 
@@ -75,6 +78,10 @@ impl Warehouse {
             Some(dir) => Storage::open(dir, for_cache)?,
             None => Storage::in_memory(for_cache)?,
         };
+        storage.catalog().limit_history(HistoryLimits {
+            max_window: options.max_time_travel,
+            max_bytes: options.data_dir.is_none().then_some(memory as u64 / 10),
+        });
         let spill_dir = storage.scratch_dir();
         let engine_options = EngineOptions { memory_limit: for_queries, threads, spill_dir };
         let runtime = QueryRuntime::new(threads)?;

@@ -1,6 +1,7 @@
 //! Statements that define datasets, tables and views, with every name and type resolved.
 
 mod alter;
+mod clone;
 mod create;
 mod default;
 mod keys;
@@ -12,6 +13,7 @@ use collet_plan::Query;
 use collet_syntax::ast;
 use collet_types::{Collation, DatasetName, Result, TableName, TableSchema, Type, Value};
 
+pub use self::clone::CloneTable;
 pub use self::layout::Layout;
 use crate::Environment;
 

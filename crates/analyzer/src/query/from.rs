@@ -9,7 +9,7 @@ use super::Rows;
 use super::table_function::TableCall;
 use crate::analyzer::Analyzer;
 use crate::coerce::Operand;
-use crate::error::{bail, not_implemented};
+use crate::error::bail;
 use crate::expr::Place;
 use crate::scope::{Names, Scope, same_name};
 
@@ -57,8 +57,8 @@ impl Analyzer<'_> {
             FromKind::Path { offset: Some(offset), .. } => {
                 bail!(offset.span, "WITH OFFSET can only be used with array scans")
             }
-            FromKind::Path { system_time: Some(time), .. } => {
-                Err(not_implemented(time.span, "FOR SYSTEM_TIME AS OF"))
+            FromKind::Path { path, system_time: Some(time), .. } => {
+                Ok(Source::of_rows(self.rows_as_of(path, time)?, alias.or(path.parts.last())))
             }
             FromKind::Path { path, .. } => {
                 Ok(Source::of_rows(self.named_rows(path)?, alias.or(path.parts.last())))
@@ -103,9 +103,12 @@ impl Analyzer<'_> {
             FromKind::Unnest { array, offset } => {
                 (self.operand(array, Place::scalar(scope, "UNNEST"))?, offset, item.alias.as_ref())
             }
-            FromKind::Path { path, offset, system_time: None }
+            FromKind::Path { path, offset, system_time }
                 if self.starts_in_scope(path, scope)? =>
             {
+                if let Some(time) = system_time {
+                    bail!(time.span, "FOR SYSTEM_TIME AS OF is not allowed with array scans");
+                }
                 let array = Operand::computed(self.path(path, scope)?, path.span);
                 (array, offset, item.alias.as_ref().or(path.parts.last()))
             }

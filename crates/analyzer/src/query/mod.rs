@@ -17,6 +17,7 @@ mod select_list;
 mod set_operation;
 mod table;
 mod table_function;
+mod time_travel;
 mod unpivot;
 mod with;
 
@@ -31,7 +32,8 @@ pub use group::Grouping;
 use pipe::Piped;
 pub use set_operation::columns_of;
 pub use table::TargetScan;
-pub use table_function::{TABLE_FUNCTIONS, TableCall};
+pub use table_function::{ChangeRequest, ChangedRows, TABLE_FUNCTIONS, TableCall};
+pub use time_travel::TimeTravel;
 pub use with::Cte;
 
 use crate::analyzer::Analyzer;

@@ -60,11 +60,10 @@ impl Analyzer<'_> {
     }
 
     pub fn relation(&mut self, name: &TableName) -> Result<Relation> {
-        if let Some(known) = self.relations.get(name) {
-            return Ok(known.clone());
-        }
-        let relation = self.catalog.relation(name)?;
+        let relation =
+            self.relations.get(name).cloned().map_or_else(|| self.ask_catalog(name), Ok)?;
         self.relations.insert(name.clone(), relation.clone());
+        self.require_one_time(name, &relation)?;
         Ok(relation)
     }
 

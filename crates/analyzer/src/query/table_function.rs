@@ -2,6 +2,7 @@
 //! matching of arguments to its parameters.
 
 mod arguments;
+mod changes;
 mod gap_fill;
 mod sessionize;
 mod vector_search;
@@ -10,6 +11,7 @@ use collet_syntax::Span;
 use collet_syntax::ast::{self, TableArgumentValue};
 use collet_types::Result;
 
+pub use self::changes::{ChangeRequest, ChangedRows};
 use super::Rows;
 use crate::analyzer::Analyzer;
 use crate::arguments::match_arguments;
@@ -20,7 +22,9 @@ use crate::scope::Scope;
 
 type Resolve = fn(&mut Analyzer<'_>, TableCall<'_>) -> Result<Rows>;
 
-pub const TABLE_FUNCTIONS: [(&str, Resolve); 3] = [
+pub const TABLE_FUNCTIONS: [(&str, Resolve); 5] = [
+    ("APPENDS", |analyzer, call| analyzer.change_history(call, true)),
+    ("CHANGES", |analyzer, call| analyzer.change_history(call, false)),
     ("GAP_FILL", |analyzer, call| analyzer.gap_fill(call)),
     ("RANGE_SESSIONIZE", |analyzer, call| analyzer.range_sessionize(call)),
     ("VECTOR_SEARCH", |analyzer, call| analyzer.vector_search(call)),
@@ -77,7 +81,7 @@ impl Analyzer<'_> {
             return resolve(self, call);
         }
         match upper.as_str() {
-            "APPENDS" | "CHANGES" | "EXTERNAL_QUERY" | "EXTERNAL_OBJECT_TRANSFORM" => {
+            "EXTERNAL_QUERY" | "EXTERNAL_OBJECT_TRANSFORM" => {
                 Err(not_implemented(name.span, format!("the table function {name}")))
             }
             upper if is_of_unbuilt_family(upper) => {

@@ -1,5 +1,7 @@
 //! Transactions, schema changes and job records, seen from outside the crate.
 
+mod history;
+
 use std::sync::Arc;
 
 use collet_catalog::{
@@ -46,8 +48,8 @@ fn with_table(catalog: Result<Arc<Catalog>>) -> Arc<Catalog> {
     catalog
 }
 
-fn append(transaction: &mut Transaction, name: &TableName, row_count: u64) -> Result<()> {
-    let segment = Segment {
+fn segment(transaction: &Transaction, name: &TableName, row_count: u64) -> Result<Segment> {
+    Ok(Segment {
         id: SegmentId(row_count.into()),
         schema: transaction.table(name)?.schema().clone(),
         row_count,
@@ -55,7 +57,11 @@ fn append(transaction: &mut Transaction, name: &TableName, row_count: u64) -> Re
         order: Default::default(),
         file: None,
         inline: Default::default(),
-    };
+    })
+}
+
+fn append(transaction: &mut Transaction, name: &TableName, row_count: u64) -> Result<()> {
+    let segment = segment(transaction, name, row_count)?;
     let segments = vec![NewSegment { segment: segment.into(), partition: Default::default() }];
     transaction.append(name, NewSegments { segments, ..Default::default() })
 }

@@ -9,7 +9,7 @@ use collet_warehouse::{Dataset, Labels};
 use super::paging::page_by_id;
 use crate::error::ApiResult;
 use crate::request::{Call, Change, JsonBody, invalid_value};
-use crate::wire::{choose, dataset, without_nulls};
+use crate::wire::{choose, copy, dataset, without_nulls};
 
 pub async fn insert(call: Call, JsonBody(body): JsonBody) -> ApiResult {
     let (identity, properties) = dataset::parse(&without_nulls(body))?;
@@ -87,4 +87,16 @@ pub async fn delete(call: Call) -> ApiResult<StatusCode> {
     let with_contents = call.parameters.flag("deleteContents")?;
     call.warehouse.delete_dataset(&call.principal, &call.dataset(), with_contents).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+/// The only method that is a POST to a dataset. Its name follows the dataset's, after a colon.
+pub async fn undelete(call: Call, JsonBody(body): JsonBody) -> ApiResult {
+    let mut name = call.dataset();
+    let Some(dataset) = name.dataset.strip_suffix(":undelete") else {
+        return Err(Error::not_found(format!("Not found: Method POST on dataset {name}")).into());
+    };
+    name.dataset = dataset.into();
+    let deleted_ms = copy::time_ms(&body, "deletionTime")?;
+    let restored = call.warehouse.undelete_dataset(&call.principal, &name, deleted_ms).await?;
+    Ok(dataset::render(&restored).into())
 }

@@ -36,7 +36,7 @@ fn api() -> Router<Warehouse> {
         any(move || async move { ApiError::from(Error::not_implemented(what)) })
     };
     let in_dataset = Router::new()
-        .route("/", dataset)
+        .route("/", dataset.post(datasets::undelete))
         .route("/tables", get(tables::list).post(tables::insert))
         .route("/tables/{table}", table)
         .route("/tables/{table}/data", get(tables::list_rows))

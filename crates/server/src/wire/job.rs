@@ -83,6 +83,10 @@ pub fn render(job: &Job) -> Value {
                 statistics["query"]["queryPlan"] = plan::render(&query.stages, job.succeeded());
             }
         }
+        Statistics::Copy(copy) => {
+            configuration["jobType"] = "COPY".into();
+            statistics["copy"] = super::copy::render_statistics(copy);
+        }
         Statistics::Load(load) => {
             configuration["jobType"] = "LOAD".into();
             statistics["load"] = load_statistics(load);

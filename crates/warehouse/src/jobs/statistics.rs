@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 pub enum Statistics {
     Query(Box<QueryStatistics>),
     Load(LoadStatistics),
+    Copy(crate::CopyStatistics),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -63,6 +63,7 @@ fn columns(jobs: &[Arc<Job>]) -> Columns {
         .column("job_type", |job| match job.statistics {
             Statistics::Query(_) => "QUERY",
             Statistics::Load(_) => "LOAD",
+            Statistics::Copy(_) => "COPY",
         })
         .column("statement_type", |job| wire_name(job.query()?.statement_type?))
         .column("priority", |job| {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use collet_catalog::{Table, TableSegment};
+use collet_catalog::Table;
 use collet_definitions::Partition;
 use collet_storage::TableSnapshot;
 use collet_types::{Result, Type};
@@ -35,24 +35,22 @@ impl Stored {
     }
 }
 
-fn physical_bytes(placed: &TableSegment) -> u64 {
-    placed.segment.file.as_ref().map_or(placed.segment.inline.len() as u64, |file| file.footer.end)
-}
-
 fn measure(scope: &Scope) -> Result<Vec<Stored>> {
     let measure = |table: Arc<Table>| {
         let mut stored =
             Stored { table: table.clone(), partitions: BTreeMap::new(), history_bytes: 0 };
         let Relations { shared, transaction, .. } = scope.relations;
+        let changes = scope.relations.transaction.partition_changes(&table)?;
         for placed in &transaction.contents(&table)?.segments {
             if placed.live_count() == 0 {
-                stored.history_bytes += physical_bytes(placed);
+                stored.history_bytes += placed.segment.stored_bytes();
                 continue;
             }
             let size = stored.partitions.entry(placed.partition).or_default();
             size.rows += placed.live_count();
-            size.physical_bytes += physical_bytes(placed);
-            size.modified_ms = table.version.time_ms();
+            size.physical_bytes += placed.segment.stored_bytes();
+            let changed = changes.get(&placed.partition).copied().unwrap_or(table.version);
+            size.modified_ms = changed.min(table.version).time_ms();
         }
         let rows = TableSnapshot::of(transaction, &table)?;
         for blocks in rows.blocks().chunk_by(|a, b| a.partition() == b.partition()) {

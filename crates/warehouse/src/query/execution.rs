@@ -59,8 +59,8 @@ impl Execution<'_> {
             StatementKind::Alter(alter) => self.alter(alter).await,
             StatementKind::Drop(drop) => self.drop_object(drop).await,
 
-            StatementKind::CloneTable(_) => unbuilt("copies, clones and snapshots of tables"),
-            StatementKind::UndropSchema(_) => unbuilt("UNDROP SCHEMA"),
+            StatementKind::CloneTable(clone) => self.clone_table(clone).await,
+            StatementKind::UndropSchema(undrop) => self.undrop_schema(undrop).await,
 
             StatementKind::CreateMaterializedView(_) => unbuilt("materialized views"),
 
@@ -102,6 +102,7 @@ impl Execution<'_> {
         let run = &*self.run;
         let mut relations = Relations::new(&run.shared, &run.transaction, &run.principal);
         relations.location = &run.job.location;
+        relations.in_transaction = run.in_transaction;
         let resolved =
             resolve(&Environment { catalog: &relations, options: self.options, sql: self.sql })?;
         let mut referenced = relations.referenced.into_inner();

@@ -8,6 +8,7 @@ mod dml;
 mod execution;
 mod options;
 mod pruning;
+mod restore;
 mod script;
 mod select;
 mod state;

@@ -4,6 +4,7 @@ mod array_joins;
 mod definitions;
 mod doc_examples;
 mod function_table;
+mod history;
 mod jobs;
 mod large_tables;
 mod memory;

@@ -40,7 +40,7 @@ impl<'a> Arguments<'a> {
         self.given.iter().any(|(name, argument)| *name == parameter && argument.is_some())
     }
 
-    fn take(&mut self, parameter: &str) -> Result<TableArgument<'a>> {
+    pub fn take(&mut self, parameter: &str) -> Result<TableArgument<'a>> {
         let found = self.given.iter_mut().find(|(name, _)| *name == parameter);
         found.and_then(|(_, argument)| argument.take()).ok_or_else(|| {
             let function = &self.call.function.name;

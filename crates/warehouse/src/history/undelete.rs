@@ -1,0 +1,25 @@
+//! Restoring a dataset that has been deleted.
+
+use std::sync::Arc;
+
+use collet_types::{DatasetName, Result};
+
+use crate::access::{Action, Resource, authorize};
+use crate::{Dataset, Principal, Warehouse};
+
+impl Warehouse {
+    /// The last one of that name to be deleted, or the one that was deleted at `deleted_ms`.
+    pub async fn undelete_dataset(
+        &self,
+        principal: &Principal,
+        name: &DatasetName,
+        deleted_ms: Option<i64>,
+    ) -> Result<Arc<Dataset>> {
+        authorize(principal, Action::Write, Resource::Dataset(name))?;
+        let target = name.clone();
+        self.shared
+            .redefine(move |_, transaction| transaction.undrop_dataset(&target, deleted_ms))
+            .await?;
+        self.dataset(principal, name).await
+    }
+}

@@ -1,0 +1,88 @@
+//! Statements that make objects out of what is stored: copies, clones, snapshots and `UNDROP`.
+
+use collet_analyzer::definition::CloneTable;
+use collet_definitions::TableKind;
+use collet_syntax::ast::{self, CloneKind};
+use collet_types::{Error, Result};
+
+use super::{Execution, options};
+use crate::access::{Action, Resource, authorize};
+use crate::lookup::in_location;
+use crate::{CopyOperation, DdlOperation, DdlTarget, StatementType};
+
+impl Execution<'_> {
+    pub(super) async fn clone_table(&mut self, clone: &ast::CloneTable) -> Result<()> {
+        let (operation, statement) = match clone.kind {
+            CloneKind::Copy => (CopyOperation::Copy, StatementType::CreateTable),
+            CloneKind::Clone => (CopyOperation::Clone, StatementType::CreateTable),
+            CloneKind::Snapshot => (CopyOperation::Snapshot, StatementType::CreateSnapshotTable),
+        };
+        self.statistics.statement_type = Some(statement);
+        if clone.kind == CloneKind::Snapshot && clone.head.or_replace {
+            return Err(Error::invalid_query("A table snapshot cannot replace an existing table"));
+        }
+        self.run.take_turn_to_define().await;
+        let CloneTable { name, mode, source, time, options } =
+            self.analyze(|environment| environment.clone_table(clone))?;
+        let source = self.run.copy_source(&source, time);
+        let source = source.map_err(|error| in_location(error, &self.run.job.location))?;
+        if source.is_snapshot() && time.is_some() {
+            let message = "FOR SYSTEM_TIME AS OF cannot be used with a table snapshot";
+            return Err(Error::invalid_query(message));
+        }
+        let mut definition = source.definition(operation);
+        match clone.kind {
+            CloneKind::Copy if source.is_snapshot() => definition.kind = TableKind::Table,
+            CloneKind::Copy => {
+                definition.properties.expires_ms = source.table.definition.properties.expires_ms;
+            }
+            CloneKind::Clone => source.require_location_of(&self.run.transaction, &name)?,
+            CloneKind::Snapshot => {}
+        }
+        let layout =
+            self.analyze(|environment| environment.layout(&clone.layout, &definition.schema))?;
+        layout.apply(&mut definition.properties);
+        if definition.properties.partitioning != source.table.definition.properties.partitioning {
+            return Err(Error::invalid_query(
+                "A copy or a clone keeps the partitioning of its source. To change it, use CREATE \
+                 TABLE ... AS SELECT.",
+            ));
+        }
+        match clone.kind {
+            CloneKind::Copy => options::alter_table(&mut definition, options)?,
+            _ => options::apply_to_table(&mut definition, options)?,
+        }
+        self.statistics.referenced_tables = vec![source.table.name.clone()];
+        match self.create(name, mode, definition)? {
+            Some(table) => source.share(&mut self.run.transaction, &table.name, Ok),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) async fn undrop_schema(&mut self, undrop: &ast::UndropSchema) -> Result<()> {
+        self.statistics.statement_type = Some(StatementType::UndropSchema);
+        let name = self.analyze(|environment| environment.dataset_name(&undrop.name))?;
+        authorize(&self.run.principal, Action::Write, Resource::Dataset(&name))?;
+        let mut location = None;
+        for option in self.analyze(|environment| environment.option_values(&undrop.options))? {
+            if option.name != "location" {
+                return Err(Error::invalid_query(format!("Unknown option: {}", option.name)));
+            }
+            location = options::text(option)?;
+        }
+        self.run.take_turn_to_define().await;
+        let transaction = &mut self.run.transaction;
+        if undrop.if_not_exists && transaction.find_dataset(&name).is_some() {
+            self.report(DdlOperation::Skip, DdlTarget::Dataset(name));
+            return Ok(());
+        }
+        let place = location.as_ref().unwrap_or(&self.run.job.location);
+        transaction.undrop_dataset(&name, None).map_err(|error| in_location(error, place))?;
+        let dataset = transaction.dataset(&name)?;
+        if location.is_some() && !place.eq_ignore_ascii_case(dataset.properties.location()) {
+            return Err(in_location(Error::not_found(format!("Not found: Dataset {name}")), place));
+        }
+        self.report(DdlOperation::Create, DdlTarget::Dataset(name));
+        Ok(())
+    }
+}
