@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use collet_definitions::{DatasetProperties, TableDefinition};
-use collet_functions::Context;
-use collet_plan::Table;
+use collet_functions::{Context, Volatility};
+use collet_plan::{Expr, ExprKind, Table};
 use collet_syntax::{Span, ast};
 use collet_types::{DatasetName, Error, Result, TableName, Timestamp, Type, Value};
 
@@ -25,6 +25,9 @@ pub trait Catalog {
     fn changes(&self, name: &TableName, _request: ChangeRequest) -> Result<Vec<ChangedRows>> {
         Err(Error::invalid(format!("Table {name} has no history")))
     }
+
+    /// Analysis has evaluated a function such as `CURRENT_DATE`, which the plan may not show.
+    fn note_changing_value(&self) {}
 
     fn dataset(&self, _name: &DatasetName) -> Option<DatasetProperties> {
         None
@@ -101,4 +104,9 @@ pub struct Parameter {
     pub name: Option<String>,
     pub ty: Type,
     pub value: Value,
+}
+
+/// Whether `expr` is a call whose result depends on more than its arguments and the time zone.
+pub fn is_changing_call(expr: &Expr) -> bool {
+    matches!(expr.kind, ExprKind::Call { function, .. } if function.volatility != Volatility::Immutable)
 }

@@ -26,6 +26,7 @@ mod system_variable;
 mod type_name;
 mod variable;
 
+pub use catalog::is_changing_call;
 pub use catalog::{BaseTable, Catalog, Options, Parameter, Relation, TemporaryFunction};
 pub use environment::Environment;
 pub use error::from_syntax;

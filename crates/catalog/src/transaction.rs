@@ -179,6 +179,9 @@ impl Transaction {
         if from.kind.name() != to.definition.kind.name() {
             return Err(Error::invalid(format!("Cannot change the type of table {name}")));
         }
+        if let Some((old, new)) = from.materialized_view().zip(to.definition.materialized_view()) {
+            new.check_change_from(old)?;
+        }
         if from.properties.partitioning != to.definition.properties.partitioning {
             return Err(Error::invalid(format!("Cannot change the partitioning of table {name}")));
         }

@@ -144,6 +144,7 @@ impl TableDefinition {
         }
         properties.check_partitioning(schema)?;
         properties.check_keys(schema)?;
+        self.materialized_view().map(|view| view.validate(properties)).transpose()?;
         check_clustering(&properties.clustering, schema)
     }
 }

@@ -8,12 +8,12 @@
 mod billing;
 mod decorrelate;
 mod estimate;
-mod exprs;
+pub mod exprs;
 mod facts;
 mod join_order;
-mod rename;
+pub mod rename;
 mod rules;
-mod visit;
+pub mod visit;
 
 use collet_functions::Context;
 use collet_plan::{Plan, Query, validate};

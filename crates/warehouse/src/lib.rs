@@ -14,8 +14,10 @@ mod jobs;
 mod load;
 mod location;
 mod lookup;
+mod materialized;
 mod metadata;
 mod query;
+mod reads;
 mod reshape;
 mod results;
 mod rows;
@@ -47,7 +49,8 @@ pub use jobs::{
     QueryStatistics, StackFrame, StatementType, Statistics,
 };
 pub use load::{LoadFile, LoadRequest};
-pub use query::{QueryRequest, SessionRequest, query_labels};
+pub use materialized::{Rejection, ViewUse};
+pub use query::{CacheUse, QueryRequest, SessionRequest, query_labels};
 pub use reshape::select_fields;
 pub use rows::Rows;
 pub use runtime::panic_error;

@@ -19,6 +19,8 @@ use collet_types::{
 use crate::Principal;
 use crate::access::{Action, Resource, authorize};
 use crate::decorator::{self, PARTITIONS_SUMMARY};
+use crate::materialized::unexpanded;
+use crate::reads::Reads;
 use crate::results::{QueryResult, is_results_dataset};
 use crate::warehouse::Shared;
 
@@ -101,6 +103,7 @@ pub(crate) struct Relations<'a> {
     pub location: &'a str,
     /// The tables that have been asked for, also through views.
     pub referenced: RefCell<BTreeSet<TableName>>,
+    pub reads: RefCell<Reads>,
 }
 
 impl<'a> Relations<'a> {
@@ -112,6 +115,7 @@ impl<'a> Relations<'a> {
             in_transaction: false,
             location: DEFAULT_LOCATION,
             referenced: RefCell::default(),
+            reads: RefCell::default(),
         }
     }
 
@@ -132,6 +136,7 @@ impl<'a> Relations<'a> {
 impl Catalog for Relations<'_> {
     fn relation(&self, name: &TableName) -> Result<Relation> {
         authorize(self.principal, Action::Read, Resource::Table(name))?;
+        self.reads.borrow_mut().relations.insert(name.clone());
         if let Some(rows) = self.metadata(name)? {
             return Ok(Relation::Table(base_table(rows)));
         }
@@ -162,6 +167,12 @@ impl Catalog for Relations<'_> {
             let columns = column_list(table.schema(), *names_columns);
             return Ok(Relation::View { sql: sql.clone(), columns });
         }
+        if let Found::Stored(table, _) = &found
+            && let Some(view) = unexpanded(table)
+        {
+            self.referenced.borrow_mut().insert(name.clone());
+            return Ok(Relation::Table(view));
+        }
         let snapshot = found.snapshot().ok_or_else(|| Error::internal("a table has no rows"))?;
         self.referenced.borrow_mut().insert(name.clone());
         Ok(Relation::Table(base_table(snapshot)))
@@ -173,6 +184,10 @@ impl Catalog for Relations<'_> {
 
     fn changes(&self, name: &TableName, request: ChangeRequest) -> Result<Vec<ChangedRows>> {
         self.changed_rows(name, request)
+    }
+
+    fn note_changing_value(&self) {
+        self.reads.borrow_mut().used_changing_value = true;
     }
 
     fn dataset(&self, name: &DatasetName) -> Option<DatasetProperties> {

@@ -4,7 +4,7 @@
 //! hidden dataset of its principal. It is dropped after a day, or sooner if the results that stay
 //! in memory, which are the small ones unless there is no data folder, outgrow their share.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -14,6 +14,7 @@ use collet_engine::BatchStream;
 use collet_storage::{SegmentWriter, Storage, TableSnapshot};
 use collet_types::{DatasetName, Result, TableName, TableSchema, logical_bytes};
 use futures::TryStreamExt;
+use hashlink::LinkedHashMap;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
@@ -23,6 +24,9 @@ use crate::jobs::Run;
 use crate::warehouse::now_ms;
 
 const LIFETIME_MS: i64 = 24 * 60 * 60 * 1000;
+
+/// A result that is handed out again must last until it has been read.
+const MIN_LIFE_LEFT_MS: i64 = 60 * 60 * 1000;
 
 /// A larger result goes to segments as it is computed.
 const MAX_BYTES_IN_MEMORY: usize = 32 << 20;
@@ -172,8 +176,8 @@ impl Kept {
 #[derive(Default)]
 pub(crate) struct Results {
     held: Mutex<HashMap<TableName, Arc<QueryResult>>>,
-    /// Oldest first, with the sum of their bytes.
-    kept: Mutex<(VecDeque<Kept>, usize)>,
+    /// Least recently used first, with the sum of their bytes.
+    kept: Mutex<(LinkedHashMap<TableName, Kept>, usize)>,
     budget: usize,
     files_are_in_memory: bool,
 }
@@ -218,7 +222,13 @@ impl Results {
     pub fn keep(&self, stored: Vec<Kept>) {
         let (kept, bytes) = &mut *self.kept.lock();
         *bytes += stored.iter().map(|kept| kept.bytes).sum::<usize>();
-        kept.extend(stored);
+        kept.extend(stored.into_iter().map(|new| (new.name.clone(), new)));
+    }
+
+    /// Makes a result the last to be dropped for its size. False if it is gone, or will soon be.
+    pub fn renew(&self, name: &TableName) -> bool {
+        let is_lasting = |kept: &mut Kept| kept.expires_ms > now_ms() + MIN_LIFE_LEFT_MS;
+        self.held(name).is_some() || self.kept.lock().0.to_back(name).is_some_and(is_lasting)
     }
 
     /// Forgets, and returns, the tables that should be dropped by `now_ms`. The newest is never
@@ -228,7 +238,8 @@ impl Results {
         let mut expired = Vec::new();
         while let is_crowded = *bytes > self.budget
             && kept.len() > 1
-            && let Some(old) = kept.pop_front_if(|old| is_crowded || old.expires_ms <= now_ms)
+            && kept.front().is_some_and(|(_, old)| is_crowded || old.expires_ms <= now_ms)
+            && let Some((_, old)) = kept.pop_front()
         {
             *bytes -= old.bytes;
             expired.push(old.name);

@@ -31,6 +31,10 @@ impl Warehouse {
     ) -> Result<Rows> {
         authorize(principal, Action::Read, Resource::Table(name))?;
         let found = self.shared.find(&self.shared.storage.begin(), name)?;
+        if matches!(&found, Found::Stored(table, _) if table.definition.materialized_view().is_some())
+        {
+            return Err(Error::invalid("Cannot list a table of type MATERIALIZED_VIEW."));
+        }
         let view = || Error::invalid("Cannot list a table of type VIEW.");
         let rows = self.read(
             found.snapshot().ok_or_else(view)?,

@@ -12,6 +12,7 @@ use crate::access::{Action, Resource, authorize};
 use crate::datasets::in_dataset;
 use crate::decorator;
 use crate::lookup::{Found, Relations, column_list};
+use crate::materialized::{Reader, redefined};
 use crate::table_checks::check_definition;
 use crate::warehouse::{Shared, now_ms};
 use crate::{Principal, Warehouse};
@@ -116,6 +117,8 @@ impl Warehouse {
             let definition = resolve_view(definition, |sql, columns| {
                 relations.view_schema(&target, sql, columns)
             })?;
+            let definition =
+                Reader::in_utc(shared, transaction, &caller).define(&target, definition)?;
             check_definition(&relations, &target, &definition, None)?;
             let definition = in_dataset(definition, transaction, &target)?;
             if has_expired(&definition) {
@@ -126,6 +129,7 @@ impl Warehouse {
             transaction.create_table(&target, definition, IfExists::Fail).map(drop)
         });
         create.await?;
+        self.populate(name).await?;
         self.table(principal, name).await
     }
 
@@ -162,12 +166,15 @@ impl Warehouse {
         let update = self.shared.redefine(move |shared, transaction| {
             let current = shared.describe(transaction, &target)?;
             let relations = Relations::new(shared, transaction, &caller);
-            let definition = resolve_view(edit(&current)?, |sql, columns| {
-                // A view whose tables are gone can still be described anew.
-                let is_same = current.definition.view().is_some_and(|view| view.sql == sql);
-                let as_it_was = is_same.then(|| (*current.definition.schema).clone());
-                relations.view_schema(&target, sql, columns).or_else(|error| as_it_was.ok_or(error))
-            })?;
+            let definition =
+                resolve_view(redefined(&current.definition, edit(&current)?), |sql, columns| {
+                    // A view whose tables are gone can still be described anew.
+                    let is_same = current.definition.view().is_some_and(|view| view.sql == sql);
+                    let as_it_was = is_same.then(|| (*current.definition.schema).clone());
+                    relations
+                        .view_schema(&target, sql, columns)
+                        .or_else(|error| as_it_was.ok_or(error))
+                })?;
             check_definition(&relations, &target, &definition, Some(&current.definition))?;
             if has_expired(&definition) {
                 definition.validate()?;

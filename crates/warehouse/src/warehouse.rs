@@ -13,7 +13,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::jobs::{Registry, WriteBehind};
-use crate::query::ChangeQueues;
+use crate::materialized::ViewIndex;
+use crate::query::{ChangeQueues, ResultCache};
 use crate::results::Results;
 use crate::runtime::{QueryRuntime, Spawner};
 use crate::sessions::Sessions;
@@ -55,6 +56,8 @@ pub(crate) struct Shared {
     pub jobs: Registry,
     pub sessions: Sessions,
     pub results: Results,
+    pub result_cache: ResultCache,
+    pub views: ViewIndex,
     pub write_behind: WriteBehind,
     /// Held from reading a definition until its change is committed, so that such changes queue
     /// and never conflict.
@@ -92,6 +95,8 @@ impl Warehouse {
             jobs: Registry::default(),
             sessions: Sessions::default(),
             results: Results::new(&storage, for_results / 2, options.data_dir.is_none()),
+            result_cache: ResultCache::default(),
+            views: ViewIndex::new(&storage),
             write_behind: WriteBehind::new(for_results / 2),
             definitions: Arc::default(),
             changes: ChangeQueues::default(),
@@ -106,6 +111,9 @@ impl Warehouse {
             .spawner
             .detach(shared.tasks.track_future(shared.clone().write_behind_periodically()));
         shared.tend_sessions();
+        let refresh = shared.clone().refresh_views_periodically();
+        let refresh = shared.closing.clone().run_until_cancelled_owned(refresh);
+        shared.spawner.detach(shared.tasks.track_future(refresh));
         Ok(Self { shared, _runtime: Arc::new(runtime) })
     }
 

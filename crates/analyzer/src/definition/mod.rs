@@ -9,7 +9,7 @@ mod layout;
 mod widen;
 
 use collet_definitions::TableDefinition;
-use collet_plan::Query;
+use collet_plan::{IdGenerator, Query};
 use collet_syntax::ast;
 use collet_types::{Collation, DatasetName, Result, TableName, TableSchema, Type, Value};
 
@@ -101,6 +101,19 @@ impl Environment<'_> {
         columns: &[String],
     ) -> Result<TableSchema> {
         self.analyzer()?.view_schema(name, body, columns)
+    }
+
+    /// The rows of the view `name`, with column ids that follow `ids`.
+    pub fn view_query(
+        &self,
+        name: &TableName,
+        body: &ast::Query,
+        ids: IdGenerator,
+    ) -> Result<Query> {
+        let mut analyzer = self.analyzer()?;
+        analyzer.ids = ids;
+        let rows = analyzer.view_body(name, body, &[])?;
+        Ok(analyzer.finish(rows))
     }
 
     pub fn option_values(&self, entries: &[ast::OptionEntry]) -> Result<Vec<OptionValue>> {

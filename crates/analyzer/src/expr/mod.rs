@@ -26,6 +26,7 @@ pub use matching::{DEFINE, MATCH_FUNCTIONS, MEASURES, match_variable};
 pub use window::partition_key;
 
 use crate::analyzer::Analyzer;
+use crate::catalog::is_changing_call;
 use crate::coerce::Operand;
 use crate::error::{at, bail};
 use crate::scope::{Names, Scope};
@@ -188,6 +189,9 @@ impl Analyzer<'_> {
         }
         if !expr.free_columns().is_empty() || !expr.runs_in_batch() {
             bail!(span, "{what} expects a constant expression");
+        }
+        if expr.any(&is_changing_call) {
+            self.catalog.note_changing_value();
         }
         collet_eval::evaluate_constant(expr, &self.options.context).map_err(|error| at(error, span))
     }

@@ -160,6 +160,8 @@ fn query_statistics(statistics: &QueryStatistics) -> Value {
         out["referencedTables"] =
             statistics.referenced_tables.iter().map(reference::table).collect();
     }
+    out["materializedViewStatistics"] =
+        super::materialized_view::render_uses(&statistics.materialized_views).into();
     if let Some(ddl) = &statistics.ddl {
         out["ddlOperationPerformed"] = json!(ddl.operation);
         match &ddl.target {

@@ -7,6 +7,7 @@ pub mod job;
 mod keys;
 mod legacy;
 pub mod load;
+mod materialized_view;
 pub mod parameter;
 pub mod partitioning;
 pub mod plan;

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use collet_types::{Error, Result, TimeZone};
-use collet_warehouse::{JobOptions, QueryRequest, SessionRequest, WriteDisposition, query_labels};
+use collet_warehouse::{
+    CacheUse, JobOptions, QueryRequest, SessionRequest, WriteDisposition, query_labels,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -28,6 +30,7 @@ struct Configuration {
     query_parameters: Vec<QueryParameter>,
     connection_properties: Vec<ConnectionProperty>,
     maximum_bytes_billed: Option<Count>,
+    use_query_cache: Option<bool>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -73,6 +76,11 @@ pub fn parse(job: &mut JobOptions) -> Result<QueryRequest> {
     request.destination = read_destination(message, &job.project, WriteDisposition::Empty)?;
     request.maximum_bytes_billed =
         configuration.maximum_bytes_billed.map(|limit| limit.0).filter(|limit| *limit > 0);
+    request.cache = match configuration.use_query_cache {
+        Some(false) => CacheUse::Never,
+        _ if message["createDisposition"] == "CREATE_NEVER" => CacheUse::Only,
+        _ => CacheUse::IfPresent,
+    };
 
     let modes = [("NAMED", false), ("POSITIONAL", true)];
     let positional = choose("parameterMode", configuration.parameter_mode.as_deref(), &modes)?;

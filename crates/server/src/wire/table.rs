@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use collet_definitions::{Origin, TableDefinition, TableKind, TableProperties};
-use collet_types::{Error, Interval, Result};
+use collet_types::{Error, Interval, Result, TableSchema};
 use collet_warehouse::Table;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -13,7 +13,9 @@ use super::partitioning::{read_layout, render_layout};
 use super::properties::{read_about, read_column_defaults, render_column_defaults, with_about};
 use super::reference::{self, Reference};
 use super::schema::{self, Schema};
-use super::{Integer, int64, milliseconds, pick, read, refuse_unbuilt, required};
+use super::{
+    Integer, int64, materialized_view, milliseconds, pick, read, refuse_unbuilt, required,
+};
 use crate::request::invalid_value;
 
 const UNBUILT: [&str; 4] = [
@@ -58,7 +60,6 @@ struct View {
 
 /// `project` is that of foreign keys that state none.
 pub fn parse(message: &Value, project: &str) -> Result<(Reference, TableDefinition)> {
-    refuse_unbuilt(message, "table", &["materializedView"])?;
     refuse_unbuilt(message, "table", &UNBUILT)?;
     refuse_unbuilt(&message["view"], "view", &["userDefinedFunctionResources", "privacyPolicy"])?;
     let Message { table_reference, schema, view, expiration_time, max_staleness } = read(message)?;
@@ -68,7 +69,12 @@ pub fn parse(message: &Value, project: &str) -> Result<(Reference, TableDefiniti
     let view = view.map(|View { query, use_explicit_column_names: names_columns, .. }| {
         required(query, "view.query").map(|sql| collet_definitions::View { sql, names_columns })
     });
-    let kind = view.transpose()?.map_or(TableKind::Table, TableKind::View);
+    let kind = match (view.transpose()?, materialized_view::parse(message)?) {
+        (None, None) => TableKind::Table,
+        (Some(view), None) => TableKind::View(view),
+        (None, Some(view)) => TableKind::MaterializedView(view),
+        _ => return Err(Error::invalid("A table cannot have both view and materializedView")),
+    };
     let defaults = read_column_defaults(message)?;
     let staleness = max_staleness.filter(|text| !text.is_empty()).map(|text| {
         let interval = Interval::parse(&text).ok().filter(|span| span.total_micros() >= 0);
@@ -118,7 +124,8 @@ pub fn legacy_sql() -> Error {
 }
 
 pub fn render(table: &Table) -> Value {
-    let TableDefinition { kind, schema, properties } = &*table.definition;
+    let TableDefinition { kind, properties, .. } = &*table.definition;
+    let schema = TableSchema::new(table.definition.visible_fields().to_vec());
     let (rows, bytes) = table.size.map(|(rows, bytes)| (int64(rows), int64(bytes))).unzip();
     let mut resource = json!({
         "kind": "bigquery#table",
@@ -131,7 +138,7 @@ pub fn render(table: &Table) -> Value {
             "useLegacySql": false,
             "useExplicitColumnNames": view.names_columns.then_some(true),
         })),
-        "schema": schema::render(schema),
+        "schema": schema::render(&schema),
         "location": table.location,
         "creationTime": int64(table.created_ms),
         "lastModifiedTime": int64(table.modified_ms),
@@ -150,6 +157,7 @@ pub fn render(table: &Table) -> Value {
     if let TableKind::Snapshot(from) = kind {
         resource["snapshotDefinition"] = origin(from, "snapshotTime");
     }
+    materialized_view::render(&mut resource, &table.definition);
     render_layout(&mut resource, properties);
     render_column_defaults(&mut resource, properties.column_defaults());
     with_about(resource, &properties.about)

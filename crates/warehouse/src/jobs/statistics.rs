@@ -30,6 +30,7 @@ pub struct QueryStatistics {
     pub bytes_billed: u64,
     pub partitions_processed: u64,
     pub cache_hit: bool,
+    pub materialized_views: Vec<crate::ViewUse>,
     pub stages: Vec<Stage>,
     pub dml: Option<Dml>,
     pub ddl: Option<Ddl>,

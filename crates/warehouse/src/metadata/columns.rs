@@ -31,7 +31,7 @@ fn columns_of(table: &Table) -> impl Iterator<Item = Column<'_>> {
     let partitioning = table.definition.properties.partitioning.as_ref();
     let hidden = partitioning.is_some_and(Partitioning::is_by_ingestion_time);
     let hidden = hidden.then(|| (Field::new("_PARTITIONTIME", &Type::Timestamp), None));
-    let stored = table.schema().fields.iter().cloned().zip((0..).map(Some));
+    let stored = table.definition.visible_fields().iter().cloned().zip((0..).map(Some));
     stored.chain(hidden).map(move |(field, position)| Column { table, field, position })
 }
 
@@ -85,7 +85,7 @@ fn add_paths<'a>(at: FieldPath<'a>, paths: &mut Vec<FieldPath<'a>>) {
 pub(super) fn field_paths(tables: &[Arc<Table>]) -> Columns {
     let mut paths = Vec::new();
     for table in tables {
-        for field in &table.schema().fields {
+        for field in table.definition.visible_fields() {
             add_paths(
                 FieldPath { table, column: &field.name, path: field.name.clone(), field },
                 &mut paths,

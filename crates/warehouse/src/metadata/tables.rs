@@ -82,9 +82,11 @@ pub(super) fn views(tables: &[Arc<Table>]) -> Columns {
 }
 
 pub(super) fn materialized_views(tables: &[Arc<Table>]) -> Columns {
+    let refreshed = |table: &Table| table.definition.materialized_view()?.refreshed_ms().map(time);
     named(&of_type(tables, "MATERIALIZED VIEW"))
-        .nulls(&["last_refresh_time", "refresh_watermark"], Type::Timestamp)
-        .error("last_refresh_status", |_| None)
+        .column("last_refresh_time", |table| refreshed(table))
+        .column("refresh_watermark", |table| refreshed(table))
+        .error("last_refresh_status", |table| table.definition.materialized_view()?.refresh_error())
         .done()
 }
 

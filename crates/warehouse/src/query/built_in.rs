@@ -27,6 +27,9 @@ impl Execution<'_> {
                 let name = crate::JobName { project: project.into(), job: job.into() };
                 self.run.shared.cancel_job(&self.run.principal, &name).await.map(drop)
             }
+            ("BQ.REFRESH_MATERIALIZED_VIEW", [Value::String(view)]) => {
+                self.refresh_materialized_view(view).await
+            }
             ("BQ.REFRESH_EXTERNAL_METADATA_CACHE", _) => Err(Error::not_implemented(name)),
 
             _ => Err(Error::invalid_query(format!(

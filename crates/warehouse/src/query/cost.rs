@@ -62,6 +62,13 @@ impl Execution<'_> {
         Ok(query)
     }
 
+    /// The bytes that `query` would process. Fails if it lacks a required partition filter.
+    pub(super) fn estimate_bytes(&self, query: Query) -> Result<u64> {
+        let context = Arc::new(self.options.context.clone());
+        let reads = pruning::reads(&as_billed(query, &context)?, &context)?;
+        Ok(Cost::of(&self.run.shared, &reads, Need::Billed, false)?.processed)
+    }
+
     fn bill(&mut self, reads: &[Read], removes: bool) -> Result<()> {
         let statistics = &mut *self.statistics;
         let is_delete = statistics.statement_type == Some(StatementType::Delete);

@@ -60,7 +60,7 @@ impl Execution<'_> {
     }
 
     /// Gives up the new table if another job has made one of its name while its query ran.
-    async fn yield_to_namesake(&mut self, name: &TableName) {
+    pub(super) async fn yield_to_namesake(&mut self, name: &TableName) {
         let own = std::mem::replace(&mut self.run.transaction, self.run.shared.storage.begin());
         self.run.take_turn_to_define().await;
         match self.run.transaction.find_table(name) {

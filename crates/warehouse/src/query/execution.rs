@@ -14,6 +14,7 @@ use super::cost::Rewrite;
 use crate::destination::Appender;
 use crate::jobs::Run;
 use crate::lookup::Relations;
+use crate::reads::Reads;
 use crate::{Ddl, DdlOperation, DdlTarget, QueryStatistics, StatementType};
 
 /// Changes go into `run.transaction`. Whoever runs the statement commits or undoes them.
@@ -62,7 +63,9 @@ impl Execution<'_> {
             StatementKind::CloneTable(clone) => self.clone_table(clone).await,
             StatementKind::UndropSchema(undrop) => self.undrop_schema(undrop).await,
 
-            StatementKind::CreateMaterializedView(_) => unbuilt("materialized views"),
+            StatementKind::CreateMaterializedView(create) => {
+                self.create_materialized_view(create).await
+            }
 
             StatementKind::CreateFunction(create) if create.head.temporary => {
                 let (create, span) = (create.clone().into(), statement.span);
@@ -99,6 +102,13 @@ impl Execution<'_> {
 
     /// Resolves names as the transaction sees them now, and notes the tables that are read.
     pub fn analyze<T>(&mut self, resolve: impl FnOnce(&Environment) -> Result<T>) -> Result<T> {
+        self.analyze_with_reads(resolve).map(|(resolved, _)| resolved)
+    }
+
+    pub fn analyze_with_reads<T>(
+        &mut self,
+        resolve: impl FnOnce(&Environment) -> Result<T>,
+    ) -> Result<(T, Reads)> {
         let run = &*self.run;
         let mut relations = Relations::new(&run.shared, &run.transaction, &run.principal);
         relations.location = &run.job.location;
@@ -109,7 +119,7 @@ impl Execution<'_> {
         referenced.iter().try_for_each(|table| run.require_location(&table.dataset_name()))?;
         referenced.extend(self.statistics.referenced_tables.drain(..));
         self.statistics.referenced_tables.extend(referenced);
-        Ok(resolved)
+        Ok((resolved, relations.reads.into_inner()))
     }
 
     pub fn report(&mut self, operation: DdlOperation, target: DdlTarget) {
@@ -130,7 +140,13 @@ impl Execution<'_> {
         self.start_change(query, Rewrite::default())
     }
 
-    pub fn start_change(&mut self, query: Query, rewrite: Rewrite) -> Result<Option<BatchStream>> {
+    pub fn start_change(
+        &mut self,
+        query: Query,
+        mut rewrite: Rewrite,
+    ) -> Result<Option<BatchStream>> {
+        rewrite.as_written.as_mut().map(|query| self.expand_views(query)).transpose()?;
+        let query = self.use_views(query)?;
         let query = self.plan_and_bill(query, rewrite)?;
         if self.run.job.dry_run {
             return Ok(None);

@@ -6,9 +6,11 @@ mod cost;
 mod ddl;
 mod dml;
 mod execution;
+mod materialized_view;
 mod options;
 mod pruning;
 mod restore;
+mod result_cache;
 mod script;
 mod select;
 mod state;
@@ -25,6 +27,8 @@ use uuid::Uuid;
 
 pub(crate) use self::dml::ChangeQueues;
 use self::execution::Execution;
+pub use self::result_cache::CacheUse;
+pub(crate) use self::result_cache::ResultCache;
 pub use self::script::query_labels;
 use self::state::Setting;
 pub(crate) use self::state::State;
@@ -52,6 +56,7 @@ pub struct QueryRequest {
     /// Without one, a result goes to an anonymous table.
     pub destination: Option<Destination>,
     pub maximum_bytes_billed: Option<u64>,
+    pub cache: CacheUse,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,6 +76,7 @@ impl QueryRequest {
             session: None,
             destination: None,
             maximum_bytes_billed: None,
+            cache: CacheUse::IfPresent,
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use collet_analyzer::definition::OptionValue;
 use collet_definitions::{
-    About, DatasetProperties, Labels, MaterializedView, StorageBillingModel, TableDefinition,
-    TableKind, parse_rounding, time_travel_window,
+    About, DEFAULT_REFRESH_INTERVAL_MS, DatasetProperties, Labels, MaterializedView,
+    StorageBillingModel, TableDefinition, TableKind, parse_rounding, time_travel_window,
 };
 use collet_types::{
     Error, Interval, MICROS_PER_DAY, Result, Rounding, TimeZone, Timestamp, Type, Value, cast_value,
@@ -11,7 +11,6 @@ use collet_types::{
 
 const MS_PER_DAY: i64 = MICROS_PER_DAY / 1000;
 const MS_PER_MINUTE: i64 = 60_000;
-const DEFAULT_REFRESH_INTERVAL_MS: i64 = 30 * MS_PER_MINUTE;
 
 /// For a new table or view, where an option that is NULL is as good as absent.
 pub(super) fn apply_to_table(

@@ -1,26 +1,53 @@
 //! Queries, and where their rows go.
 
 use collet_analyzer::result_schema;
+use collet_plan::Query;
 use collet_syntax::ast;
-use collet_types::Result;
+use collet_types::{Error, Result, TableSchema};
 
-use super::Execution;
+use super::{CacheUse, Execution};
 use crate::StatementType;
+use crate::reads::Reads;
 use crate::results::QueryResult;
 
 impl Execution<'_> {
     pub(super) async fn select(&mut self, query: &ast::Query) -> Result<()> {
-        let query = self.analyze(|environment| environment.query(query))?;
+        let (query, reads) = self.analyze_with_reads(|environment| environment.query(query))?;
         self.statistics.statement_type = Some(StatementType::Select);
         let schema = result_schema(&query);
         collet_definitions::check_result_schema(&schema)?;
         self.statistics.schema = Some(schema.clone());
-        if let Some(destination) = &self.request.destination {
-            let writer = self.run.open_destination(destination, &schema)?;
-            self.statistics.destination = Some(destination.table.clone());
-            self.write(query, writer).await?;
+        let Some(destination) = &self.request.destination else {
+            return self.leave_result(query, reads, schema).await;
+        };
+        let writer = self.run.open_destination(destination, &schema)?;
+        self.statistics.destination = Some(destination.table.clone());
+        self.write(query, writer).await.map(drop)
+    }
+
+    /// In an anonymous table, which may be that of an earlier run.
+    async fn leave_result(
+        &mut self,
+        mut query: Query,
+        mut reads: Reads,
+        schema: TableSchema,
+    ) -> Result<()> {
+        reads.extend(self.expand_views(&mut query)?);
+        let (key, cache) = (self.cache_key(&query, &reads), self.request.cache);
+        let cached =
+            key.filter(|_| cache != CacheUse::Never).and_then(|key| self.cached_result(&key));
+        if cached.is_some() {
+            (self.statistics.destination, self.statistics.cache_hit) = (cached, true);
+            self.statistics.materialized_views.clear();
+        } else if cache == CacheUse::Only && !self.run.job.dry_run {
+            return Err(Error::not_found(
+                "Not found: the query has no cached result, and createDisposition is CREATE_NEVER",
+            ));
         } else if let Some(batches) = self.start(query)? {
             let result = QueryResult::collect(self.run, schema, batches).await?;
+            if let Some(key) = key {
+                self.run.shared.result_cache.insert(key, result.name.clone());
+            }
             self.statistics.destination = Some(result.name.clone());
             self.run.result = Some(result);
         }

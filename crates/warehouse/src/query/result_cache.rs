@@ -1,0 +1,85 @@
+//! Finds the anonymous table that an earlier run of the same query left.
+//!
+//! Nothing is ever invalidated. A key covers all that a result depends on, so a change gives
+//! another key, and the old entry ages out.
+
+use collet_catalog::Table;
+use collet_optimizer::visit::nested_operators;
+use collet_plan::{Plan, Query};
+use collet_types::TableName;
+use hashlink::LruCache;
+use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
+
+use super::Execution;
+use crate::reads::Reads;
+
+const MAX_ENTRIES: usize = 16_384;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CacheUse {
+    IfPresent,
+    /// The query runs, and its result replaces the one in the cache.
+    Never,
+    /// A query whose result is not in the cache fails.
+    Only,
+}
+
+pub(super) type CacheKey = [u8; 32];
+
+pub(crate) struct ResultCache(Mutex<LruCache<CacheKey, TableName>>);
+
+impl Default for ResultCache {
+    fn default() -> Self {
+        Self(Mutex::new(LruCache::new(MAX_ENTRIES)))
+    }
+}
+
+impl ResultCache {
+    pub(super) fn insert(&self, key: CacheKey, result: TableName) {
+        self.0.lock().insert(key, result);
+    }
+}
+
+impl Execution<'_> {
+    /// `None` if the result must not be cached.
+    pub(super) fn cache_key(&self, query: &Query, reads: &Reads) -> Option<CacheKey> {
+        let (run, options) = (&*self.run, &*self.options);
+        if run.job.dry_run || !reads.is_deterministic(&query.plan) {
+            return None;
+        }
+        let mut plan = query.plan.clone();
+        let tables = reads.tables(&mut plan, &run.transaction).ok()?;
+        let is_cacheable = |table: &Table| {
+            table.version <= run.transaction.base()
+                && table.definition.properties.row_policies.is_empty()
+                // Temporary tables and earlier results are in hidden datasets.
+                && !table.name.dataset.starts_with('_')
+        };
+        if !tables.iter().all(|table| is_cacheable(table)) {
+            return None;
+        }
+        // Rows expire before their table's version moves. How they are stored is no part of a key.
+        let mut scans = Vec::new();
+        nested_operators(&mut plan, &mut |operator| {
+            if let Plan::Scan(scan) = operator {
+                scans.push((scan.table.name().clone(), scan.table.row_count()));
+                *operator = Plan::single_row();
+            }
+        });
+        let versions: Vec<_> = tables.iter().map(|table| table.etag()).collect();
+        let caller = (&run.principal.user, &run.job.name.project, &run.job.location);
+        let settings = (&options.default_dataset, options.context.time_zone.to_string());
+        let objects = (versions, reads.routine_versions(&run.transaction), scans);
+        // The plan holds the values of variables and the bodies of temporary functions.
+        let meaning = (self.sql, &options.parameters, plan, &query.output);
+        Some(Sha256::digest(format!("{:?}", (caller, settings, objects, meaning))).into())
+    }
+
+    pub(super) fn cached_result(&self, key: &CacheKey) -> Option<TableName> {
+        let shared = &self.run.shared;
+        let name = shared.result_cache.0.lock().get(key)?.clone();
+        (shared.results.renew(&name) && shared.find(&self.run.transaction, &name).is_ok())
+            .then_some(name)
+    }
+}
