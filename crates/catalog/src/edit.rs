@@ -41,6 +41,8 @@ pub(crate) enum Edit {
         old: Vec<Arc<TableSegment>>,
         new: Vec<TableSegment>,
     },
+    RewriteNewest(Vec<TableSegment>),
+    ExpirePartitions,
 }
 
 /// Row ids as a transaction saw them. Its own rows get other ids if others append first.
@@ -74,6 +76,8 @@ impl Draft {
                 if *from != table.definition {
                     return Err(concurrent_update("table", &table.name));
                 }
+                // A longer lifetime must not bring back what has expired.
+                self.expire_partitions(&mut table)?;
                 self.redefine(&mut table, to);
                 self.put_table(table);
             }
@@ -85,7 +89,8 @@ impl Draft {
                 self.put_table(table);
             }
             Edit::RequireEmpty => {
-                if self.stored_contents(&table)?.row_count > 0 {
+                let contents = self.stored_contents(&table)?;
+                if contents.unexpired(&table.definition, self.commit.id).row_count > 0 {
                     return Err(already_exists("Table", &table.name));
                 }
             }
@@ -120,6 +125,11 @@ impl Draft {
                 self.put_table(table);
             }
             Edit::Rewrite { old, new } => self.rewrite(table, old, new)?,
+            Edit::RewriteNewest(new) => self.rewrite_newest(table, new)?,
+            Edit::ExpirePartitions => {
+                self.expire_partitions(&mut table)?;
+                self.put_table(table);
+            }
         }
         Ok(())
     }
@@ -173,7 +183,7 @@ impl Draft {
         Ok(())
     }
 
-    fn delete(
+    pub(crate) fn delete(
         &mut self,
         table: &mut Table,
         is_update: bool,
@@ -214,7 +224,7 @@ impl Draft {
 
     /// No live row changes, so the table keeps its version. Rows that were deleted after `old` was
     /// read are dead in `new` too.
-    fn rewrite(
+    pub(crate) fn rewrite(
         &mut self,
         mut table: Table,
         old: &[Arc<TableSegment>],

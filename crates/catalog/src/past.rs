@@ -10,6 +10,7 @@ use collet_definitions::Partition;
 use collet_types::{Error, Result, TableName};
 
 use crate::errors::not_found;
+use crate::layout::take_partitioning;
 use crate::log::{self, Period, Span};
 use crate::{CommitId, Contents, RowChange, RowIds, Table, TableSegment, Transaction, rows};
 
@@ -19,7 +20,7 @@ impl Transaction {
     /// Its row access policies are the last that it had. Waits for the disk.
     pub fn table_as_of(&self, name: &TableName, at: Option<CommitId>) -> Result<Arc<Table>> {
         let live = self.draft.kept_table(name);
-        let live_contents = live.as_ref().map(|table| self.contents(table)).transpose()?;
+        let live_contents = live.as_ref().map(|table| self.stored_contents(table)).transpose()?;
         let live_id = live.as_ref().map(|table| table.id);
         let name = live.as_ref().map_or(name, |table| &table.name);
         let window = self.draft.window(&name.dataset_name());
@@ -46,7 +47,11 @@ impl Transaction {
         let (then, now) = (Arc::make_mut(&mut table.definition), &last.definition.properties);
         then.properties.row_policies.clone_from(&now.row_policies);
         // Segments have the partitions of today.
-        then.properties.partitioning.clone_from(&now.partitioning);
+        take_partitioning(then, &last.definition);
+        // What had expired by then is gone, and the rest is not to expire while it is read.
+        let contents = self.stored_contents(&table)?.unexpired(&table.definition, at);
+        table.set_contents(Arc::unwrap_or_clone(contents));
+        Arc::make_mut(&mut table.definition).properties.partition_expiration_ms = None;
         Ok(Arc::new(table))
     }
 

@@ -24,7 +24,7 @@ pub struct Renumbering(HashMap<FieldId, FieldId>);
 /// Another table's segments, under the field ids of `definition`.
 pub(crate) struct SharedRows {
     definition: Arc<TableDefinition>,
-    new: NewSegments,
+    pub new: NewSegments,
     /// Of each segment, counted from its first row id.
     dead: Vec<RowIds>,
 }

@@ -26,8 +26,8 @@ pub struct Transaction {
     pub(crate) draft: Draft,
     pin: Arc<Pin>,
     /// Checked at the commit, before any of its own changes apply.
-    guards: Vec<Change>,
-    changes: Vec<Change>,
+    pub(crate) guards: Vec<Change>,
+    pub(crate) changes: Vec<Change>,
     jobs: Vec<JobRecord>,
 }
 
@@ -110,7 +110,7 @@ impl Transaction {
 
     /// Reads the database the first time that anyone asks about this table.
     pub fn contents(&self, table: &Table) -> Result<Arc<Contents>> {
-        self.draft.catalog.contents(table)
+        Ok(self.stored_contents(table)?.unexpired(&table.definition, self.now()))
     }
 
     pub fn create_dataset(

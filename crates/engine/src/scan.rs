@@ -3,6 +3,7 @@
 //! A block is skipped if its ranges rule it out. Otherwise the columns that conditions name are
 //! read and tested first, and the others are fetched only for the rows that pass.
 
+mod bounds;
 mod prune;
 
 use std::any::Any;
@@ -57,7 +58,7 @@ impl Lowering {
         let partitions = (table.row_count() / PARALLEL_ROWS) as usize;
         let partitions = partitions.min(table.blocks().len()).clamp(1, self.threads);
         let scan = TableScan {
-            pruner: BlockPruner::new(scan, conditions),
+            pruner: BlockPruner::new(scan, conditions, self),
             cheap: costly.take_cheap_prefix(),
             key_tests: demand.key_filters.iter().filter_map(key_test).collect(),
             costly,

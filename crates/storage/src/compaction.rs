@@ -1,74 +1,105 @@
-//! Merges the small segments at the end of a table, so that many small writes scan like one.
-//!
-//! A file joins a merge only when the rows after it have reached half its size, so each row is
-//! rewritten a logarithmic number of times.
+//! Carries out what the policy asks for a table, in commits of bounded size.
 
 use std::sync::Arc;
 
-use collet_catalog::{RowIds, TableSegment, Transaction, all_fields};
+use collet_catalog::{RowIds, Table, TableSegment, Transaction};
+use collet_definitions::TableKind;
 use collet_types::{Result, TableName};
 
-use crate::segment_writer::{memory_bytes, write_segment};
-use crate::snapshot::Rows;
-use crate::{BLOCK_ROWS, Block, SegmentStore, TableSnapshot, blocking};
+use crate::policy::{self, Task};
+use crate::rewrite::{Partitions, Rewriter};
+use crate::segment_writer::INLINE_ALLOWANCE;
+use crate::{Storage, blocking};
 
-/// Fewer segments than this are not worth a commit.
-const MIN_SEGMENTS: usize = 32;
+/// What one commit may remove and add, since other commits wait for it.
+const MAX_TASKS: usize = 256;
 
-/// The most that one merge rewrites, since a statement waits for it.
-const MAX_BYTES: u64 = 16 << 20;
-
-/// Fails, and changes nothing, if it loses a race with a change to those segments.
-pub(crate) async fn compact(
-    store: &Arc<SegmentStore>,
-    mut transaction: Transaction,
-    name: &TableName,
-) -> Result<()> {
-    let Some(table) = transaction.find_table(name) else { return Ok(()) };
-    let contents = transaction.contents(&table)?;
-    let count = mergeable_tail(&contents.segments, all_fields(&table.schema().fields).len() as u64);
-    let start = contents.segments.len() - count;
-    if !is_due(&contents.segments[start..]) {
-        return Ok(());
+impl Storage {
+    /// Makes one commit, and says whether there was anything to do. It fails, and changes nothing,
+    /// if it loses a race. With `purge` it also asks which dead rows history has let go.
+    pub(crate) async fn compact(&self, name: &TableName, purge: bool) -> Result<bool> {
+        let Some(table) = self.begin().find_table(name) else { return Ok(false) };
+        let _claim = self.claim(table.id).await;
+        let (name, block_bytes) = (name.clone(), self.segments().block_bytes);
+        let transaction = self.begin();
+        let plan = blocking(move || Plan::new(transaction, &name, block_bytes, purge)).await?;
+        let Some(Plan { mut transaction, table, tasks, needed }) = plan else { return Ok(false) };
+        let (mut old, mut new) = (Vec::new(), Vec::new());
+        for Task { segments, passes, inline_allowance } in tasks {
+            let rewriter = Rewriter {
+                store: self.segments(),
+                table: &table.definition,
+                needed: &needed,
+                partitions: Partitions::Stay,
+                passes,
+                inline_allowance,
+            };
+            new.extend(rewriter.rewrite(&segments).await?);
+            old.extend(segments);
+        }
+        let replaced = old.iter().map(|placed| placed.segment.id).collect();
+        blocking(move || {
+            if !old.is_empty() {
+                transaction.rewrite(&table.name, old, new)?;
+            }
+            transaction.commit()
+        })
+        .await?;
+        self.segments().evict(&replaced);
+        Ok(true)
     }
-    let old = contents.segments[start..].to_vec();
-    let snapshot = TableSnapshot::of(&transaction, &table)?;
-    let mut batches = Vec::with_capacity(count);
-    for placed in &old {
-        batches.push(
-            store.read_block(&snapshot, &Block { rows: Rows::Segment(placed.clone()) }).await?,
-        );
-    }
-    let (merged, _) = write_segment(store.clone(), table.schema().clone(), batches).await?;
-    store.evict(&old.iter().map(|placed| placed.segment.id).collect());
-    let merged = TableSegment {
-        segment: Arc::new(merged),
-        partition: old[0].partition,
-        row_ids: old.iter().fold(RowIds::new(), |ids, placed| ids | &placed.row_ids),
-        dead: RowIds::new(),
-    };
-    transaction.rewrite(name, old, vec![merged])?;
-    blocking(move || transaction.commit()).await
 }
 
-/// Narrow inline segments can fill a block before there are many, and must not stay in memory.
-fn is_due(tail: &[Arc<TableSegment>]) -> bool {
-    let inline = tail.iter().filter(|placed| placed.segment.file.is_none());
-    let inline_rows: u64 = inline.map(|placed| placed.segment.row_count).sum();
-    tail.len() >= MIN_SEGMENTS || inline_rows >= BLOCK_ROWS as u64 / 2
+struct Plan {
+    transaction: Transaction,
+    table: Arc<Table>,
+    tasks: Vec<Task>,
+    needed: RowIds,
 }
 
-/// How many segments at the end are small enough to merge.
-fn mergeable_tail(segments: &[Arc<TableSegment>], field_count: u64) -> usize {
-    let (mut rows, mut bytes) = (0, 0);
-    let joins = |placed: &&Arc<TableSegment>| {
-        let segment = &placed.segment;
-        let size = memory_bytes(segment.statistics.logical_bytes(), segment.row_count, field_count);
-        let is_small = segment.file.is_none() || bytes == 0 || size <= 2 * bytes;
-        rows += segment.row_count;
-        bytes += size;
-        let is_alike = segments.last().is_some_and(|last| last.partition == placed.partition);
-        is_alike && is_small && rows <= BLOCK_ROWS as u64 && bytes <= MAX_BYTES
+impl Plan {
+    fn new(
+        mut transaction: Transaction,
+        name: &TableName,
+        block_bytes: u64,
+        purge: bool,
+    ) -> Result<Option<Self>> {
+        let table = transaction.find_table(name);
+        // Rewriting a snapshot would only make copies of what it shares.
+        let table = table.filter(|it| {
+            matches!(it.definition.kind, TableKind::Table | TableKind::MaterializedView(_))
+        });
+        let Some(table) = table else { return Ok(None) };
+        transaction.delete_expired_partitions(&table)?;
+        if !transaction.is_read_only() {
+            return Ok(Some(Self { transaction, table, tasks: Vec::new(), needed: RowIds::new() }));
+        }
+        let segments = &transaction.stored_contents(&table)?.segments;
+        let mut tasks = bounded(policy::tasks(&table.definition, segments, block_bytes));
+        let chosen = || tasks.iter().flat_map(|task| &task.segments);
+        let has_dead = |placed: &Arc<TableSegment>| !placed.dead.is_empty();
+        // Asking history reads its whole log, which a few inline rows are not worth.
+        let needed = if purge && segments.iter().any(has_dead)
+            || chosen().any(|placed| placed.segment.file.is_some() && has_dead(placed))
+        {
+            transaction.needed_dead_rows(&table)?
+        } else {
+            chosen().fold(RowIds::new(), |dead, placed| dead | &placed.dead)
+        };
+        if purge && tasks.is_empty() {
+            tasks = bounded(policy::purges(segments, &needed));
+        }
+        Ok((!tasks.is_empty()).then_some(Self { transaction, table, tasks, needed }))
+    }
+}
+
+/// The first task, and as many more as are quick and fit the catalog.
+fn bounded(tasks: Vec<Task>) -> Vec<Task> {
+    let mut bytes = 0;
+    let fits = |task: &Task| {
+        let has_room = bytes < INLINE_ALLOWANCE;
+        bytes += task.bytes();
+        has_room
     };
-    segments.iter().rev().take_while(joins).count()
+    tasks.into_iter().take(MAX_TASKS).take_while(fits).collect()
 }

@@ -1,6 +1,6 @@
 //! Segments: writing, reading, caching and collecting them.
 //!
-//! [`Storage`] opens a data folder and commits transactions. A [`SegmentWriter`] turns batches into
+//! [`Storage`] opens a data folder and commits transactions. A [`TableWriter`] turns batches into
 //! segments for a transaction to append. A [`TableSnapshot`] lists the blocks of one version of a
 //! table, and the [`SegmentStore`] reads their columns through the memory cache.
 //!
@@ -10,19 +10,27 @@
 mod arrays;
 mod cache;
 mod compaction;
+mod encode;
 mod files;
 mod folder;
 mod inline;
+mod labels;
 mod live;
 mod mapping;
 mod parquet_file;
+mod policy;
+mod repartition;
+mod rewrite;
+mod run;
 mod segment_writer;
 mod snapshot;
 mod statistics;
 mod storage;
 mod store;
 mod table_writer;
+mod upkeep;
 
+pub use repartition::Layout;
 pub use segment_writer::{BLOCK_ROWS, SegmentWriter};
 pub use snapshot::{Block, ColumnStatistics, TableSnapshot};
 pub use storage::Storage;

@@ -1,4 +1,7 @@
 //! Turns a stream of batches into durable segments, in bounded memory and on several cores.
+//!
+//! Rows that need no arranging leave block by block. Any others gather in one run, which is
+//! divided, sorted and written whenever it is full, however many partitions it holds.
 
 use std::collections::VecDeque;
 use std::num::NonZero;
@@ -6,28 +9,28 @@ use std::sync::{Arc, LazyLock};
 use std::{mem, thread};
 
 use arrow::array::RecordBatch;
-use arrow::compute::concat_batches;
-use bytes::Bytes;
-use collet_catalog::{
-    NewSegment, NewSegments, Segment, SegmentId, Sketches, all_fields, with_field_ids,
-};
+use collet_catalog::{NewSegment, NewSegments, RowIds, TableSegment, all_fields, with_field_ids};
 use collet_definitions::Partition;
 use collet_types::{Error, Result, TableSchema, Type, logical_bytes};
 use tokio::task::JoinHandle;
-use uuid::Uuid;
 
 use crate::arrays::reshape_batch;
-use crate::statistics::{Measures, measure};
-use crate::{SegmentStore, blocking, inline, parquet_file};
+use crate::encode::{Encoded, Encoder, memory_bytes};
+use crate::labels::Labels;
+use crate::run::Run;
+use crate::{SegmentStore, blocking};
 
 /// The most rows in a block: fifteen batches of the engine's.
 pub const BLOCK_ROWS: usize = 15 * STEP_ROWS;
 
-/// The most rows that are added to a block between checks of its size.
+/// The most rows that are added to a run between checks of its size.
 const STEP_ROWS: usize = 8192;
 
-/// Smaller segments are kept in the catalog.
-const INLINE_BYTES: u64 = 128 << 10;
+/// A run may be as large as this many of the largest blocks.
+pub(crate) const RUN_BLOCKS: u64 = 4;
+
+/// The most that one writer adds to the catalog, and that one table keeps there for long.
+pub(crate) const INLINE_ALLOWANCE: u64 = 16 << 20;
 
 /// What an array costs apart from its values, which matters when batches are tiny.
 const ARRAY_BYTES: u64 = 256;
@@ -36,51 +39,62 @@ const ARRAY_BYTES: u64 = 256;
 static ENCODERS: LazyLock<usize> =
     LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get).min(4));
 
-/// Keeps the order of its rows. Several may write for one table at once. Whatever one has written
-/// is collected unless a transaction commits it.
+/// Several may write for one table at once. Whatever one has written is collected unless a
+/// transaction commits it.
 pub struct SegmentWriter {
-    store: Arc<SegmentStore>,
-    schema: Arc<TableSchema>,
+    encoder: Arc<Encoder>,
     types: Vec<Type>,
     field_count: u64,
-    block: OpenBlock,
-    encoding: VecDeque<JoinHandle<Result<(Segment, Sketches)>>>,
+    sort_by: Vec<usize>,
+    run: Run,
+    encoding: VecDeque<(Partition, JoinHandle<Result<Encoded>>)>,
     written: NewSegments,
-}
-
-#[derive(Default)]
-struct OpenBlock {
-    batches: Vec<RecordBatch>,
-    rows: usize,
-    bytes: u64,
+    /// Of each of the written segments.
+    row_ids: Vec<RowIds>,
 }
 
 impl SegmentWriter {
-    /// `schema` is the table's, with its field ids, or else that of a query result.
+    /// Keeps the order of its rows. `schema` is the table's, with its field ids, or else that of a
+    /// query result.
     pub fn new(store: Arc<SegmentStore>, schema: Arc<TableSchema>) -> Self {
-        let schema = with_field_ids(schema);
-        let (types, field_count) = (schema.types(), all_fields(&schema.fields).len() as u64);
-        let (block, encoding, written) = Default::default();
-        Self { store, schema, types, field_count, block, encoding, written }
+        let (schema, inline_allowance) = (with_field_ids(schema), INLINE_ALLOWANCE.into());
+        Self::sorting(Encoder { store, schema, passes: 0, inline_allowance }, Vec::new())
+    }
+
+    pub(crate) fn sorting(encoder: Encoder, sort_by: Vec<usize>) -> Self {
+        let types = encoder.schema.types();
+        let field_count = all_fields(&encoder.schema.fields).len() as u64;
+        let (encoder, (run, encoding, written, row_ids)) = (Arc::new(encoder), Default::default());
+        Self { encoder, types, field_count, sort_by, run, encoding, written, row_ids }
     }
 
     /// Takes rows in the canonical encoding, and fails for any that break the schema's rules.
     pub async fn write(&mut self, batch: RecordBatch) -> Result<()> {
-        let batch = self.schema.conform(batch)?;
+        let batch = self.encoder.schema.conform(batch)?;
+        self.add(&batch, &Labels::All(Partition::Unpartitioned), &[]).await
+    }
+
+    /// Takes rows as they are to be stored. `ids` is empty for new rows.
+    pub(crate) async fn add(
+        &mut self,
+        batch: &RecordBatch,
+        labels: &Labels,
+        ids: &[i64],
+    ) -> Result<()> {
         let mut start = 0;
         while start < batch.num_rows() {
-            let rows = (batch.num_rows() - start).min(BLOCK_ROWS - self.block.rows).min(STEP_ROWS);
+            let rows = (batch.num_rows() - start).min(STEP_ROWS);
+            let rows = rows.min(BLOCK_ROWS - self.run.rows % BLOCK_ROWS);
             // A few rows must not keep all the strings of the batch that they were picked from.
             let step = reshape_batch(&batch.slice(start, rows), batch.schema())?;
             let columns = self.types.iter().zip(step.columns());
             let bytes = columns.map(|(ty, column)| logical_bytes(ty, column)).sum();
-            self.block.bytes += memory_bytes(bytes, rows as u64, self.field_count);
-            self.block.bytes += ARRAY_BYTES * self.field_count;
-            self.block.rows += rows;
-            self.block.batches.push(step);
+            self.run.bytes += memory_bytes(bytes, rows as u64, self.field_count);
+            self.run.bytes += ARRAY_BYTES * self.field_count;
+            self.run.push(step, start..start + rows, labels, ids);
             start += rows;
-            if self.block.rows == BLOCK_ROWS || self.block.bytes >= self.store.block_bytes {
-                self.close_block().await?;
+            if self.is_full() {
+                self.write_run().await?;
             }
         }
         Ok(())
@@ -88,77 +102,61 @@ impl SegmentWriter {
 
     /// When this returns, the files are durable.
     pub async fn finish(mut self) -> Result<NewSegments> {
-        if self.block.rows > 0 {
-            self.close_block().await?;
-        }
-        self.wait_until_at_most(0).await?;
+        self.flush().await?;
         Ok(self.written)
     }
 
-    async fn close_block(&mut self) -> Result<()> {
-        self.wait_until_at_most(*ENCODERS - 1).await?;
-        let batches = mem::take(&mut self.block).batches;
-        let task = write_segment(self.store.clone(), self.schema.clone(), batches);
-        self.encoding.push_back(tokio::spawn(task));
+    /// As [`Self::finish`], for rows that came with their ids.
+    pub(crate) async fn finish_placed(mut self) -> Result<Vec<TableSegment>> {
+        self.flush().await?;
+        let place = |(NewSegment { segment, partition }, row_ids)| TableSegment {
+            segment,
+            partition,
+            row_ids,
+            dead: RowIds::new(),
+        };
+        Ok(self.written.segments.into_iter().zip(self.row_ids).map(place).collect())
+    }
+
+    async fn flush(&mut self) -> Result<()> {
+        if self.run.rows > 0 {
+            self.write_run().await?;
+        }
+        self.wait_until_at_most(0).await
+    }
+
+    fn is_full(&self) -> bool {
+        let block_bytes = self.encoder.store.block_bytes;
+        if self.run.is_in_order(&self.sort_by) {
+            return self.run.rows == BLOCK_ROWS || self.run.bytes >= block_bytes;
+        }
+        self.run.bytes >= RUN_BLOCKS * block_bytes
+    }
+
+    async fn write_run(&mut self) -> Result<()> {
+        let (run, sort_by) = (mem::take(&mut self.run), self.sort_by.clone());
+        let block_bytes = self.encoder.store.block_bytes;
+        let cuts = match run.is_in_order(&sort_by) {
+            true => Vec::from_iter(run.into_block()),
+            false if run.rows == 1 => run.arrange(&sort_by, block_bytes)?,
+            false => blocking(move || run.arrange(&sort_by, block_bytes)).await?,
+        };
+        for (partition, cut) in cuts {
+            self.wait_until_at_most(*ENCODERS - 1).await?;
+            self.encoding.push_back((partition, tokio::spawn(self.encoder.clone().write(cut))));
+        }
         Ok(())
     }
 
     async fn wait_until_at_most(&mut self, encoding: usize) -> Result<()> {
         while self.encoding.len() > encoding
-            && let Some(task) = self.encoding.pop_front()
+            && let Some((partition, task)) = self.encoding.pop_front()
         {
-            let (segment, sketches) = task.await.map_err(Error::internal)??;
-            let segments =
-                vec![NewSegment { segment: Arc::new(segment), partition: Partition::default() }];
+            let Encoded { segment, sketches, row_ids } = task.await.map_err(Error::internal)??;
+            let segments = vec![NewSegment { segment: Arc::new(segment), partition }];
             self.written.extend(NewSegments { segments, sketches, partitioning: None });
+            self.row_ids.push(row_ids);
         }
         Ok(())
     }
-}
-
-/// Roughly what rows take in memory, where a NULL has a slot too.
-pub(crate) fn memory_bytes(logical_bytes: u64, rows: u64, field_count: u64) -> u64 {
-    logical_bytes + 8 * rows * field_count
-}
-
-/// Makes one durable segment of `batches`, which hold at least one row.
-pub(crate) async fn write_segment(
-    store: Arc<SegmentStore>,
-    schema: Arc<TableSchema>,
-    batches: Vec<RecordBatch>,
-) -> Result<(Segment, Sketches)> {
-    let (mut segment, sketches, bytes) = blocking(move || encode(schema, batches)).await?;
-    match &mut segment.file {
-        Some(file) => file.lease = Some(Arc::new(store.files.put(segment.id, bytes).await?)),
-        None => segment.inline = bytes,
-    }
-    Ok((segment, sketches))
-}
-
-fn encode(schema: Arc<TableSchema>, all: Vec<RecordBatch>) -> Result<(Segment, Sketches, Bytes)> {
-    let batch = concat_batches(&schema.arrow_schema(), &all)?;
-    drop(all);
-    let (fields, row_count) = (&schema.fields, batch.num_rows() as u64);
-    let Measures { statistics, sketches } = measure(fields, &batch)?;
-    let size = memory_bytes(statistics.logical_bytes(), row_count, all_fields(fields).len() as u64);
-    let (bytes, file) = if size <= INLINE_BYTES {
-        (inline::encode(&reshape_batch(&batch, batch.schema())?)?, None)
-    } else {
-        let (bytes, file) = parquet_file::encode(fields, &statistics, &batch)?;
-        (bytes, Some(file))
-    };
-    let id = SegmentId(Uuid::new_v4().as_u128());
-    Ok((
-        Segment {
-            id,
-            schema,
-            row_count,
-            statistics,
-            order: Default::default(),
-            file,
-            inline: Bytes::new(),
-        },
-        sketches,
-        bytes,
-    ))
 }

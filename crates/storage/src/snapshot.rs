@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, TimestampMicrosecondArray, new_null_array};
 use collet_catalog::{
-    Contents, NewSegments, Pin, Statistics, Table, TableSegment, Transaction, widen_bound,
-    with_field_ids,
+    Contents, NewSegments, Pin, SegmentId, Statistics, Table, TableSegment, Transaction,
+    widen_bound, with_field_ids,
 };
 use collet_definitions::{Partition, TableDefinition, TableKind};
 use collet_types::{
-    Field, FieldKind, Mode, Result, TableName, TableSchema, Type, UTC, Value, logical_bytes,
+    Field, FieldKind, Mode, Result, TableName, TableSchema, Timestamp, Type, UTC, Value,
+    logical_bytes,
 };
 
 use crate::arrays::descend;
@@ -77,9 +78,25 @@ impl Block {
         }
     }
 
-    /// The start of its partition, for each row.
+    /// `None` for a batch in memory.
+    pub fn segment_id(&self) -> Option<SegmentId> {
+        match &self.rows {
+            Rows::Segment(placed) => Some(placed.segment.id),
+            Rows::Batch { .. } => None,
+        }
+    }
+
+    /// The start of its partition.
+    pub fn partition_time(&self) -> Option<Timestamp> {
+        match self.partition() {
+            Partition::From(time) => Some(Timestamp(time)),
+            Partition::Null | Partition::Unpartitioned => None,
+        }
+    }
+
+    /// The same, for each row.
     pub fn partition_times(&self) -> ArrayRef {
-        let Partition::From(time) = self.partition() else {
+        let Some(Timestamp(time)) = self.partition_time() else {
             return new_null_array(&Type::Timestamp.arrow_type(), self.row_count());
         };
         Arc::new(TimestampMicrosecondArray::from_value(time, self.row_count()).with_timezone(UTC))
@@ -176,7 +193,7 @@ impl TableSnapshot {
         self.0.row_count
     }
 
-    /// In the order in which their rows were inserted.
+    /// Without partitions or clustering, in the order in which their rows were inserted.
     pub fn blocks(&self) -> &[Block] {
         &self.0.blocks
     }

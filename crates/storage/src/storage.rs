@@ -1,26 +1,25 @@
-//! A catalog and its segments, opened together, and the upkeep that follows each commit.
+//! A catalog and its segments, opened together.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use collet_catalog::{Catalog, Transaction};
-use collet_types::Result;
-use tokio::sync::Mutex;
+use collet_definitions::{MAX_PARTITIONS, Partition};
+use collet_types::{Error, Result, TableName};
+use tokio::sync::RwLock;
 
-use crate::compaction::compact;
 use crate::files::Files;
 use crate::folder::Folder;
+use crate::upkeep::Upkeep;
 use crate::{SegmentStore, blocking};
-
-const COLLECTION_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Storage {
     catalog: Arc<Catalog>,
     segments: Arc<SegmentStore>,
-    /// Held while compacting, since two compactions of a table would only race.
-    compacting: Mutex<()>,
+    /// Commits share this, and the last step of a repartitioning has it alone.
+    pub(crate) layouts: Arc<RwLock<()>>,
+    pub(crate) upkeep: Upkeep,
     /// Last, so that the lock outlasts the catalog.
     folder: Option<Folder>,
 }
@@ -41,7 +40,8 @@ impl Storage {
     }
 
     fn new(catalog: Arc<Catalog>, segments: SegmentStore, folder: Option<Folder>) -> Arc<Self> {
-        Arc::new(Self { catalog, segments: Arc::new(segments), compacting: Mutex::new(()), folder })
+        let (layouts, upkeep) = Default::default();
+        Arc::new(Self { catalog, segments: Arc::new(segments), layouts, upkeep, folder })
     }
 
     pub fn catalog(&self) -> &Arc<Catalog> {
@@ -62,73 +62,50 @@ impl Storage {
         self.catalog.begin()
     }
 
-    /// Commits, and then compacts and collects what the changes call for. Once this has been
-    /// polled, dropping it does not stop the commit.
-    pub async fn commit(&self, transaction: Transaction) -> Result<()> {
+    /// Leaves compaction and collection to the background. Dropping this may or may not stop the
+    /// commit.
+    pub async fn commit(&self, mut transaction: Transaction) -> Result<()> {
         if transaction.is_read_only() {
             return Ok(());
         }
-        let tables = transaction.changed_tables();
-        blocking(move || transaction.commit()).await?;
-        if let Ok(_compacting) = self.compacting.try_lock() {
-            for name in &tables {
-                if let Err(error) = compact(&self.segments, self.begin(), name).await {
-                    tracing::warn!("A compaction of {name} was discarded: {error}");
-                }
-            }
-        }
-        self.collect_or_warn().await;
+        let (tables, layouts) =
+            (transaction.changed_tables(), self.layouts.clone().read_owned().await);
+        tables
+            .iter()
+            .try_for_each(|name| check_partition_count(&transaction, &self.begin(), name))?;
+        self.follow_repartitioning(&mut transaction).await?;
+        blocking(move || transaction.commit().inspect(|()| drop(layouts))).await?;
+        self.upkeep.note(tables, false);
+        self.upkeep.wake();
         Ok(())
     }
+}
 
-    /// Deletes the files that no table, snapshot or writer holds.
-    pub async fn collect(&self) -> Result<()> {
-        let (catalog, store) = (self.catalog.clone(), self.segments.clone());
-        let garbage = blocking(move || {
-            store.files.suspect(catalog.purge()?);
-            let mut garbage = HashSet::new();
-            for id in store.files.take_suspects() {
-                if !catalog.has_file(id)? {
-                    garbage.insert(id);
-                }
-            }
-            Ok(garbage)
-        });
-        let garbage = garbage.await?;
-        if !garbage.is_empty() {
-            self.segments.evict(&garbage);
+/// Writers that race may pass the limit together, so a table may keep the partitions that it has.
+pub(crate) fn check_partition_count(
+    after: &Transaction,
+    before: &Transaction,
+    name: &TableName,
+) -> Result<()> {
+    let limit = MAX_PARTITIONS as usize;
+    let count = |transaction: &Transaction| -> Result<usize> {
+        let table = transaction.find_table(name);
+        let table = table.filter(|table| table.definition.properties.partitioning.is_some());
+        let contents = table.map(|table| transaction.contents(&table)).transpose()?;
+        let Some(contents) = contents.filter(|contents| contents.segments.len() > limit) else {
+            return Ok(0);
+        };
+        let partitions = contents.live_segments().map(|placed| placed.partition);
+        let own = partitions.filter(|partition| matches!(partition, Partition::From(_)));
+        Ok(own.collect::<HashSet<_>>().len())
+    };
+    match count(after)? {
+        total if total > limit && total > count(before)? => {
+            Err(Error::resources_exceeded(format!(
+                "Resources exceeded during query execution: Table {name} will have {total} \
+             partitions when the job finishes, exceeding limit {limit}."
+            )))
         }
-        for id in garbage {
-            self.segments.files.delete(id).await?;
-        }
-        Ok(())
-    }
-
-    /// A task to spawn, which collects what failed writes and finished readers leave between
-    /// commits. It ends once the storage is dropped.
-    pub fn collect_periodically(self: &Arc<Self>) -> impl Future<Output = ()> + Send + use<> {
-        let storage = Arc::downgrade(self);
-        async move {
-            loop {
-                tokio::time::sleep(COLLECTION_INTERVAL).await;
-                let Some(storage) = storage.upgrade() else { return };
-                if let Err(error) = storage.drop_expired_tables().await {
-                    tracing::warn!("Expired tables could not be dropped: {error}");
-                }
-                storage.collect_or_warn().await;
-            }
-        }
-    }
-
-    async fn drop_expired_tables(&self) -> Result<()> {
-        let mut transaction = self.begin();
-        transaction.drop_expired_tables()?;
-        self.commit(transaction).await
-    }
-
-    async fn collect_or_warn(&self) {
-        if let Err(error) = self.collect().await {
-            tracing::warn!("Unused files will stay until the next start: {error}");
-        }
+        _ => Ok(()),
     }
 }

@@ -139,17 +139,25 @@ impl SegmentStore {
         Ok(None)
     }
 
-    pub(crate) async fn read_block(
-        &self,
-        of: &TableSnapshot,
-        block: &Block,
-    ) -> Result<RecordBatch> {
+    async fn read_block(&self, of: &TableSnapshot, block: &Block) -> Result<RecordBatch> {
         let columns: Vec<usize> = (0..of.schema().fields.len()).collect();
         let paths: Vec<&[usize]> = columns.chunks(1).collect();
         batch(of.schema().arrow_schema(), self.read(of, block, &paths).await?, block.row_count())
     }
 
+    /// The columns of the segment's own schema.
+    pub(crate) async fn read_as_written(&self, segment: &Segment) -> Result<Vec<ArrayRef>> {
+        let (footer, mut columns) = (Footer::new(), Vec::new());
+        for column in 0..segment.schema.fields.len() {
+            columns.push(self.read_stored(segment, &footer, &[column]).await?);
+        }
+        Ok(columns)
+    }
+
     pub(crate) fn evict(&self, segments: &HashSet<SegmentId>) {
+        if segments.is_empty() {
+            return;
+        }
         self.columns.remove(|(id, _)| segments.contains(id));
         self.footers.remove(|id| segments.contains(id));
     }

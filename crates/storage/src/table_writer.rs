@@ -1,76 +1,62 @@
-//! Lays out a table's new rows as its definition asks: each segment within one partition.
+//! Lays out a table's new rows as its definition asks: each segment within one partition, and
+//! sorted by the clustering columns.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, UInt32Array};
-use arrow::compute::{cast, take_record_batch};
-use arrow::datatypes::{DataType, Int64Type};
+use arrow::array::{ArrayRef, RecordBatch};
 use collet_catalog::NewSegments;
 use collet_definitions::{Partition, TableDefinition};
-use collet_types::{MICROS_PER_DAY, Result, Timestamp};
+use collet_types::{Error, Result, Timestamp};
 
+use crate::encode::Encoder;
+use crate::labels::{Labels, clustering_columns};
+use crate::segment_writer::INLINE_ALLOWANCE;
 use crate::{SegmentStore, SegmentWriter};
+
+/// BigQuery's limit for one job.
+const MAX_WRITTEN_PARTITIONS: usize = 4000;
 
 /// Several may write for one table at once.
 pub struct TableWriter {
-    store: Arc<SegmentStore>,
     definition: Arc<TableDefinition>,
     started: Timestamp,
-    partitions: BTreeMap<Partition, SegmentWriter>,
+    partitions: HashSet<Partition>,
+    segments: SegmentWriter,
 }
 
 impl TableWriter {
     /// `definition` is the catalog's, with its field ids.
     pub fn new(store: Arc<SegmentStore>, definition: Arc<TableDefinition>) -> Self {
-        Self { store, definition, started: Timestamp::now(), partitions: BTreeMap::new() }
+        let (schema, inline_allowance) = (definition.schema.clone(), INLINE_ALLOWANCE.into());
+        let sort_by = clustering_columns(&definition, &schema);
+        let segments =
+            SegmentWriter::sorting(Encoder { store, schema, passes: 0, inline_allowance }, sort_by);
+        Self { definition, started: Timestamp::now(), partitions: HashSet::new(), segments }
     }
 
     /// Takes rows with the table's columns. In a table that is partitioned by ingestion time,
     /// `ingested` may give each row's TIMESTAMP; without one, a row arrived when the writer began.
     pub async fn write(&mut self, batch: RecordBatch, ingested: Option<&ArrayRef>) -> Result<()> {
-        let definition = self.definition.clone();
-        let Some(partitioning) = &definition.properties.partitioning else {
-            return self.writer(Partition::Unpartitioned).write(batch).await;
-        };
-        let (keys, default) = match (partitioning.position(&definition.schema), ingested) {
-            (Some(column), _) => (keys(batch.column(column))?, None),
-            (None, Some(times)) => (keys(times)?, Some(self.started.0)),
-            (None, None) => (Int64Array::new_null(batch.num_rows()), Some(self.started.0)),
-        };
-        let mut groups: BTreeMap<Partition, Vec<u32>> = BTreeMap::new();
-        for (row, key) in (0..).zip(&keys) {
-            groups.entry(partitioning.partition_of(key.or(default))).or_default().push(row);
+        let schema = &self.definition.schema;
+        let batch = schema.conform(batch)?;
+        let labels = Labels::of(&self.definition, schema, batch.columns(), ingested, self.started)?;
+        if batch.num_rows() > 0 {
+            self.partitions.extend(labels.partitions().chunk_by(|a, b| a == b).map(|same| same[0]));
         }
-        for (partition, rows) in groups {
-            self.writer(partition)
-                .write(take_record_batch(&batch, &UInt32Array::from(rows))?)
-                .await?;
+        if self.partitions.len() > MAX_WRITTEN_PARTITIONS {
+            return Err(Error::resources_exceeded(format!(
+                "Too many partitions produced by query, allowed {MAX_WRITTEN_PARTITIONS}, query \
+                 produces at least {} partitions",
+                self.partitions.len()
+            )));
         }
-        Ok(())
+        self.segments.add(&batch, &labels, &[]).await
     }
 
     /// When this returns, the files are durable.
     pub async fn finish(self) -> Result<NewSegments> {
         let partitioning = self.definition.properties.partitioning.clone();
-        let mut all = NewSegments { partitioning, ..NewSegments::default() };
-        for (partition, writer) in self.partitions {
-            let mut written = writer.finish().await?;
-            written.segments.iter_mut().for_each(|new| new.partition = partition);
-            all.extend(written);
-        }
-        Ok(all)
+        Ok(NewSegments { partitioning, ..self.segments.finish().await? })
     }
-
-    fn writer(&mut self, partition: Partition) -> &mut SegmentWriter {
-        let new = || SegmentWriter::new(self.store.clone(), self.definition.schema.clone());
-        self.partitions.entry(partition).or_insert_with(new)
-    }
-}
-
-fn keys(column: &ArrayRef) -> Result<Int64Array> {
-    let scale = if *column.data_type() == DataType::Date32 { MICROS_PER_DAY } else { 1 };
-    Ok(cast(column, &DataType::Int64)?
-        .as_primitive::<Int64Type>()
-        .unary(|key| key.wrapping_mul(scale)))
 }

@@ -11,6 +11,7 @@ mod defaults;
 mod destination;
 mod history;
 mod jobs;
+mod listings;
 mod load;
 mod location;
 mod lookup;
@@ -48,6 +49,7 @@ pub use jobs::{
     Ddl, DdlOperation, DdlTarget, Dml, Job, JobHandle, JobName, JobOptions, LoadStatistics, Parent,
     QueryStatistics, StackFrame, StatementType, Statistics,
 };
+pub use listings::Position;
 pub use load::{LoadFile, LoadRequest};
 pub use materialized::{Rejection, ViewUse};
 pub use query::{CacheUse, QueryRequest, SessionRequest, query_labels};

@@ -8,8 +8,10 @@ use collet_types::{Error, Result, TableName, TableSchema};
 use futures::stream::{self, BoxStream, StreamExt};
 
 use crate::access::{Action, Resource, authorize};
+use crate::listings::{Bookmarks, Position};
 use crate::lookup::Found;
 use crate::reshape::{Reshape, select_fields};
+use crate::results::is_results_dataset;
 use crate::{Job, Principal, StatementType, Warehouse};
 
 /// The rows of one version of a table, from some row on. They are read as they are asked for.
@@ -18,6 +20,15 @@ pub struct Rows {
     /// Counted from the table's first row.
     pub total: u64,
     pub batches: BoxStream<'static, Result<RecordBatch>>,
+    /// `None` for rows that never change.
+    bookmarks: Option<Bookmarks>,
+}
+
+impl Rows {
+    /// Where a later call goes on with this same version of the table.
+    pub fn position(&self, row: u64) -> Position {
+        self.bookmarks.as_ref().map_or(row.into(), |bookmarks| bookmarks.at(row))
+    }
 }
 
 impl Warehouse {
@@ -26,7 +37,7 @@ impl Warehouse {
         &self,
         principal: &Principal,
         name: &TableName,
-        start: u64,
+        start: impl Into<Position>,
         fields: Option<&str>,
     ) -> Result<Rows> {
         authorize(principal, Action::Read, Resource::Table(name))?;
@@ -36,16 +47,26 @@ impl Warehouse {
             return Err(Error::invalid("Cannot list a table of type MATERIALIZED_VIEW."));
         }
         let view = || Error::invalid("Cannot list a table of type VIEW.");
-        let rows = self.read(
-            found.snapshot().ok_or_else(view)?,
-            start,
-            matches!(found, Found::Held(result) if result.is_in_memory()),
-        );
+        let (snapshot, start) = (found.snapshot().ok_or_else(view)?, start.into());
+        let rows = match found {
+            Found::Stored(table, _) if !is_results_dataset(&name.dataset) => {
+                table.definition.require_all_rows(name, &principal.user)?;
+                let listings = self.shared.listings.clone();
+                let listing = listings.open(name, &table, snapshot, start)?;
+                let rows = self.read(listing.snapshot.clone(), start.row, false);
+                Rows {
+                    bookmarks: Some(Bookmarks { listings, name: name.clone(), listing }),
+                    ..rows
+                }
+            }
+            Found::Stored(..) => self.read(snapshot, start.row, false),
+            Found::Held(result) => self.read(snapshot, start.row, result.is_in_memory()),
+        };
         let Some(fields) = fields else { return Ok(rows) };
         let schema = Arc::new(select_fields(&rows.schema, fields)?);
         let reshape = Reshape::new(&rows.schema, &schema);
         let batches = rows.batches.map(move |batch| reshape.apply(batch?)).boxed();
-        Ok(Rows { schema, total: rows.total, batches })
+        Ok(Rows { schema, batches, ..rows })
     }
 
     /// `None` unless the job is a SELECT, or a script that ends in one, and has run to its end.
@@ -53,7 +74,7 @@ impl Warehouse {
         &self,
         principal: &Principal,
         job: &Job,
-        start: u64,
+        start: impl Into<Position>,
     ) -> Result<Option<Rows>> {
         let select = job.query().filter(|query| {
             matches!(query.statement_type, Some(StatementType::Select | StatementType::Script))
@@ -82,6 +103,6 @@ impl Warehouse {
                 }))
             }
         });
-        Rows { schema, total, batches: batches.boxed() }
+        Rows { schema, total, batches: batches.boxed(), bookmarks: None }
     }
 }

@@ -8,11 +8,13 @@ use collet_catalog::{HistoryLimits, Transaction};
 use collet_engine::{Engine, EngineOptions};
 use collet_storage::Storage;
 use collet_types::{Error, Result, Timestamp};
+use futures::future::join;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::jobs::{Registry, WriteBehind};
+use crate::listings::Listings;
 use crate::materialized::ViewIndex;
 use crate::query::{ChangeQueues, ResultCache};
 use crate::results::Results;
@@ -63,6 +65,7 @@ pub(crate) struct Shared {
     /// and never conflict.
     pub definitions: Arc<Mutex<()>>,
     pub changes: ChangeQueues,
+    pub listings: Arc<Listings>,
     pub closing: CancellationToken,
     /// Jobs and background work, which closing waits for.
     pub tasks: TaskTracker,
@@ -100,13 +103,14 @@ impl Warehouse {
             write_behind: WriteBehind::new(for_results / 2),
             definitions: Arc::default(),
             changes: ChangeQueues::default(),
+            listings: Arc::default(),
             closing: CancellationToken::new(),
             tasks: TaskTracker::new(),
             storage,
         });
-        let collect = shared.storage.collect_periodically();
-        let collect = shared.closing.clone().run_until_cancelled_owned(collect);
-        shared.spawner.detach(shared.tasks.track_future(collect));
+        let upkeep = join(shared.storage.keep_up(), shared.listings.clone().forget_idle());
+        let upkeep = shared.closing.clone().run_until_cancelled_owned(upkeep);
+        shared.spawner.detach(shared.tasks.track_future(upkeep));
         shared
             .spawner
             .detach(shared.tasks.track_future(shared.clone().write_behind_periodically()));
@@ -123,6 +127,12 @@ impl Warehouse {
         self.shared.tasks.close();
         self.shared.tasks.wait().await;
         self.shared.flush().await
+    }
+
+    /// Does now, and to its end, the expiry, compaction and collection that the background would.
+    pub async fn upkeep(&self) -> Result<()> {
+        let storage = self.shared.storage.clone();
+        self.shared.spawner.run(async move { storage.upkeep().await }).await
     }
 
     /// A folder for temporary files.

@@ -34,7 +34,7 @@ pub async fn query(call: Call, JsonBody(body): JsonBody) -> ApiResult {
         return Err(Error::not_implemented("the queryResultsFormat ARROW").into());
     }
     let page = PageRequest {
-        start: 0,
+        start: 0.into(),
         max_rows: reply.max_results.map(|rows| rows.0),
         timestamps: reply.format_options.timestamps()?,
     };

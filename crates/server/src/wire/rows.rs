@@ -15,7 +15,7 @@ use base64::prelude::BASE64_STANDARD;
 use collet_types::{
     Date, Error, MICROS_PER_DAY, MICROS_PER_SECOND, Numeric, Result, Time, Type, Value,
 };
-use collet_warehouse::Rows;
+use collet_warehouse::{Position, Rows};
 use futures::TryStreamExt;
 use serde::Deserialize;
 
@@ -53,7 +53,7 @@ impl FormatOptions {
 /// Which rows a page holds, and in what form.
 #[derive(Clone, Copy, Debug)]
 pub struct PageRequest {
-    pub start: u64,
+    pub start: Position,
     pub max_rows: Option<u64>,
     pub timestamps: TimestampFormat,
 }
@@ -64,10 +64,9 @@ impl PageRequest {
             use_int64_timestamp: parameters.flag("formatOptions.useInt64Timestamp")?,
             timestamp_output_format: parameters.parse("formatOptions.timestampOutputFormat")?,
         };
-        // A page token is the index of its first row.
-        let start = parameters.parse("pageToken")?.or(parameters.parse("startIndex")?);
+        let index = parameters.parse::<u64>("startIndex")?.unwrap_or(0);
         Ok(Self {
-            start: start.unwrap_or(0),
+            start: parameters.parse("pageToken")?.unwrap_or(index.into()),
             max_rows: parameters.parse("maxResults")?,
             timestamps: format.timestamps()?,
         })
@@ -88,9 +87,9 @@ impl PageRequest {
             written += write_rows(&mut out, &batch, &types, limit, self.timestamps)?;
         }
         head["totalRows"] = rows.total.to_string().into();
-        let next = self.start.saturating_add(written);
+        let next = self.start.row.saturating_add(written);
         if next < rows.total {
-            head["pageToken"] = next.to_string().into();
+            head["pageToken"] = rows.position(next).to_string().into();
         }
         let Json(head) = head.into();
         if written == 0 {

@@ -43,7 +43,7 @@ async fn a_folder_in_use_too_new_or_without_its_catalog_is_refused_untouched() {
 async fn files_go_once_nothing_holds_them() {
     let (folder, storage) = filled().await;
     let files_after_collecting = async || {
-        storage.collect().await.unwrap();
+        storage.upkeep().await.unwrap();
         segment_files(folder.path()).len()
     };
     let mut open = storage.begin();

@@ -5,3 +5,4 @@ mod model;
 mod random;
 mod reading;
 mod support;
+mod upkeep;

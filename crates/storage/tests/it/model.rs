@@ -83,6 +83,9 @@ async fn storage_agrees_with_the_model() {
                 }
                 let table = *["a", "a", "b"].choose(&mut rng).unwrap();
                 step(&mut rng, &storage, &mut model, table).await;
+                if number % 20 == 0 {
+                    storage.upkeep().await.unwrap();
+                }
             }
             for (table, expected) in pinned {
                 assert!(scan(&storage, &table).await.unwrap() == expected, "{table:?}");
@@ -91,6 +94,7 @@ async fn storage_agrees_with_the_model() {
         }
         let storage = Storage::open(folder.path(), SMALL_CACHE).unwrap();
         change(&storage, |all| all.drop_dataset(&name("").dataset_name(), true)).await;
+        storage.upkeep().await.unwrap();
         assert!(segment_files(folder.path()).is_empty());
     }
 }
@@ -107,6 +111,7 @@ async fn concurrent_appends_all_apply_while_the_table_is_read_and_compacted() {
         tokio::spawn(async move {
             for n in writer * INSERTS..(writer + 1) * INSERTS {
                 insert(&storage, "t", &[row(n)]).await;
+                storage.upkeep().await.unwrap();
                 let table = snapshot(&storage.begin(), "t");
                 assert!(scan(&storage, &table).await.unwrap().contains(&row(n)));
             }

@@ -184,8 +184,11 @@ async fn one_row_inserts_are_merged_and_keep_their_ids_and_commits() {
     let row = |n| vec![Value::Int64(n), Value::String(format!("{n:0300}"))];
     let rows: Vec<_> = (0..count).map(row).collect();
     create(&storage, "t", &[Type::Int64, Type::STRING], &[]).await;
-    for row in rows.chunks(1) {
+    for (index, row) in rows.chunks(1).enumerate() {
         insert(&storage, "t", row).await;
+        if index % 10 == 0 {
+            storage.upkeep().await.unwrap();
+        }
     }
     let transaction = storage.begin();
     let table = snapshot(&transaction, "t");
@@ -205,6 +208,7 @@ async fn narrow_inline_segments_move_to_a_file_before_there_are_many() {
     for part in rows.chunks(8000) {
         insert(&storage, "t", part).await;
     }
+    storage.upkeep().await.unwrap();
     let table = snapshot(&storage.begin(), "t");
     assert_eq!(table.blocks().len(), 1);
     assert!(scan(&storage, &table).await.unwrap() == rows);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use collet_catalog::{IfExists, NewSegments, Transaction};
-use collet_definitions::TableDefinition;
+use collet_definitions::{DatasetProperties, TableDefinition};
 use collet_storage::{SegmentWriter, Storage, TableSnapshot};
 use collet_types::{
     DatasetName, Field, Result, TableName, TableSchema, Type, Value, values_to_array,
@@ -69,7 +69,9 @@ pub async fn create(storage: &Storage, table: &str, types: &[Type], rows: &[Row]
     change(storage, |transaction| {
         let name = name(table);
         if transaction.find_dataset(&name.dataset_name()).is_none() {
-            transaction.create_dataset(&name.dataset_name(), Default::default())?;
+            let forgetful =
+                DatasetProperties { max_time_travel_hours: Some(0), ..Default::default() };
+            transaction.create_dataset(&name.dataset_name(), forgetful)?;
         }
         transaction.create_table(&name, TableDefinition::table(schema(types)), IfExists::Replace)
     })

@@ -30,6 +30,7 @@ impl Execution<'_> {
             ("BQ.REFRESH_MATERIALIZED_VIEW", [Value::String(view)]) => {
                 self.refresh_materialized_view(view).await
             }
+            ("COLLET.REPARTITION", _) => self.repartition(arguments).await,
             ("BQ.REFRESH_EXTERNAL_METADATA_CACHE", _) => Err(Error::not_implemented(name)),
 
             _ => Err(Error::invalid_query(format!(

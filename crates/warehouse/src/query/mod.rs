@@ -9,6 +9,7 @@ mod execution;
 mod materialized_view;
 mod options;
 mod pruning;
+mod repartition;
 mod restore;
 mod result_cache;
 mod script;

@@ -1,0 +1,154 @@
+//! Changes a table's partitioning while it is read and written.
+//!
+//! Its segments are rewritten, then those that were added meanwhile, and so on. Commits wait only
+//! for the last few. Deletions need no catching up, since rows keep their ids.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use collet_catalog::{RowIds, Table, TableSegment, Transaction};
+use collet_definitions::{Partitioning, TableDefinition};
+use collet_types::{Error, FieldId, Result, TableName};
+
+use crate::labels::clustering_columns;
+use crate::rewrite::{Partitions, Rewriter};
+use crate::segment_writer::INLINE_ALLOWANCE;
+use crate::storage::check_partition_count;
+use crate::{BLOCK_ROWS, Storage, blocking};
+
+/// After this many, commits wait even if writers have added more than a block.
+const MAX_ROUNDS: usize = 8;
+
+/// How a table's rows are to be laid out.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    pub partitioning: Option<Partitioning>,
+    pub clustering: Vec<String>,
+}
+
+#[derive(Default)]
+struct Progress {
+    old: Vec<Arc<TableSegment>>,
+    new: Vec<TableSegment>,
+}
+
+impl Storage {
+    /// `turn` is awaited before the last step, and what it gives is held until the commit.
+    pub async fn repartition<Turn>(
+        &self,
+        table: &Table,
+        layout: &Layout,
+        turn: impl Future<Output = Turn>,
+    ) -> Result<()> {
+        let _claim = self.claim(table.id).await;
+        let mut progress = Progress::default();
+        for _ in 0..MAX_ROUNDS {
+            if self.catch_up(&self.begin(), table, layout, &mut progress).await? < BLOCK_ROWS as u64
+            {
+                break;
+            }
+        }
+        let _turn = turn.await;
+        let alone = self.layouts.clone().write_owned().await;
+        let mut transaction = self.begin();
+        self.catch_up(&transaction, table, layout, &mut progress).await?;
+        let present = transaction.table(&table.name)?;
+        let to = layout.apply(&present.definition, &table.name)?;
+        transaction.repartition(&present, to, progress.old, progress.new)?;
+        check_partition_count(&transaction, &self.begin(), &table.name)?;
+        blocking(move || transaction.commit().inspect(|()| drop(alone))).await?;
+        self.upkeep.note([table.name.clone()], false);
+        self.upkeep.wake();
+        Ok(())
+    }
+
+    /// Rewrites the segments that `progress` lacks, and says how many rows they have.
+    async fn catch_up(
+        &self,
+        transaction: &Transaction,
+        first_seen: &Table,
+        layout: &Layout,
+        progress: &mut Progress,
+    ) -> Result<u64> {
+        let (name, table) = (&first_seen.name, transaction.table(&first_seen.name)?);
+        let to = layout.apply(&table.definition, name)?;
+        let meant = layout.apply(&first_seen.definition, name)?;
+        if table.id != first_seen.id || key_fields(&to) != key_fields(&meant) {
+            return Err(Error::invalid_query(format!(
+                "Could not serialize access to table {name} due to concurrent update"
+            )));
+        }
+        let mut rest = transaction.stored_contents(&table)?.segments.clone();
+        let key = |placed: &TableSegment| (placed.first_row_id(), placed.segment.id);
+        let (all, done) =
+            (rest.len(), progress.old.iter().map(|at| key(at)).collect::<HashSet<_>>());
+        rest.retain(|placed| !done.contains(&key(placed)));
+        if all - rest.len() < done.len() {
+            // History has dropped segments, whose dead rows the copies keep until they are purged.
+            let present = transaction.stored_contents(&table)?;
+            let present: HashSet<_> = present.segments.iter().map(|at| key(at)).collect();
+            progress.old.retain(|placed| present.contains(&key(placed)));
+        }
+        let needed = match rest.iter().any(|placed| !placed.dead.is_empty()) {
+            true => transaction.needed_dead_rows(&table)?,
+            false => RowIds::new(),
+        };
+        let from = table.definition.properties.partitioning.as_ref();
+        progress.new.extend(self.divider(&to, from, &needed).rewrite(&rest).await?);
+        let rows = rest.iter().map(|placed| placed.segment.row_count).sum();
+        progress.old.extend(rest);
+        Ok(rows)
+    }
+
+    /// Divides anew the rows that `transaction` wrote under a partitioning that has since changed.
+    pub(crate) async fn follow_repartitioning(&self, transaction: &mut Transaction) -> Result<()> {
+        for rows in transaction.follow_repartitioning()? {
+            let none = RowIds::new();
+            let divider = self.divider(&rows.table, rows.divided_by.as_ref(), &none);
+            let new = divider.rewrite(&rows.segments).await?;
+            transaction.replace_outdated(rows, new);
+        }
+        Ok(())
+    }
+
+    fn divider<'a>(
+        &'a self,
+        table: &'a TableDefinition,
+        from: Option<&'a Partitioning>,
+        needed: &'a RowIds,
+    ) -> Rewriter<'a> {
+        let (store, partitions) = (self.segments(), Partitions::Change(from));
+        Rewriter { store, table, needed, partitions, passes: 0, inline_allowance: INLINE_ALLOWANCE }
+    }
+}
+
+impl Layout {
+    /// Fails if the table cannot have this layout.
+    pub fn apply(&self, table: &TableDefinition, name: &TableName) -> Result<TableDefinition> {
+        table.require_table(name)?;
+        let mut table = table.clone();
+        let properties = &mut table.properties;
+        let keeps_its_clock = match (&properties.partitioning, &self.partitioning) {
+            (Some(old), Some(new @ Partitioning::Time { .. })) => old.column() == new.column(),
+            _ => false,
+        };
+        if properties.partition_expiration_ms.is_some() && !keeps_its_clock {
+            return Err(Error::invalid_query(format!(
+                "The partitions of table {name} expire, so another partitioning column would \
+                 change which rows are deleted. Set partition_expiration_days to NULL first."
+            )));
+        }
+        properties.require_partition_filter &= self.partitioning.is_some();
+        properties.partitioning.clone_from(&self.partitioning);
+        properties.clustering.clone_from(&self.clustering);
+        table.validate()?;
+        Ok(table)
+    }
+}
+
+fn key_fields(table: &TableDefinition) -> Vec<FieldId> {
+    let partitioning = table.properties.partitioning.as_ref();
+    let divided_by = partitioning.and_then(|by| by.position(&table.schema));
+    let columns = divided_by.into_iter().chain(clustering_columns(table, &table.schema));
+    columns.map(|column| table.schema.fields[column].id).collect()
+}
