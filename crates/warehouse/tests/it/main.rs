@@ -2,6 +2,7 @@
 
 mod array_joins;
 mod definitions;
+mod dml_concurrency;
 mod doc_examples;
 mod function_table;
 mod history;
@@ -12,6 +13,7 @@ mod materialized_views;
 mod memory;
 mod optimizer;
 mod pruning;
+mod random_merge;
 mod random_sql;
 mod result_cache;
 mod sql_files;
