@@ -59,7 +59,7 @@ pub struct Table {
     pub next_row_id: u64,
     pub(crate) next_field_id: u32,
     /// The last commit since the catalog was opened that deleted rows, or set out to.
-    pub(crate) last_mutation: CommitId,
+    pub last_mutation: CommitId,
     /// It has no history to forget before this, and with `None` none at all.
     pub(crate) oldest_change: Option<CommitId>,
     /// Empty until first used. Versions with the same segments share the cell.

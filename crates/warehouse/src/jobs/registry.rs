@@ -30,7 +30,7 @@ pub(crate) struct Registry {
     jobs: Mutex<HashMap<JobName, JobHandle>>,
     /// Held from finding that a chosen name is free until the job has it.
     naming: tokio::sync::Mutex<()>,
-    pub(super) slots: Semaphore,
+    pub(crate) slots: Semaphore,
 }
 
 impl Default for Registry {

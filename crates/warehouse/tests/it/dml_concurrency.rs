@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use collet_types::{DatasetName, Reason};
-use collet_warehouse::{Destination, JobHandle, JobOptions, JobState, Options, QueryRequest, WriteDisposition};
+use collet_warehouse::{
+    Destination, JobHandle, JobOptions, JobState, Options, QueryRequest, WriteDisposition,
+};
 use futures::future::join_all;
 
 use crate::support::Session;
 
-const ENDLESS_UPDATE: &str = "UPDATE t SET n = (SELECT MAX(a + b + c)
+const ENDLESS_UPDATE: &str = "UPDATE t SET n = most FROM (SELECT MAX(a + b + c) AS most
     FROM UNNEST(GENERATE_ARRAY(1, 10000)) a, UNNEST(GENERATE_ARRAY(1, 10000)) b,
     UNNEST(GENERATE_ARRAY(1, 10000)) c) WHERE TRUE";
 
@@ -27,7 +29,9 @@ async fn start(session: &Session, sql: &str) -> JobHandle {
 async fn block_the_table(session: &Session) -> JobHandle {
     let endless = start(session, ENDLESS_UPDATE).await;
     loop {
-        let probe = JobOptions { timeout: Some(Duration::from_millis(300)), ..JobOptions::new("p") };
+        assert_eq!(endless.now().error, None);
+        let probe =
+            JobOptions { timeout: Some(Duration::from_millis(300)), ..JobOptions::new("p") };
         if let Err(error) = session.run_with(probe, "DELETE t WHERE FALSE").await {
             assert!(error.message.contains("timed out"), "{error}");
             return endless;

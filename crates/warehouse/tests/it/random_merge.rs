@@ -54,13 +54,10 @@ struct Clause {
 }
 
 fn random_clause(random: &mut StdRng) -> Clause {
-    let (rows, hidden, actions) = *[
-        (MATCHED, "none", CHANGES),
-        (SOURCE_ONLY, "t.", INSERTS),
-        (TARGET_ONLY, "s.", CHANGES),
-    ]
-    .choose(random)
-    .unwrap();
+    let (rows, hidden, actions) =
+        *[(MATCHED, "none", CHANGES), (SOURCE_ONLY, "t.", INSERTS), (TARGET_ONLY, "s.", CHANGES)]
+            .choose(random)
+            .unwrap();
     loop {
         let (condition, action) =
             (*CONDITIONS.choose(random).unwrap(), *actions.choose(random).unwrap());
@@ -81,7 +78,8 @@ fn model(
         let taken = clauses.iter().find(|clause| clause.rows == rows && clause.condition.1(t, s));
         taken.map(|clause| clause.action.1(t, s))
     };
-    let updates = clauses.iter().any(|clause| clause.rows == MATCHED && clause.action.0 != "DELETE");
+    let updates =
+        clauses.iter().any(|clause| clause.rows == MATCHED && clause.action.0 != "DELETE");
     let (mut after, mut counts) = (Vec::new(), Dml::default());
     for &t in target {
         let partners: Vec<_> = source.iter().filter(|&&s| on.1(t, s)).collect();
@@ -133,7 +131,8 @@ async fn merge_does_what_its_definition_says() {
         let random = &mut StdRng::seed_from_u64(seed);
         let (target, source) = (random_rows(random), random_rows(random));
         let on = *ON.choose(random).unwrap();
-        let clauses: Vec<_> = (0..random.random_range(1..5)).map(|_| random_clause(random)).collect();
+        let clauses: Vec<_> =
+            (0..random.random_range(1..5)).map(|_| random_clause(random)).collect();
         let mut sql = format!("MERGE t USING ({}) s ON {}", select(&source), on.0);
         for Clause { rows, condition, action } in &clauses {
             sql += &format!("\nWHEN {rows} {} THEN {}", condition.0, action.0);

@@ -15,6 +15,9 @@ use super::cost::Rewrite;
 use crate::access::{Action, Resource, authorize};
 use crate::{Dml, StatementType};
 
+/// As in BigQuery.
+const MAX_RERUNS: usize = 3;
+
 impl Execution<'_> {
     pub(super) async fn dml(&mut self, dml: &ast::Dml) -> Result<()> {
         let statement_type = match dml.kind {
@@ -30,13 +33,32 @@ impl Execution<'_> {
         if statement_type != StatementType::Insert {
             self.run.take_turn_to_change(&name).await;
         }
-        let changes = self.analyze(|environment| environment.changes(dml))?;
-        self.statistics.destination = Some(name.clone());
-        self.statistics.dml = match dml.kind {
-            DmlKind::Truncate => self.truncate(&name)?,
-            _ => self.change(changes).await?,
-        };
+        for reruns in 0..=MAX_RERUNS {
+            let changes = self.analyze(|environment| environment.changes(dml))?;
+            self.statistics.destination = Some(name.clone());
+            let counts = match dml.kind {
+                DmlKind::Truncate => self.truncate(&name)?,
+                _ => self.change(changes).await?,
+            };
+            if reruns == MAX_RERUNS || !counts.is_some_and(|counts| self.has_lost(&name, counts)) {
+                self.statistics.dml = counts;
+                break;
+            }
+            self.run.transaction = self.run.shared.storage.begin();
+        }
         Ok(())
+    }
+
+    /// Whether the commit of a lone statement would fail, because a job that does not queue has
+    /// replaced the table or removed rows from it.
+    fn has_lost(&self, name: &TableName, counts: Dml) -> bool {
+        let own = &self.run.transaction;
+        let tables = own.find_table(name).zip(self.run.shared.storage.begin().find_table(name));
+        let removes = counts.updated + counts.deleted > 0;
+        !self.run.in_transaction
+            && tables.is_some_and(|(seen, newest)| {
+                seen.id != newest.id || removes && newest.last_mutation > own.base()
+            })
     }
 
     fn truncate(&mut self, name: &TableName) -> Result<Option<Dml>> {

@@ -10,6 +10,7 @@ use collet_types::TableName;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::jobs::Run;
+use crate::warehouse::Shared;
 
 /// A table has a queue only while some statement is in it.
 #[derive(Default)]
@@ -41,7 +42,34 @@ impl Run {
         }
         let table = self.transaction.find_table(name);
         let name = table.as_ref().map_or(name, |table| &table.name);
-        self.turn = Some(self.shared.changes.wait(name).await);
+        let queue = self.shared.changes.queue(name);
+        self.turn = Some(match queue.clone().try_lock_owned() {
+            Ok(turn) => turn,
+            Err(_) => {
+                let _lent = LentSlot::new(&self.shared);
+                queue.lock_owned().await
+            }
+        });
         self.transaction = self.shared.storage.begin();
+    }
+}
+
+/// Lets one more job run while this one waits, so that a long queue holds up no one else.
+struct LentSlot(Arc<Shared>);
+
+impl LentSlot {
+    fn new(shared: &Arc<Shared>) -> Self {
+        shared.jobs.slots.add_permits(1);
+        Self(shared.clone())
+    }
+}
+
+impl Drop for LentSlot {
+    /// The job does not wait for the slot to be free again: those in it may be waiting for the job.
+    fn drop(&mut self) {
+        let shared = self.0.clone();
+        self.0
+            .spawner
+            .detach(async move { shared.jobs.slots.acquire().await.map(|slot| slot.forget()) });
     }
 }
