@@ -61,16 +61,14 @@ def test_statistics_and_dry_runs(server, sql, kind, counts, size):
     assert server.client.get_table("d.t").num_rows == total
 
 
-def test_bytes_count_only_the_partitions_that_change(server):
+def test_bytes_count_only_the_partitions_that_are_scanned(server):
     # Each partition has two rows of 16 bytes.
     run(
         server,
         """CREATE TABLE d.p PARTITION BY day AS
         SELECT id, DATE '2024-01-01' + MOD(id, 3) AS day FROM UNNEST([1, 2, 3, 4, 5, 6]) id""",
     )
-    update = "UPDATE d.p SET id = 0 WHERE id = 1"
-    assert server.client.query(update, Config(dry_run=True)).total_bytes_processed == 48 + 96
-    assert run(server, update).total_bytes_processed == 48 + 32
+    assert run(server, "UPDATE d.p SET id = 0 WHERE id = 1").total_bytes_processed == 48 + 96
     assert run(server, "UPDATE d.p SET id = 0 WHERE day = '2024-01-01'").total_bytes_processed == 48
     with pytest.raises(GoogleAPICallError, match="exceeded limit for bytes billed"):
         run(server, "DELETE d.p WHERE id = 0", maximum_bytes_billed=1)
@@ -79,6 +77,14 @@ def test_bytes_count_only_the_partitions_that_change(server):
     assert server.client.query(whole, Config(dry_run=True)).total_bytes_processed == 0
     job = run(server, whole, maximum_bytes_billed=1)
     assert (job.total_bytes_billed, job.num_dml_affected_rows) == (0, 4)
+
+
+def test_bytes_of_a_large_table_with_deleted_rows(server):
+    # 20 MB, in rows of 8 and 9,992 bytes.
+    rows = "SELECT id, REPEAT('a', 9990) AS text FROM UNNEST(GENERATE_ARRAY(1, 2000)) id"
+    run(server, f"CREATE TABLE d.t AS {rows}")
+    run(server, "DELETE d.t WHERE MOD(id, 10) = 0")
+    assert run(server, "DELETE d.t WHERE id = 1").total_bytes_processed == 1800 * (8 + 10000)
 
 
 def test_parameters(server):

@@ -1,4 +1,4 @@
-//! Exact sizes of tables, for code on the query runtime that cannot await them.
+//! Sizes of tables, for code on the query runtime that cannot await them.
 
 use std::pin::pin;
 
@@ -9,6 +9,9 @@ use tokio::runtime::Handle;
 use tokio::task::block_in_place;
 
 use crate::warehouse::Shared;
+
+/// The most that a statement reads only to learn the size of the table that it changes.
+const MAX_MEASURED_BYTES: u64 = 16 << 20;
 
 impl Shared {
     /// As [`collet_storage::SegmentStore::live_bytes`]. Only for the query runtime, whose other
@@ -22,5 +25,22 @@ impl Shared {
         let mut bytes = pin!(self.storage.segments().live_bytes(of, blocks, path));
         let at_once = bytes.as_mut().now_or_never();
         at_once.unwrap_or_else(|| block_in_place(|| Handle::current().block_on(bytes)))
+    }
+
+    /// The size of the whole rows in these blocks of a table that a statement changes. Measuring
+    /// many blocks that have lost rows would cost more than the change, so their rows then count
+    /// as the table's average.
+    pub(crate) fn target_bytes(&self, of: &TableSnapshot, blocks: &[Block]) -> Result<u64> {
+        let (whole, partial): (Vec<_>, Vec<_>) =
+            blocks.iter().cloned().partition(|block| block.live_count() == block.row_count());
+        let rows = |blocks: &[Block], count: fn(&Block) -> usize| {
+            blocks.iter().map(count).sum::<usize>() as f64
+        };
+        let average = of.logical_bytes(&[]) as f64 / rows(of.blocks(), Block::row_count).max(1.0);
+        if average * rows(&partial, Block::row_count) <= MAX_MEASURED_BYTES as f64 {
+            return self.live_bytes(of, blocks, &[]);
+        }
+        let estimate = (average * rows(&partial, Block::live_count)).round() as u64;
+        Ok(self.live_bytes(of, &whole, &[])? + estimate)
     }
 }

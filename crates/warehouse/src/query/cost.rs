@@ -155,7 +155,7 @@ impl Cost {
                 self.processed += shared.live_bytes(rows, blocks, path)?;
             }
             if removes && reads().any(|read| read.is_target) {
-                self.processed += shared.live_bytes(rows, blocks, &[])?;
+                self.processed += shared.target_bytes(rows, blocks)?;
             }
         }
         if rows.definition().properties.partitioning.is_some() {

@@ -33,6 +33,7 @@ impl Execution<'_> {
         if statement_type != StatementType::Insert {
             self.run.take_turn_to_change(&name).await;
         }
+        let unbilled = self.statistics.clone();
         for reruns in 0..=MAX_RERUNS {
             let changes = self.analyze(|environment| environment.changes(dml))?;
             self.statistics.destination = Some(name.clone());
@@ -45,6 +46,7 @@ impl Execution<'_> {
                 break;
             }
             self.run.transaction = self.run.shared.storage.begin();
+            *self.statistics = unbilled.clone();
         }
         Ok(())
     }
