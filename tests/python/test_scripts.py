@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from google.api_core.exceptions import BadRequest, Conflict, GoogleAPICallError, NotFound
-from google.cloud.bigquery import ConnectionProperty, QueryJobConfig
+from google.cloud.bigquery import ConnectionProperty, QueryJobConfig, ScriptOptions
 from server import PATIENCE_S
 
 
@@ -110,6 +110,30 @@ def test_the_limit_on_bytes_is_for_the_whole_script(server):
         run(server, "SELECT x FROM d.t; SELECT -x FROM d.t", maximum_bytes_billed=15 << 20)
     with pytest.raises(BadRequest, match="cannot be set for scripts"):
         run(server, "SELECT 1; SELECT 2", destination="test.d.u")
+
+
+def test_script_options_apply_to_each_statement(server):
+    run(server, "CREATE TABLE d.t AS SELECT 1 AS x")
+    sql = "SELECT x FROM d.t; SELECT -x FROM d.t"
+    first = ScriptOptions(statement_byte_budget=15 << 20, key_result_statement="FIRST_SELECT")
+    assert rows(run(server, sql, script_options=first)) == [(1,)]
+    with pytest.raises(GoogleAPICallError, match="exceeded limit for bytes billed"):
+        run(server, "SELECT 1; SELECT x + 1 FROM d.t", script_options=ScriptOptions(None, 1))
+    many = "UNNEST(GENERATE_ARRAY(1, 10000))"
+    endless = f"SELECT 1; SELECT MAX(a + b + c) FROM {many} a, {many} b, {many} c"
+    with pytest.raises(GoogleAPICallError, match="timed out"):
+        run(server, endless, script_options=ScriptOptions(statement_timeout_ms=100))
+
+
+def test_a_variable_prunes_partitions(server):
+    run(
+        server,
+        """CREATE TABLE d.t PARTITION BY day OPTIONS (require_partition_filter = TRUE)
+        AS SELECT day FROM UNNEST(GENERATE_DATE_ARRAY('2020-01-01', '2020-01-09')) day""",
+    )
+    sql = """DECLARE days DEFAULT [DATE '2020-01-02', DATE '2020-01-05'];
+        SELECT MAX(day) FROM d.t WHERE day IN UNNEST(days)"""
+    assert run(server, sql).total_bytes_processed == 16
 
 
 @pytest.mark.parametrize("how", ["cancel", "procedure", "timeout"])

@@ -52,7 +52,7 @@ pub use jobs::{
 pub use listings::Position;
 pub use load::{LoadFile, LoadRequest};
 pub use materialized::{Rejection, ViewUse};
-pub use query::{CacheUse, QueryRequest, SessionRequest, query_labels};
+pub use query::{CacheUse, QueryRequest, ScriptOptions, SessionRequest, query_labels};
 pub use reshape::select_fields;
 pub use rows::Rows;
 pub use runtime::panic_error;

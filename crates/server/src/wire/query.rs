@@ -1,6 +1,7 @@
 //! The configuration of a query job.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use collet_types::{Error, Result, TimeZone};
 use collet_warehouse::{
@@ -31,6 +32,15 @@ struct Configuration {
     connection_properties: Vec<ConnectionProperty>,
     maximum_bytes_billed: Option<Count>,
     use_query_cache: Option<bool>,
+    script_options: ScriptOptions,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ScriptOptions {
+    statement_timeout_ms: Option<Count>,
+    statement_byte_budget: Option<Count>,
+    key_result_statement: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -74,13 +84,21 @@ pub fn parse(job: &mut JobOptions) -> Result<QueryRequest> {
         sql
     });
     request.destination = read_destination(message, &job.project, WriteDisposition::Empty)?;
-    request.maximum_bytes_billed =
-        configuration.maximum_bytes_billed.map(|limit| limit.0).filter(|limit| *limit > 0);
     request.cache = match configuration.use_query_cache {
         Some(false) => CacheUse::Never,
         _ if message["createDisposition"] == "CREATE_NEVER" => CacheUse::Only,
         _ => CacheUse::IfPresent,
     };
+    let limit = |limit: Option<Count>| limit.map(|limit| limit.0).filter(|limit| *limit > 0);
+    request.maximum_bytes_billed = limit(configuration.maximum_bytes_billed);
+
+    let (script, results) =
+        (configuration.script_options, [("LAST", false), ("FIRST_SELECT", true)]);
+    let first = choose("keyResultStatement", script.key_result_statement.as_deref(), &results)?;
+    request.script.gives_first_select = first == Some(true);
+    request.script.statement_timeout =
+        limit(script.statement_timeout_ms).map(Duration::from_millis);
+    request.script.statement_bytes_billed = limit(script.statement_byte_budget);
 
     let modes = [("NAMED", false), ("POSITIONAL", true)];
     let positional = choose("parameterMode", configuration.parameter_mode.as_deref(), &modes)?;

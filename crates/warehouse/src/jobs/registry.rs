@@ -241,6 +241,10 @@ impl Warehouse {
         let (shared, principal, mut filter) =
             (self.shared.clone(), principal.clone(), filter.clone());
         filter.min_created_ms = filter.min_created_ms.max(Some(script.created_ms));
+        // The record of a script that the server's end cut short does not know when it ended.
+        if script.succeeded() {
+            filter.max_created_ms = filter.max_created_ms.into_iter().chain(script.ended_ms).min();
+        }
         blocking(move || {
             let JobName { project, job } = &script.name;
             let is_child = |other: &Job| other.parent().is_some_and(|parent| parent.job == *job);

@@ -28,6 +28,12 @@ fn stopped(why: &str) -> Error {
     Error::new(Reason::Stopped, format!("Job execution was cancelled: {why}"))
 }
 
+async fn time_out(limit: Option<Duration>) -> Error {
+    let Some(limit) = limit else { return std::future::pending().await };
+    tokio::time::sleep(limit).await;
+    stopped(&format!("Job timed out after {} sec", limit.as_secs_f64()))
+}
+
 /// What one kind of job does.
 pub(crate) trait Work: Send + 'static {
     /// The statistics of a job that has done nothing yet.
@@ -53,6 +59,8 @@ pub(crate) struct Run {
     /// The turns of the tables that a `COMMIT` changes.
     pub table_turns: Vec<OwnedMutexGuard<()>>,
     pub stop: Arc<Stop>,
+    /// Of a child job.
+    pub time_limit: Option<Duration>,
     pub(super) handle: JobHandle,
 }
 
@@ -71,6 +79,7 @@ impl Run {
             in_transaction: false,
             turn: None,
             table_turns: Vec::new(),
+            time_limit: None,
             shared,
             principal,
             job,
@@ -95,10 +104,12 @@ impl Run {
     /// Ends when this job, or the script that it runs for, is asked to stop.
     pub fn interruption(&self) -> impl Future<Output = Error> + Send + use<> {
         let (stop, cancelled) = (self.stop.clone(), self.handle.cancelled.clone());
+        let time_limit = self.time_limit;
         async move {
             tokio::select! {
                 error = stop.reason() => error,
                 () = cancelled.cancelled() => stopped(BY_USER),
+                error = time_out(time_limit) => error,
             }
         }
     }
@@ -234,15 +245,10 @@ impl Supervisor {
     }
 
     async fn stop_request(&self, timeout: Option<Duration>) -> Error {
-        let timed_out = async {
-            let Some(limit) = timeout else { return std::future::pending().await };
-            tokio::time::sleep(limit).await;
-            format!("Job timed out after {} sec", limit.as_secs_f64())
-        };
         tokio::select! {
             () = self.shared.closing.cancelled() => stopping(),
             () = self.handle.cancelled.cancelled() => stopped(BY_USER),
-            why = timed_out => stopped(&why),
+            error = time_out(timeout) => error,
         }
     }
 

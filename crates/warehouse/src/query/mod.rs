@@ -30,7 +30,7 @@ pub(crate) use self::dml::ChangeQueues;
 use self::execution::Execution;
 pub use self::result_cache::CacheUse;
 pub(crate) use self::result_cache::ResultCache;
-pub use self::script::query_labels;
+pub use self::script::{ScriptOptions, query_labels};
 use self::state::Setting;
 pub(crate) use self::state::State;
 use self::task::Task;
@@ -58,6 +58,7 @@ pub struct QueryRequest {
     pub destination: Option<Destination>,
     pub maximum_bytes_billed: Option<u64>,
     pub cache: CacheUse,
+    pub script: ScriptOptions,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,6 +79,7 @@ impl QueryRequest {
             destination: None,
             maximum_bytes_billed: None,
             cache: CacheUse::IfPresent,
+            script: ScriptOptions::default(),
         }
     }
 }
@@ -92,7 +94,12 @@ impl Warehouse {
     ) -> Result<JobHandle> {
         let session_id = match &request.session {
             Some(SessionRequest::Continue(id)) => {
-                options.location = Some(self.shared.sessions.location(principal, id)?);
+                let location = self.shared.sessions.location(principal, id)?;
+                if options.location.as_ref().is_some_and(|own| !own.eq_ignore_ascii_case(&location))
+                {
+                    return Err(Error::invalid(format!("Session {id} is in location {location}")));
+                }
+                options.location = Some(location);
                 Some(id.clone())
             }
             Some(SessionRequest::Create) if !options.dry_run => {

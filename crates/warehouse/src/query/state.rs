@@ -24,6 +24,8 @@ pub(crate) struct State {
 pub(crate) struct Settings {
     pub dataset_id: Option<Option<String>>,
     pub dataset_project_id: Option<Option<String>>,
+    /// Of the procedure that is running. It is the project of datasets that state none.
+    pub procedure_project: Option<String>,
     pub time_zone: Option<(String, TimeZone)>,
     pub labels: Labels,
 }
@@ -63,6 +65,9 @@ impl State {
         };
         options.default_dataset = dataset
             .map(|dataset| DatasetName::new(of_default.unwrap_or(&options.project), dataset));
+        if let Some(owner) = &settings.procedure_project {
+            options.project = owner.clone();
+        }
         let zone = settings.time_zone.as_ref().or(request.time_zone.as_ref());
         options.context.time_zone = zone.map_or(TimeZone::UTC, |(_, zone)| zone.clone());
         options.system.time_zone = zone.map(|(name, _)| name.clone());

@@ -90,6 +90,9 @@ impl Execution<'_> {
     pub(super) async fn permitted_statement(&mut self, statement: &ast::Statement) -> Result<()> {
         let is_permitted = match &statement.kind {
             _ if self.statistics.transaction_id.is_none() => true,
+            _ if self.request.destination.is_some() => {
+                return Err(Error::invalid("Cannot set destination table inside a transaction"));
+            }
             StatementKind::Query(_) | StatementKind::Dml(_) | StatementKind::Assert(_) => true,
             StatementKind::CreateTable(create) => create.head.temporary,
             StatementKind::CloneTable(create) => create.head.temporary,

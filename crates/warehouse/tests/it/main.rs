@@ -16,5 +16,6 @@ mod pruning;
 mod random_merge;
 mod random_sql;
 mod result_cache;
+mod scripts;
 mod sql_files;
 mod support;

@@ -68,9 +68,15 @@ impl Execution<'_> {
             return Ok(None);
         }
         let transaction = &mut self.run.transaction;
-        let deleted = transaction.contents(&*transaction.table(name)?)?.row_count;
-        transaction.truncate(name, None)?;
-        Ok(Some(Dml { deleted, ..Dml::default() }))
+        let contents = transaction.contents(&*transaction.table(name)?)?;
+        if self.run.in_transaction {
+            // Rows that others insert before the COMMIT must stay.
+            let seen = contents.segments.iter().map(|placed| placed.live_ids());
+            transaction.delete(name, seen.reduce(|all, ids| all | ids).unwrap_or_default())?;
+        } else {
+            transaction.truncate(name, None)?;
+        }
+        Ok(Some(Dml { deleted: contents.row_count, ..Dml::default() }))
     }
 
     async fn change(&mut self, changes: Changes) -> Result<Option<Dml>> {

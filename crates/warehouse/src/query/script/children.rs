@@ -5,7 +5,7 @@ use std::time::Duration;
 use collet_analyzer::Environment;
 use collet_syntax::Span;
 use collet_syntax::ast::{self, StatementKind};
-use collet_types::{Result, Type, Value};
+use collet_types::{Error, Result, Type, Value};
 
 use super::{Flow, Script};
 use crate::lookup::Relations;
@@ -13,6 +13,9 @@ use crate::query::state::Setting;
 use crate::query::task::{Fetched, Task};
 use crate::results::digest;
 use crate::{Parent, QueryStatistics, StatementType, Statistics};
+
+/// Each leaves a record, so an endless loop would else fill the catalog.
+const MAX_CHILD_JOBS: u64 = 500_000;
 
 /// The SQL of a child job.
 pub(super) struct Step<'a> {
@@ -79,6 +82,10 @@ impl Script<'_> {
 
     pub(super) async fn child(&mut self, step: Step<'_>) -> Result<Fetched> {
         let (script, number) = (&self.run.job, self.statistics.child_jobs);
+        if number == MAX_CHILD_JOBS {
+            let message = format!("A script can run at most {MAX_CHILD_JOBS} child jobs");
+            return Err(Error::resources_exceeded(message));
+        }
         // Jobs of one millisecond are listed by their ids, where 10 sorts before 9.
         if number > 1 && 10_u64.pow(number.ilog10()) == number {
             tokio::time::sleep(Duration::from_millis(1)).await;
@@ -98,6 +105,11 @@ impl Script<'_> {
         run.amend(|job| job.labels.extend(self.state.settings.labels.clone()));
         // The script's own snapshot would keep old files for as long as the script runs.
         self.run.transaction = self.run.shared.storage.begin();
+        run.time_limit = self.request.script.statement_timeout;
+        let billed = self.statistics.bytes_billed;
+        let left = self.maximum_bytes_billed.map(|limit| limit.saturating_sub(billed));
+        let limits = left.into_iter().chain(self.request.script.statement_bytes_billed);
+        self.request.maximum_bytes_billed = limits.min();
         let (request, sql) = (&self.request, step.sql);
         let setting = Setting { run: &mut run, request, sql, statistics: &mut statistics };
         let fetched = self.state.perform(step.task, setting).await;
@@ -121,14 +133,14 @@ impl Script<'_> {
         total.bytes_processed += child.bytes_processed;
         total.bytes_billed += child.bytes_billed;
         self.slot_ms += child.work().as_millis() as u64;
-        if let Some(limit) = &mut self.request.maximum_bytes_billed {
-            *limit = limit.saturating_sub(child.bytes_billed);
+        if is_expression {
+            return;
         }
-        if !is_expression {
+        self.state.options.system.row_count = child.dml.map(|dml| dml.affected());
+        if !self.request.script.gives_first_select || total.schema.is_none() {
             let result = Some(child).filter(|it| it.statement_type == Some(StatementType::Select));
             total.schema = result.and_then(|child| child.schema.clone());
             total.destination = result.and_then(|child| child.destination.clone());
-            self.state.options.system.row_count = child.dml.map(|dml| dml.affected());
         }
     }
 }

@@ -10,6 +10,7 @@ mod source;
 mod variables;
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use collet_analyzer::{CaughtError, ScriptProgress};
 use collet_syntax::Span;
@@ -28,11 +29,23 @@ use crate::{QueryStatistics, StackFrame, StatementType};
 /// BigQuery's limit.
 const MAX_HOURS: i64 = 24;
 
+/// How long a script computes before other queries get its thread.
+const TIME_SLICE: Duration = Duration::from_micros(500);
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ScriptOptions {
+    pub statement_timeout: Option<Duration>,
+    pub statement_bytes_billed: Option<u64>,
+    /// Whether the script's result is that of its first query, and not of its last statement.
+    pub gives_first_select: bool,
+}
+
 struct Script<'a> {
     run: &'a mut Run,
     state: &'a mut State,
-    /// Its limit on bytes billed is what the statements so far have left.
+    /// Its limit on bytes billed is that of the statement at hand.
     request: QueryRequest,
+    maximum_bytes_billed: Option<u64>,
     statistics: &'a mut QueryStatistics,
     /// Of the script, or of the procedure that is running.
     source: Arc<Source>,
@@ -41,6 +54,7 @@ struct Script<'a> {
     /// The errors whose handlers are running, innermost last.
     handled: Vec<Raised>,
     slot_ms: u64,
+    paused: Instant,
 }
 
 /// Why the next statement does not run.
@@ -121,7 +135,19 @@ impl<'a> Script<'a> {
     ) -> Self {
         let (request, source) = (request.clone(), Arc::new(source));
         let (calls, handled, slot_ms) = Default::default();
-        Self { run, state, request, statistics, source, calls, handled, slot_ms }
+        let (maximum_bytes_billed, paused) = (request.maximum_bytes_billed, Instant::now());
+        Self {
+            run,
+            state,
+            request,
+            maximum_bytes_billed,
+            statistics,
+            source,
+            calls,
+            handled,
+            slot_ms,
+            paused,
+        }
     }
 
     async fn whole(mut self, statements: &[ast::Statement]) -> Result<()> {
@@ -156,7 +182,10 @@ impl<'a> Script<'a> {
 
     /// Lets other queries have the thread, and fails if the script must stop.
     async fn pause(&mut self) -> Result<()> {
-        tokio::task::yield_now().await;
+        if self.paused.elapsed() > TIME_SLICE {
+            tokio::task::yield_now().await;
+            self.paused = Instant::now();
+        }
         if now_ms() - self.run.job.created_ms > MAX_HOURS * 60 * 60 * 1000 {
             let why = format!("A script may run for at most {MAX_HOURS} hours");
             return Err(Error::new(Reason::Stopped, format!("Job execution was cancelled: {why}")));
@@ -169,7 +198,7 @@ impl<'a> Script<'a> {
             // A loop with no statements must pause too.
             self.pause().await?;
             for statement in statements {
-                self.run.stop.check()?;
+                self.pause().await?;
                 match self.statement(statement).await {
                     Err(Jump::Fail(error)) => return Err(self.failure(error, statement.span)),
                     other => other?,

@@ -136,7 +136,9 @@ impl Script<'_> {
         let source = replace(&mut self.source, Source::new(&definition.body, Some(name)).into());
         let Options { variables, parameters, system, .. } = &mut self.state.options;
         let hidden = (replace(variables, arguments), take(parameters), system.error.take());
+        let caller = self.default_to(Some(name.project.clone()));
         let flow = self.list(&body).await;
+        self.default_to(caller);
         let Options { variables, parameters, system, .. } = &mut self.state.options;
         let left = take(variables);
         (*variables, *parameters, system.error) = hidden;
@@ -146,6 +148,13 @@ impl Script<'_> {
             Ok(()) | Err(Jump::Return) => Ok(left),
             Err(jump) => Err(jump),
         }
+    }
+
+    /// Gives the project that it replaces.
+    fn default_to(&mut self, procedure_project: Option<String>) -> Option<String> {
+        let replaced = replace(&mut self.state.settings.procedure_project, procedure_project);
+        self.state.apply_defaults(&self.request, &self.run.job);
+        replaced
     }
 
     async fn call_built_in(&mut self, name: &str, arguments: &[ast::Expr], span: Span) -> Flow {
@@ -253,6 +262,7 @@ fn check<'a>(
             return Ok(());
         }
         let options = &mut state.options;
+        options.project = name.project.clone();
         (options.variables, options.parameters, options.system.error) = (variables, vec![], None);
         let request = QueryRequest {
             dataset_project: Some(options.project.clone()),

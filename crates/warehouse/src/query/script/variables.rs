@@ -129,7 +129,9 @@ impl Script<'_> {
         let (settings, system) = (&mut self.state.settings, &mut self.state.options.system);
         match (name.to_string().to_lowercase().as_str(), text) {
             ("dataset_id", text) => settings.dataset_id = Some(text),
-            ("dataset_project_id", text) => settings.dataset_project_id = Some(text),
+            ("dataset_project_id", text) => {
+                (settings.dataset_project_id, settings.procedure_project) = (Some(text), None)
+            }
             ("reservation", text) => system.reservation = text,
             ("query_label", text) => {
                 let labels = query_labels(text.as_deref().unwrap_or_default());
