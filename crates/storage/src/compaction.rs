@@ -38,7 +38,7 @@ impl Storage {
             old.extend(segments);
         }
         let replaced = old.iter().map(|placed| placed.segment.id).collect();
-        blocking(move || {
+        self.write_catalog(move || {
             if !old.is_empty() {
                 transaction.rewrite(&table.name, old, new)?;
             }

@@ -49,7 +49,7 @@ impl Storage {
             }
         }
         let _turn = turn.await;
-        let alone = self.layouts.clone().write_owned().await;
+        let alone = self.writes.clone().write_owned().await;
         let mut transaction = self.begin();
         self.catch_up(&transaction, table, layout, &mut progress).await?;
         let present = transaction.table(&table.name)?;

@@ -17,8 +17,8 @@ use crate::{SegmentStore, blocking};
 pub struct Storage {
     catalog: Arc<Catalog>,
     segments: Arc<SegmentStore>,
-    /// Commits share this, and the last step of a repartitioning has it alone.
-    pub(crate) layouts: Arc<RwLock<()>>,
+    /// Every write to the catalog shares this. The last step of a repartitioning has it alone.
+    pub(crate) writes: Arc<RwLock<()>>,
     pub(crate) upkeep: Upkeep,
     /// Last, so that the lock outlasts the catalog.
     folder: Option<Folder>,
@@ -40,8 +40,8 @@ impl Storage {
     }
 
     fn new(catalog: Arc<Catalog>, segments: SegmentStore, folder: Option<Folder>) -> Arc<Self> {
-        let (layouts, upkeep) = Default::default();
-        Arc::new(Self { catalog, segments: Arc::new(segments), layouts, upkeep, folder })
+        let (writes, upkeep) = Default::default();
+        Arc::new(Self { catalog, segments: Arc::new(segments), writes, upkeep, folder })
     }
 
     pub fn catalog(&self) -> &Arc<Catalog> {
@@ -68,16 +68,30 @@ impl Storage {
         if transaction.is_read_only() {
             return Ok(());
         }
-        let (tables, layouts) =
-            (transaction.changed_tables(), self.layouts.clone().read_owned().await);
+        let (tables, writes) =
+            (transaction.changed_tables(), self.writes.clone().read_owned().await);
         tables
             .iter()
             .try_for_each(|name| check_partition_count(&transaction, &self.begin(), name))?;
         self.follow_repartitioning(&mut transaction).await?;
-        blocking(move || transaction.commit().inspect(|()| drop(layouts))).await?;
+        blocking(move || transaction.commit().inspect(|()| drop(writes))).await?;
         self.upkeep.note(tables, false);
         self.upkeep.wake();
         Ok(())
+    }
+
+    /// Waits for the writes to the catalog whose callers have left.
+    pub async fn settle(&self) {
+        drop(self.writes.write().await);
+    }
+
+    /// For work that no repartitioning can outdate.
+    pub(crate) async fn write_catalog<T: Send + 'static>(
+        &self,
+        write: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let shared = self.writes.clone().read_owned().await;
+        blocking(move || write().inspect(|_| drop(shared))).await
     }
 }
 

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Mutex as AsyncMutex, Notify, OwnedMutexGuard};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::{Storage, blocking};
+use crate::Storage;
 
 /// How often to look for what only the passing of time causes.
 const PERIOD: Duration = Duration::from_secs(10);
@@ -102,8 +102,8 @@ impl Storage {
         self.upkeep.note(transaction.expiring_tables(), false);
         transaction.drop_expired_tables()?;
         self.commit(transaction).await?;
-        let (catalog, layouts) = (self.catalog().clone(), self.layouts.clone().read_owned().await);
-        let freed = blocking(move || catalog.forget_history().inspect(|_| drop(layouts))).await?;
+        let catalog = self.catalog().clone();
+        let freed = self.write_catalog(move || catalog.forget_history()).await?;
         self.upkeep.note(freed, true);
         Ok(())
     }
@@ -112,7 +112,7 @@ impl Storage {
     pub async fn collect(&self) -> Result<()> {
         let _alone = self.upkeep.collecting.lock().await;
         let (catalog, store) = (self.catalog().clone(), self.segments().clone());
-        let garbage = blocking(move || {
+        let garbage = self.write_catalog(move || {
             store.files.suspect(catalog.purge()?);
             let mut garbage = HashSet::new();
             for id in store.files.take_suspects() {

@@ -126,6 +126,7 @@ impl Warehouse {
         self.shared.closing.cancel();
         self.shared.tasks.close();
         self.shared.tasks.wait().await;
+        self.shared.storage.settle().await;
         self.shared.flush().await
     }
 

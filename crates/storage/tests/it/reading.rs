@@ -69,7 +69,7 @@ async fn assert_holds(storage: &Storage, table: &TableSnapshot, rows: &[Row]) {
         assert_within(statistics.range, &all, &ty);
         assert!(statistics.null_count.is_none_or(|count| count == nulls(&all)), "{path:?}");
         let bytes = logical_bytes(&ty, &values_to_array(&all, &ty));
-        assert_eq!(table.logical_bytes(&path), bytes, "{path:?}");
+        assert_eq!(live_bytes(storage, table, &path).await, bytes, "{path:?}");
     }
 }
 

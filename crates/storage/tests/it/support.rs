@@ -96,6 +96,10 @@ pub async fn scan(storage: &Storage, snapshot: &TableSnapshot) -> Result<Vec<Row
     Ok(rows)
 }
 
+pub async fn live_bytes(storage: &Storage, table: &TableSnapshot, path: &[usize]) -> u64 {
+    storage.segments().live_bytes(table, table.blocks(), path).await.unwrap()
+}
+
 pub fn segment_files(folder: &Path) -> Vec<PathBuf> {
     folder.join("segments").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect()
 }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use arrow::array::AsArray;
 use arrow::datatypes::Int64Type;
 use collet_catalog::{RowIds, Transaction};
-use collet_definitions::{Partition, PartitionUnit, Partitioning, TableDefinition};
+use collet_definitions::{
+    Partition, PartitionUnit, Partitioning, TableDefinition, check_clustering,
+};
 use collet_storage::{BLOCK_ROWS, Layout, Storage, TableSnapshot, TableWriter};
 use collet_types::{
     FieldKind, MICROS_PER_HOUR, Result, TimeZone, Timestamp, Type, Value, logical_bytes,
@@ -256,7 +258,7 @@ async fn widened_fields_have_their_new_values_ranges_and_sizes() {
             let expected: Vec<_> = all.iter().flat_map(|part| rows(part.clone(), &ty)).collect();
             let table = now(&storage);
             assert!(scan(&storage, &table).await.unwrap() == expected);
-            assert_eq!(table.logical_bytes(&[]), 2 * width * expected.len() as u64);
+            assert_eq!(live_bytes(&storage, &table, &[]).await, 2 * width * expected.len() as u64);
             let value = |n| rows(n..n + 1, &ty).remove(0).remove(0);
             assert_eq!(table.block_range(&table.blocks()[0], &[0]), Some((value(0), value(5999))));
             let known = table.statistics(&[0]);
@@ -270,14 +272,14 @@ async fn widened_fields_have_their_new_values_ranges_and_sizes() {
 async fn every_type_is_sorted_by_and_rewritten() {
     let storage = Storage::in_memory(CACHE_BYTES).unwrap();
     let (types, mut rng) = (every_type(&[Type::Bool]), StdRng::seed_from_u64(2));
-    for count in [3, 200] {
+    for count in [3, 120] {
         let table = create(&storage, "t", &types, &random::rows(&mut rng, &types, count)).await;
         let written = format!("{:?}", scan(&storage, &table).await.unwrap());
-        let is_scalar = |ty: &Type| ty.fields().is_none() && ty.element().is_none();
-        for column in
-            (0..types.len()).filter(|column| is_scalar(&types[*column])).step_by(count / 40 + 1)
+        let names = (0..types.len()).map(|column| format!("c{column}"));
+        for name in names
+            .filter(|name| check_clustering(std::slice::from_ref(name), table.schema()).is_ok())
         {
-            lay_out(&storage, None, &[&format!("c{column}")]).await;
+            lay_out(&storage, None, &[&name]).await;
         }
         lay_out(&storage, None, &[]).await;
         assert!(format!("{:?}", scan(&storage, &now(&storage)).await.unwrap()) == written);
@@ -295,15 +297,14 @@ async fn sizes_count_live_rows_only() {
         let table = now(&storage);
         let live = batch(table.schema(), &scan(&storage, &table).await.unwrap());
         for (column, ty) in types.iter().enumerate() {
-            let bytes = storage.segments().live_bytes(&table, table.blocks(), &[column]).await;
-            assert_eq!(bytes.unwrap(), logical_bytes(ty, live.column(column)), "{ty}");
+            let bytes = live_bytes(&storage, &table, &[column]).await;
+            assert_eq!(bytes, logical_bytes(ty, live.column(column)), "{ty}");
         }
     }
 
-    let table = create(&storage, "t", &[Type::Int64], &integers(0..FILE_ROWS)).await;
+    create(&storage, "t", &[Type::Int64], &integers(0..FILE_ROWS)).await;
     delete(&storage, 0..10).await;
     let cached = storage.segments().cached_bytes();
-    let after = now(&storage);
-    let bytes = storage.segments().live_bytes(&after, after.blocks(), &[]).await.unwrap();
-    assert_eq!((bytes, storage.segments().cached_bytes()), (table.logical_bytes(&[]) - 80, cached));
+    let bytes = live_bytes(&storage, &now(&storage), &[]).await;
+    assert_eq!((bytes, storage.segments().cached_bytes()), (8 * (FILE_ROWS as u64 - 10), cached));
 }

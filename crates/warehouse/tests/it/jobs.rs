@@ -12,22 +12,16 @@ use crate::support::Session;
 const ENDLESS: &str = "SELECT MAX(a + b + c) AS x FROM UNNEST(GENERATE_ARRAY(1, 10000)) a,
     UNNEST(GENERATE_ARRAY(1, 10000)) b, UNNEST(GENERATE_ARRAY(1, 10000)) c";
 
-async fn open_at(dir: &Path) -> Session {
-    Session::open(Options { data_dir: Some(dir.into()), ..Options::default() }).await
-}
-
-async fn restart(session: Session, dir: &Path) -> Session {
-    session.warehouse.close().await.unwrap();
-    drop(session);
-    open_at(dir).await
+fn at(dir: &Path) -> Options {
+    Options { data_dir: Some(dir.into()), ..Options::default() }
 }
 
 #[tokio::test]
 async fn a_result_outlives_a_restart() {
     let dir = tempfile::tempdir().unwrap();
-    let session = open_at(dir.path()).await;
+    let session = Session::open(at(dir.path())).await;
     let job = session.run("SELECT x FROM UNNEST([1, 3, 2]) x ORDER BY x DESC").await.unwrap();
-    let session = restart(session, dir.path()).await;
+    let session = session.restart(at(dir.path())).await;
     let found = session.warehouse.job(&session.principal, &job.name).await.unwrap().now();
     assert_eq!(session.cells(&found).await.unwrap().unwrap(), [["3"], ["2"], ["1"]]);
 }
@@ -35,7 +29,7 @@ async fn a_result_outlives_a_restart() {
 #[tokio::test]
 async fn a_repeated_change_applies_once_even_after_a_restart() {
     let dir = tempfile::tempdir().unwrap();
-    let session = open_at(dir.path()).await;
+    let session = Session::open(at(dir.path())).await;
     session.run("CREATE TABLE t (x INT64)").await.unwrap();
     let by_id = || JobOptions { id: Some("once".into()), ..JobOptions::new("p") };
     let by_request = || JobOptions { request_id: Some("r".into()), ..JobOptions::new("p") };
@@ -47,7 +41,7 @@ async fn a_repeated_change_applies_once_even_after_a_restart() {
     let first = racing[0].as_ref().unwrap().name.clone();
     assert!(racing.iter().all(|outcome| outcome.as_ref().unwrap().name == first));
 
-    let session = restart(session, dir.path()).await;
+    let session = session.restart(at(dir.path())).await;
     let refused = session.run_with(by_id(), "INSERT t VALUES (1)").await.unwrap_err();
     assert_eq!(refused.reason, Reason::Duplicate);
     assert_eq!(session.run_with(by_request(), "INSERT t VALUES (2)").await.unwrap().name, first);

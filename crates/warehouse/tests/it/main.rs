@@ -1,6 +1,7 @@
 //! Tests of the warehouse's public API.
 
 mod array_joins;
+mod changing_tables;
 mod definitions;
 mod dml_concurrency;
 mod doc_examples;
@@ -8,6 +9,7 @@ mod function_table;
 mod history;
 mod jobs;
 mod large_tables;
+mod layouts;
 mod materialized_model;
 mod materialized_views;
 mod memory;

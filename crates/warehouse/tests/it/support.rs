@@ -27,6 +27,12 @@ impl Session {
         session
     }
 
+    pub async fn restart(self, options: Options) -> Self {
+        self.warehouse.close().await.unwrap();
+        drop(self);
+        Self::open(options).await
+    }
+
     pub fn request(sql: &str) -> QueryRequest {
         QueryRequest { default_dataset: Some(DatasetName::new("p", "d")), ..QueryRequest::new(sql) }
     }
