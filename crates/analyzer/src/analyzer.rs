@@ -29,7 +29,7 @@ pub struct Analyzer<'a> {
     pub block: Block,
     /// Where columns were named outside aggregates, for errors that are found later.
     pub mentions: Vec<Mention>,
-    pub routines: Routines,
+    pub routines: Routines<'a>,
     repeated_bytes: usize,
 }
 

@@ -3,15 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use collet_definitions::{DatasetProperties, TableDefinition};
-use collet_functions::{Context, Volatility};
+use collet_definitions::{DatasetProperties, RoutineDefinition, TableDefinition};
+use collet_functions::{Context, Function, Volatility};
 use collet_plan::{Expr, ExprKind, Table};
-use collet_syntax::{Span, ast};
-use collet_types::{DatasetName, Error, Result, TableName, Timestamp, Type, Value};
+use collet_types::{DatasetName, Error, Result, RoutineName, TableName, Timestamp, Type, Value};
 
-use crate::{ChangeRequest, ChangedRows};
-
-use crate::{SystemVariables, Variable};
+use crate::{ChangeRequest, ChangedRows, SystemVariables, TemporaryFunction, Variable};
 
 pub trait Catalog {
     /// Fails with BigQuery's `Not found` error if the table or its dataset is missing.
@@ -32,6 +29,24 @@ pub trait Catalog {
     fn dataset(&self, _name: &DatasetName) -> Option<DatasetProperties> {
         None
     }
+
+    fn routine(&self, _name: &RoutineName) -> Result<Option<Arc<RoutineDefinition>>> {
+        Ok(None)
+    }
+
+    /// What runs a JavaScript function, and the handle that tells it which. A call that
+    /// `is_constant` may run ahead of time.
+    fn script(
+        &self,
+        _name: &str,
+        _definition: &Arc<RoutineDefinition>,
+        _is_constant: bool,
+    ) -> Result<(&'static Function, i64)> {
+        Err(Error::not_implemented("JavaScript"))
+    }
+
+    /// Hears that a table with row access policies is read.
+    fn note_row_security(&self) {}
 }
 
 #[derive(Clone, Debug)]
@@ -68,12 +83,6 @@ pub struct Options {
     pub context: Context,
 }
 
-#[derive(Clone, Debug)]
-pub struct TemporaryFunction {
-    pub create: Arc<ast::CreateFunction>,
-    pub span: Span,
-}
-
 impl BaseTable {
     /// A table with no properties.
     pub fn plain(rows: Arc<dyn Table>) -> Self {
@@ -108,5 +117,18 @@ pub struct Parameter {
 
 /// Whether `expr` is a call whose result depends on more than its arguments and the time zone.
 pub fn is_changing_call(expr: &Expr) -> bool {
-    matches!(expr.kind, ExprKind::Call { function, .. } if function.volatility != Volatility::Immutable)
+    call_volatility(expr) != Volatility::Immutable
+}
+
+/// The volatile functions that SQL cannot name, as that which runs JavaScript, are so only to stay
+/// where they are written.
+pub(crate) fn call_volatility(expr: &Expr) -> Volatility {
+    match expr.kind {
+        ExprKind::Call { function, .. }
+            if function.volatility != Volatility::Volatile || !function.name.starts_with('$') =>
+        {
+            function.volatility
+        }
+        _ => Volatility::Immutable,
+    }
 }

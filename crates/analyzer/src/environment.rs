@@ -34,9 +34,7 @@ impl<'a> Environment<'a> {
 
     pub(crate) fn analyzer(&self) -> Result<Analyzer<'a>> {
         let mut analyzer = Analyzer::new(self.catalog, self.options);
-        for function in &self.options.temporary_functions {
-            analyzer.define_temporary(&function.create, function.span)?;
-        }
+        analyzer.routines.sql = self.sql;
         Ok(analyzer)
     }
 }

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 
+use collet_functions::Volatility;
 use collet_plan::{Column, ColumnId, ColumnSet, Expr, ExprKind, IdGenerator, Plan};
 use collet_types::Value;
 
@@ -29,7 +30,7 @@ impl Substitution {
     pub fn add(&mut self, pattern: &Expr, replacement: &Column) {
         match pattern.as_column() {
             Some(column) => self.add_column(column, Expr::column(replacement)),
-            None if pattern.free_columns().is_empty() || pattern.is_volatile() => {}
+            None if pattern.free_columns().is_empty() || pattern.any(&is_random) => {}
             None => self.patterns.push((pattern.clone(), Expr::column(replacement))),
         }
     }
@@ -101,6 +102,10 @@ pub fn same_expr(a: &Expr, b: &Expr) -> bool {
     let comparable =
         a.ty == b.ty && std::mem::discriminant(&a.kind) == std::mem::discriminant(&b.kind);
     comparable && (a == b || has_let(a) && has_let(b) && renumbered(a) == renumbered(b))
+}
+
+fn is_random(expr: &Expr) -> bool {
+    crate::catalog::call_volatility(expr) == Volatility::Volatile
 }
 
 fn has_let(expr: &Expr) -> bool {

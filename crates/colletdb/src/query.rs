@@ -84,6 +84,7 @@ fn summary(statistics: &QueryStatistics) -> Option<String> {
     };
     Some(match &ddl.target {
         DdlTarget::Table(name) | DdlTarget::Routine(name) => format!("{verb} {name}"),
+        DdlTarget::RowPolicy(table, name) => format!("{verb} {name} on {table}"),
         DdlTarget::Dataset(name) => format!("{verb} {name}"),
     })
 }

@@ -62,3 +62,9 @@ pub struct RoutineProperties {
     /// Whether a procedure's body is checked against the catalog when it is defined.
     pub strict_mode: Option<bool>,
 }
+
+impl Shape {
+    pub fn is_table(&self) -> bool {
+        matches!(self, Shape::Table(_) | Shape::AnyTable)
+    }
+}

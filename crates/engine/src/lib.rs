@@ -25,5 +25,6 @@ mod values;
 mod window;
 
 pub use engine::{BatchStream, Engine, EngineOptions};
+pub use pace::pacer;
 pub use stage::{Meter, Stage};
 pub use table::StoredTable;

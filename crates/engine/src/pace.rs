@@ -46,3 +46,9 @@ impl Drop for StopOnDrop {
         self.0.stopped.store(true, Relaxed);
     }
 }
+
+/// A way for work outside the engine to report rows, so that it gives up its thread now and then.
+pub fn pacer() -> impl Fn(usize) -> Result<()> + Send + Sync {
+    let pace = Pace::default();
+    move |rows| pace.report(rows)
+}

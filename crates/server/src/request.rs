@@ -50,7 +50,7 @@ impl FromRequestParts<Warehouse> for Call {
 }
 
 impl Call {
-    fn segment(&self, name: &str) -> String {
+    pub fn segment(&self, name: &str) -> String {
         self.path.get(name).cloned().unwrap_or_default()
     }
 

@@ -13,7 +13,7 @@ mod span;
 
 pub use error::{Error, ErrorKind, Result};
 pub use lexer::is_reserved;
-pub use parser::{parse_expression, parse_query, parse_script, parse_type};
+pub use parser::{parse_expression, parse_function_body, parse_query, parse_script, parse_type};
 pub use span::Span;
 
 /// How deeply expressions, queries and types may nest. Each link of a chain of operators, joins

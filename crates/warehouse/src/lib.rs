@@ -21,6 +21,8 @@ mod query;
 mod reads;
 mod reshape;
 mod results;
+mod routines;
+mod row_policies;
 mod rows;
 mod runtime;
 mod sessions;
@@ -39,7 +41,7 @@ use collet_functions_time as _;
 
 pub use access::Principal;
 pub use collet_analyzer::Parameter;
-pub use collet_catalog::{Dataset, JobFilter, JobState};
+pub use collet_catalog::{Dataset, JobFilter, JobState, Routine};
 pub use collet_definitions::Labels;
 pub use collet_engine::Stage;
 pub use decorator::PARTITIONS_SUMMARY;

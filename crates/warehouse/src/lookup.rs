@@ -8,12 +8,13 @@ use collet_analyzer::{
     BaseTable, Catalog, ChangeRequest, ChangedRows, Environment, Options, Relation, from_syntax,
 };
 use collet_catalog::Transaction;
-use collet_definitions::{DEFAULT_LOCATION, DatasetProperties, View};
+use collet_definitions::{DEFAULT_LOCATION, DatasetProperties, RoutineDefinition, View};
 use collet_engine::StoredTable;
-use collet_functions::Context;
+use collet_functions::{Context, Function};
+use collet_javascript::Sandbox;
 use collet_storage::TableSnapshot;
 use collet_types::{
-    DatasetName, Error, Reason, Result, TableName, TableSchema, TimeZone, Timestamp,
+    DatasetName, Error, Reason, Result, RoutineName, TableName, TableSchema, TimeZone, Timestamp,
 };
 
 use crate::Principal;
@@ -104,6 +105,7 @@ pub(crate) struct Relations<'a> {
     /// The tables that have been asked for, also through views.
     pub referenced: RefCell<BTreeSet<TableName>>,
     pub reads: RefCell<Reads>,
+    pub sandbox: Sandbox,
 }
 
 impl<'a> Relations<'a> {
@@ -116,6 +118,7 @@ impl<'a> Relations<'a> {
             location: DEFAULT_LOCATION,
             referenced: RefCell::default(),
             reads: RefCell::default(),
+            sandbox: Sandbox::closed(),
         }
     }
 
@@ -188,6 +191,23 @@ impl Catalog for Relations<'_> {
 
     fn note_changing_value(&self) {
         self.reads.borrow_mut().used_changing_value = true;
+    }
+
+    fn routine(&self, name: &RoutineName) -> Result<Option<Arc<RoutineDefinition>>> {
+        self.find_routine(name)
+    }
+
+    fn script(
+        &self,
+        name: &str,
+        definition: &Arc<RoutineDefinition>,
+        is_constant: bool,
+    ) -> Result<(&'static Function, i64)> {
+        Ok(self.register_script(name, definition, is_constant))
+    }
+
+    fn note_row_security(&self) {
+        self.reads.borrow_mut().row_security_applied = true;
     }
 
     fn dataset(&self, name: &DatasetName) -> Option<DatasetProperties> {

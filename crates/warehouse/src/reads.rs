@@ -14,8 +14,10 @@ pub(crate) struct Reads {
     /// Tables and views as they were named, with any decorator or wildcard.
     pub relations: BTreeSet<TableName>,
     pub routines: BTreeSet<RoutineName>,
-    /// Whether analysis itself called a function such as `CURRENT_DATE`.
+    /// Whether analysis itself called a function such as `CURRENT_DATE`, or met JavaScript that is
+    /// not declared DETERMINISTIC.
     pub used_changing_value: bool,
+    pub row_security_applied: bool,
 }
 
 impl Reads {
@@ -23,6 +25,7 @@ impl Reads {
         self.relations.extend(other.relations);
         self.routines.extend(other.routines);
         self.used_changing_value |= other.used_changing_value;
+        self.row_security_applied |= other.row_security_applied;
     }
 
     /// Whether `plan`, which the analysis gave, has the same result whenever its tables are the same.

@@ -12,6 +12,7 @@ use super::matching::MATCH_FUNCTIONS;
 use crate::analyzer::Analyzer;
 use crate::coerce::{Operand, Origin};
 use crate::error::{at, bail, invalid, suggestion};
+use crate::routine::as_written;
 use crate::scope::same_name;
 
 /// Their second argument is what to search for, which must be the same for every row.
@@ -247,5 +248,5 @@ fn unknown_function(name: &ast::Path) -> collet_types::Error {
     let known = collet_functions::all_functions().map(|function| function.name);
     let known = known.filter(|name| !name.starts_with('$')).chain(SPECIAL_FUNCTIONS);
     let hint = suggestion(&name.to_string(), known).to_lowercase().replacen("did", "Did", 1);
-    invalid(name.span, format!("Function not found: {name}{hint}"))
+    invalid(name.span, format!("Function not found: {}{hint}", as_written(name)))
 }

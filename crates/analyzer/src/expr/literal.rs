@@ -80,11 +80,11 @@ impl Analyzer<'_> {
     }
 
     fn parameters(&self, span: Span) -> Result<&[Parameter]> {
-        if !self.views.is_empty() {
-            bail!(span, "Query parameters cannot be used inside SQL view bodies");
-        }
         if self.routines.is_in_body() {
             bail!(span, "Query parameters cannot be used inside SQL function bodies");
+        }
+        if !self.views.is_empty() {
+            bail!(span, "Query parameters cannot be used inside SQL view bodies");
         }
         Ok(&self.options.parameters)
     }

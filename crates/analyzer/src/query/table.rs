@@ -67,9 +67,11 @@ impl Analyzer<'_> {
         Ok(relation)
     }
 
-    /// The table's columns, then its pseudo-columns.
+    /// The table's columns, then its pseudo-columns, of the rows that the user may see.
     pub fn scan(&mut self, table: BaseTable) -> Result<Rows> {
-        self.scan_with(table, None)
+        let (name, definition) = (table.rows.name().clone(), table.definition.clone());
+        let rows = self.scan_with(table, None)?;
+        self.visible_rows(rows, &name, &definition)
     }
 
     /// The table that a statement changes, with the id of each row.

@@ -18,6 +18,7 @@ use crate::arguments::match_arguments;
 use crate::coerce::Operand;
 use crate::error::{bail, not_implemented};
 use crate::expr::{Place, is_of_unbuilt_family};
+use crate::routine::as_written;
 use crate::scope::Scope;
 
 type Resolve = fn(&mut Analyzer<'_>, TableCall<'_>) -> Result<Rows>;
@@ -87,7 +88,7 @@ impl Analyzer<'_> {
             upper if is_of_unbuilt_family(upper) => {
                 Err(not_implemented(name.span, format!("the table function {name}")))
             }
-            _ => bail!(name.span, "Table-valued function not found: {name}"),
+            _ => bail!(name.span, "Table-valued function not found: {}", as_written(name)),
         }
     }
 

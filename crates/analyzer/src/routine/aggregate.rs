@@ -1,4 +1,4 @@
-//! Calls of aggregate SQL functions.
+//! Calls of aggregate functions.
 //!
 //! The body's aggregates join those of the caller's `SELECT`. If an argument cannot be copied into
 //! them, each group's arguments are gathered in an array, and the body runs over that. So it does
@@ -37,18 +37,15 @@ impl Analyzer<'_> {
         callee: Callee,
         place: Place,
     ) -> Result<Expr> {
-        check_call(callee, place)?;
+        check_call(routine, callee, place)?;
         let (span, mentions) = (callee.span, self.mentions.len());
         let values = self.call_arguments(routine, callee, place)?;
         let having = self.having_modifier(callee, place)?;
         self.mentions.truncate(mentions);
         self.block.check_aggregate_inputs(values.iter().collect(), span)?;
-        let (mut arguments, mut inputs) = (Vec::new(), Vec::new());
-        for (parameter, mut value) in routine.parameters.iter().zip(values) {
-            if !parameter.not_aggregate {
-                let column = self.ids.column(&parameter.name, value.ty.clone());
-                inputs.push((column.id, std::mem::replace(&mut value, Expr::column(&column))));
-            } else if value.as_literal().is_none() && !self.is_parameter(&value) {
+        for (parameter, value) in routine.parameters().iter().zip(&values) {
+            if parameter.not_aggregate && value.as_literal().is_none() && !self.is_parameter(value)
+            {
                 bail!(
                     span,
                     "Argument {} of {} is NOT AGGREGATE, so it must be a literal or query parameter",
@@ -56,9 +53,20 @@ impl Analyzer<'_> {
                     routine.name
                 );
             }
+        }
+        if routine.is_script() {
+            return self.script_aggregate_call(routine, values, having, callee);
+        }
+        let (mut arguments, mut inputs) = (Vec::new(), Vec::new());
+        for (parameter, mut value) in routine.parameters().iter().zip(values) {
+            if !parameter.not_aggregate {
+                let column = self.ids.column(&parameter.name, value.ty.clone());
+                inputs.push((column.id, std::mem::replace(&mut value, Expr::column(&column))));
+            }
             arguments.push(Named::new(&parameter.name, value));
         }
-        let body = self.aggregate_body(routine, arguments, span)?;
+        let body = self.aggregate_body(routine, arguments, span);
+        let body = body.map_err(|error| routine.blame(error, span))?;
         // In `MEASURES`, the arguments choose the rows for all of the body's aggregates.
         let is_measure = !self.block.sealed.is_empty();
         if callee.call.distinct || having.is_some() {
@@ -117,7 +125,7 @@ impl Analyzer<'_> {
             );
         }
         let named = result.free_columns();
-        for (parameter, argument) in routine.parameters.iter().zip(arguments) {
+        for (parameter, argument) in routine.parameters().iter().zip(arguments) {
             let is_named = argument.expr.as_column().is_some_and(|id| named.contains(&id));
             if is_named && !parameter.not_aggregate {
                 bail!(
@@ -221,13 +229,17 @@ impl Analyzer<'_> {
     }
 }
 
-fn check_call(Callee { call, safe, span, .. }: Callee, place: Place) -> Result<()> {
+fn check_call(
+    routine: &Routine,
+    Callee { call, safe, span, .. }: Callee,
+    place: Place,
+) -> Result<()> {
     let name = &call.name;
-    let forbidden = [(call.over.is_some(), "an OVER clause"), (call.star, "*"), (safe, "SAFE")];
     let [_distinct, nulls, _having, group_by, order_by, limit] = modifiers(call);
-    if let Some((_, part)) =
-        forbidden.into_iter().chain([nulls, group_by, order_by, limit]).find(|(stated, _)| *stated)
-    {
+    let forbidden =
+        [(call.over.is_some(), "an OVER clause"), (call.star, "*"), group_by, order_by, limit];
+    let in_sql = [(safe, "SAFE"), nulls].into_iter().filter(|_| !routine.is_script());
+    if let Some((_, part)) = forbidden.into_iter().chain(in_sql).find(|(stated, _)| *stated) {
         bail!(span, "User-defined aggregate function {name} cannot be called with {part}");
     }
     if !place.allows_aggregates {

@@ -1,50 +1,153 @@
-//! `CREATE TEMP FUNCTION`, for scalar, aggregate and table functions.
+//! `CREATE FUNCTION`, for scalar, aggregate and table functions, and the check of their bodies.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
+use collet_definitions::{
+    Argument, Language, RoutineDefinition, RoutineKind, RoutineProperties, Shape,
+};
 use collet_plan::{Expr, Plan};
 use collet_syntax::Span;
 use collet_syntax::ast::{self, FunctionBody, FunctionKind, ParameterType};
-use collet_types::{Result, StructField};
-use itertools::Itertools;
+use collet_types::{Error, Result, RoutineName, StructField, Value};
 
-use super::{Parameter, Routine, Shape};
+use super::signature::{check_arguments, check_signature};
+use super::{Routine, TemporaryFunction};
+use crate::Environment;
 use crate::analyzer::Analyzer;
-use crate::error::{bail, not_implemented};
+use crate::definition::OptionValue;
+use crate::error::{at, bail, not_implemented};
 use crate::expr::is_built_in;
 use crate::query::{Output, Rows, columns_of};
 use crate::scope::Named;
 use crate::type_name::{expression_type, struct_fields};
 
-/// BigQuery's limit.
-const MAX_PARAMETERS: usize = 256;
+impl Environment<'_> {
+    /// The checked definition of a function that is to be stored.
+    pub fn stored_function(
+        &self,
+        create: &ast::CreateFunction,
+        span: Span,
+    ) -> Result<(RoutineName, RoutineDefinition)> {
+        let mut analyzer = self.analyzer()?;
+        let name = analyzer.routine_name(&create.head.name)?;
+        let definition = Arc::new(analyzer.function_definition(create, span)?);
+        analyzer.check_body(Routine::written(create, definition.clone(), span).stored_as(&name))?;
+        Ok((name, Arc::unwrap_or_clone(definition)))
+    }
 
-impl Analyzer<'_> {
-    pub fn define_temporary(&mut self, create: &ast::CreateFunction, span: Span) -> Result<()> {
-        let routine = Rc::new(routine(create, span)?);
-        let name = &create.head.name;
-        if let Some(option) = self.option_values(&create.options)?.first() {
+    pub fn temporary_function(
+        &self,
+        create: &ast::CreateFunction,
+        span: Span,
+    ) -> Result<TemporaryFunction> {
+        let path = &create.head.name;
+        let [name] = path.parts.as_slice() else {
+            bail!(path.span, "The name of a temporary function cannot contain periods: {path}");
+        };
+        if create.kind != FunctionKind::Table && is_built_in(&name.name.to_uppercase()) {
             bail!(
                 name.span,
-                "The option {} is not allowed on a temporary SQL function",
-                option.name
+                "User-defined function name '{name}' conflicts with a built-in function"
             );
         }
-        let key = (routine.kind == FunctionKind::Table, routine.name.to_lowercase());
-        match self.routines.temporary.contains_key(&key) {
-            true if create.head.if_not_exists => return Ok(()),
-            true if !create.head.or_replace => bail!(name.span, "Function {name} already exists"),
-            _ => {}
+        let mut analyzer = self.analyzer()?;
+        let definition = Arc::new(analyzer.function_definition(create, span)?);
+        let routine = Routine::written(create, definition, span);
+        analyzer.check_body(routine.clone())?;
+        Ok(TemporaryFunction::new(routine, self.sql))
+    }
+
+    /// Checks a routine that is not defined in SQL, but for a procedure's body. The spans of
+    /// errors point into the body.
+    pub fn check_routine(&self, name: &RoutineName, definition: &RoutineDefinition) -> Result<()> {
+        let checked = check_signature(definition, Span::default(), &|_| Span::default());
+        checked.map_err(|error| Error::invalid(error.message))?;
+        if definition.kind == RoutineKind::Procedure {
+            return Ok(());
         }
-        self.check_body(&routine)?;
-        self.routines.temporary.insert(key, routine);
-        Ok(())
+        let routine = Routine::parsed(name, Arc::new(definition.clone()))?;
+        self.analyzer()?.check_body(Routine { is_in_statement: true, ..routine })
+    }
+
+    /// The arguments of a procedure, without their modes.
+    pub fn arguments(&self, parameters: &[ast::FunctionParameter]) -> Result<Vec<Argument>> {
+        let arguments = arguments(parameters)?;
+        check_arguments(&arguments, RoutineKind::Procedure, &|at| parameters[at].name.span)?;
+        Ok(arguments)
+    }
+
+    pub fn routine_name(&self, path: &ast::Path) -> Result<RoutineName> {
+        self.analyzer()?.routine_name(path)
+    }
+}
+
+impl Analyzer<'_> {
+    fn function_definition(
+        &mut self,
+        create: &ast::CreateFunction,
+        span: Span,
+    ) -> Result<RoutineDefinition> {
+        let language = match &create.language {
+            Some(stated) if stated.name.eq_ignore_ascii_case("js") => Language::JavaScript,
+            Some(stated) if !stated.name.eq_ignore_ascii_case("SQL") => {
+                return Err(not_implemented(
+                    stated.span,
+                    format!("functions in LANGUAGE {stated}"),
+                ));
+            }
+            _ => Language::Sql,
+        };
+        let text =
+            &self.routines.sql[create.body_span.start as usize..create.body_span.end as usize];
+        let body = match (&create.body, language) {
+            (FunctionBody::Code(code), Language::JavaScript) => code,
+            (FunctionBody::Code(_), _) => {
+                bail!(span, "The body of a SQL function cannot be a string")
+            }
+            (_, Language::JavaScript) => {
+                bail!(span, "The body of a JavaScript function must be a string")
+            }
+            (FunctionBody::Query(_), _) => without_parentheses(text),
+            (FunctionBody::Expr(_), _) => text,
+        };
+        let mut properties =
+            RoutineProperties { deterministic: create.deterministic, ..Default::default() };
+        for option in self.option_values(&create.options)? {
+            if create.head.temporary && language == Language::Sql {
+                let (span, name) = (create.head.name.span, option.name);
+                bail!(span, "The option {name} is not allowed on a temporary SQL function");
+            }
+            apply_option(&mut properties, option).map_err(|error| at(error, span))?;
+        }
+        let definition = RoutineDefinition {
+            kind: match create.kind {
+                FunctionKind::Scalar => RoutineKind::ScalarFunction,
+                FunctionKind::Aggregate => RoutineKind::AggregateFunction,
+                FunctionKind::Table => RoutineKind::TableFunction,
+            },
+            language,
+            arguments: arguments(&create.parameters)?,
+            returns: create.returns.as_ref().map(shape).transpose()?,
+            body: body.into(),
+            properties,
+        };
+        check_signature(&definition, span, &|at| create.parameters[at].name.span)?;
+        Ok(definition)
     }
 
     /// Finds the errors of a body before any call, unless it takes types or constants from one.
-    fn check_body(&mut self, routine: &Rc<Routine>) -> Result<()> {
+    fn check_body(&mut self, routine: Routine) -> Result<()> {
+        if routine.definition.language != Language::Sql {
+            return Ok(());
+        }
+        let routine = &Rc::new(routine);
+        // It must not call itself, not even by way of others that call its present version.
+        if let Some(name) = &routine.home {
+            self.routines.stored.insert(name.clone(), Some(routine.clone()));
+        }
         let (mut values, mut tables) = (Vec::new(), Vec::new());
-        for Parameter { name, shape, not_aggregate } in &routine.parameters {
+        for Argument { name, shape, not_aggregate, .. } in routine.parameters() {
             match shape {
                 Shape::Value(ty) if !not_aggregate => {
                     values.push(Named::new(name, Expr::column(&self.ids.column(name, ty.clone()))));
@@ -53,10 +156,11 @@ impl Analyzer<'_> {
                 _ => return Ok(()),
             }
         }
-        match routine.kind {
-            FunctionKind::Scalar => self.scalar_body(routine, values, routine.span).map(drop),
-            FunctionKind::Aggregate => self.aggregate_body(routine, values, routine.span).map(drop),
-            FunctionKind::Table => self.table_body(routine, values, tables, routine.span).map(drop),
+        let span = routine.span;
+        match routine.definition.kind {
+            RoutineKind::AggregateFunction => self.aggregate_body(routine, values, span).map(drop),
+            RoutineKind::TableFunction => self.table_body(routine, values, tables, span).map(drop),
+            _ => self.scalar_body(routine, values, span).map(drop),
         }
     }
 
@@ -71,79 +175,41 @@ impl Analyzer<'_> {
     }
 }
 
-fn routine(create: &ast::CreateFunction, span: Span) -> Result<Routine> {
-    let (kind, path) = (create.kind, &create.head.name);
-    match (&create.language, &create.body) {
-        (Some(language), _) if !language.name.eq_ignore_ascii_case("SQL") => {
-            return Err(not_implemented(
-                language.span,
-                format!("functions in LANGUAGE {language}"),
-            ));
-        }
-        (_, FunctionBody::Code(_)) => bail!(span, "The body of a SQL function cannot be a string"),
-        _ if create.deterministic.is_some() => {
-            bail!(span, "A SQL function cannot be declared DETERMINISTIC or NOT DETERMINISTIC")
-        }
-        _ => {}
-    }
-    let [name] = path.parts.as_slice() else {
-        bail!(path.span, "The name of a temporary function cannot contain periods: {path}");
-    };
-    if kind != FunctionKind::Table && is_built_in(&name.name.to_uppercase()) {
-        bail!(name.span, "User-defined function name '{name}' conflicts with a built-in function");
-    }
-    let returns = match (create.returns.as_ref().map(|ty| shape(ty, span)).transpose()?, kind) {
-        (None, FunctionKind::Table) => Shape::AnyTable,
-        (None, _) => Shape::AnyType,
-        (Some(table @ Shape::Table(_)), FunctionKind::Table) => table,
-        (Some(_), FunctionKind::Table) => bail!(span, "A table function must return TABLE<...>"),
-        (Some(value @ Shape::Value(_)), _) => value,
-        (Some(_), _) => bail!(span, "RETURNS of function {name} must name the type of a value"),
-    };
-    Ok(Routine {
-        name: name.name.clone(),
-        kind,
-        parameters: parameters(create)?,
-        returns,
-        body: create.body.clone(),
-        body_depth: create.body_depth,
-        span,
-    })
+fn without_parentheses(query: &str) -> &str {
+    let inner = query.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    inner.filter(|inner| collet_syntax::parse_query(inner).is_ok()).map_or(query, str::trim)
 }
 
-fn parameters(create: &ast::CreateFunction) -> Result<Vec<Parameter>> {
-    if create.parameters.len() > MAX_PARAMETERS {
-        bail!(create.head.name.span, "A function can have at most {MAX_PARAMETERS} arguments");
-    }
-    let names = create.parameters.iter().map(|parameter| &parameter.name);
-    if let Some(name) = names.duplicates_by(|name| name.name.to_lowercase()).next() {
-        bail!(name.span, "Duplicate argument name {name}");
-    }
-    let parameter = |ast::FunctionParameter { name, ty, not_aggregate }: &_| {
-        let shape = shape(ty, name.span)?;
-        if shape.is_table() && create.kind != FunctionKind::Table {
-            bail!(name.span, "TABLE parameters are only allowed in CREATE TABLE FUNCTION");
+fn apply_option(properties: &mut RoutineProperties, option: OptionValue) -> Result<()> {
+    match (option.name.as_str(), option.value) {
+        ("description", Value::String(text)) => properties.description = Some(text),
+        ("description" | "library" | "data_governance_type", Value::Null) => {}
+        ("description", _) => {
+            return Err(Error::invalid_query("Option description must be a STRING"));
         }
-        if *not_aggregate && create.kind != FunctionKind::Aggregate {
-            bail!(name.span, "NOT AGGREGATE is only allowed in CREATE AGGREGATE FUNCTION");
+        ("library", Value::Array(paths)) if paths.is_empty() => {}
+        ("library", _) => {
+            return Err(Error::not_implemented("JavaScript libraries (the option library)"));
         }
-        Ok(Parameter { name: name.name.clone(), shape, not_aggregate: *not_aggregate })
-    };
-    create.parameters.iter().map(parameter).collect()
+        ("data_governance_type", _) => return Err(Error::not_implemented("masking routines")),
+        (name, _) => return Err(Error::invalid_query(format!("Unknown option: {name}"))),
+    }
+    Ok(())
 }
 
-fn shape(ty: &ParameterType, span: Span) -> Result<Shape> {
-    let fields = match ty {
-        ParameterType::Value(name) => return expression_type(name).map(Shape::Value),
-        ParameterType::AnyType => return Ok(Shape::AnyType),
-        ParameterType::AnyTable => return Ok(Shape::AnyTable),
-        ParameterType::Table(fields) => struct_fields(fields)?,
+fn arguments(parameters: &[ast::FunctionParameter]) -> Result<Vec<Argument>> {
+    let argument = |parameter: &ast::FunctionParameter| {
+        let (name, not_aggregate) = (parameter.name.name.clone(), parameter.not_aggregate);
+        Ok(Argument { name, shape: shape(&parameter.ty)?, mode: None, not_aggregate })
     };
-    if fields.is_empty() || fields.len() > 1 && fields.iter().any(|field| field.name.is_empty()) {
-        bail!(span, "TABLE<...> must list named columns, or the one type of a value table");
+    parameters.iter().map(argument).collect()
+}
+
+fn shape(ty: &ParameterType) -> Result<Shape> {
+    match ty {
+        ParameterType::Value(name) => expression_type(name).map(Shape::Value),
+        ParameterType::AnyType => Ok(Shape::AnyType),
+        ParameterType::AnyTable => Ok(Shape::AnyTable),
+        ParameterType::Table(fields) => struct_fields(fields).map(Shape::Table),
     }
-    if let Some(field) = fields.iter().duplicates_by(|field| field.name.to_lowercase()).next() {
-        bail!(span, "Duplicate column name {} in TABLE<...>", field.name);
-    }
-    Ok(Shape::Table(fields))
 }

@@ -1,103 +1,146 @@
-//! Functions defined in SQL. Each call is replaced by the function's body, resolved anew.
+//! Users' functions. Each call of one in SQL is replaced by its body, resolved anew.
 //!
 //! Invariant: a body sees its parameters and no name of its caller.
 
 mod aggregate;
 mod definition;
+mod lookup;
 mod scalar;
+mod script;
+mod signature;
 mod table;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
+use std::sync::Arc;
 
+use collet_definitions::{Argument, Language, RoutineDefinition, RoutineKind, Shape};
 use collet_plan::{Column, Expr};
-use collet_syntax::ast::{self, FunctionBody, FunctionKind};
+use collet_syntax::ast::{self, FunctionBody};
 use collet_syntax::{MAX_DEPTH, Span};
-use collet_types::{Error, Result, StructField, Type};
+use collet_types::{Error, Reason, Result, RoutineName, TableName};
 
+pub use self::lookup::{TemporaryFunction, as_written};
 use crate::analyzer::Analyzer;
 use crate::coerce::Operand;
-use crate::error::{bail, invalid};
+use crate::error::{at, bail, from_syntax, invalid};
 use crate::scope::{Named, Names};
 use crate::substitute::{is_cheap_to_copy, path_length};
 
+/// BigQuery's limit.
+const MAX_STORED_DEPTH: usize = 16;
+
+#[derive(Clone, Debug)]
 pub struct Routine {
     name: String,
-    kind: FunctionKind,
-    parameters: Vec<Parameter>,
-    /// `AnyType` or `AnyTable` without `RETURNS`.
-    returns: Shape,
+    definition: Arc<RoutineDefinition>,
+    /// Where it is stored, unless it is temporary.
+    home: Option<RoutineName>,
     body: FunctionBody,
     body_depth: usize,
     span: Span,
-}
-
-struct Parameter {
-    name: String,
-    shape: Shape,
-    not_aggregate: bool,
-}
-
-enum Shape {
-    Value(Type),
-    AnyType,
-    /// One column without a name stands for a value table.
-    Table(Vec<StructField>),
-    AnyTable,
+    /// Whether its spans point into the text that is being analyzed.
+    is_in_statement: bool,
 }
 
 #[derive(Default)]
-pub struct Routines {
-    /// By whether it gives a table, and its name in lower case.
-    temporary: HashMap<(bool, String), Rc<Routine>>,
+pub struct Routines<'a> {
+    /// The text that is being analyzed.
+    pub sql: &'a str,
+    /// Those that have been named so far; the temporary ones by their place in the options.
+    temporary: HashMap<usize, Rc<Routine>>,
+    stored: BTreeMap<RoutineName, Option<Rc<Routine>>>,
     /// The functions whose bodies enclose the text at hand, outermost first.
     calls: Vec<Rc<Routine>>,
     /// The values of the innermost one's parameters. Columns of the same name hide them.
     pub arguments: Names,
+    /// The table whose row access policy is the text at hand.
+    pub policy_of: Option<TableName>,
 }
 
-impl Routines {
+impl Routines<'_> {
     pub fn is_in_body(&self) -> bool {
         !self.calls.is_empty()
     }
 }
 
-impl Shape {
-    fn is_table(&self) -> bool {
-        matches!(self, Shape::Table(_) | Shape::AnyTable)
-    }
-}
-
 impl Routine {
+    fn written(
+        create: &ast::CreateFunction,
+        definition: Arc<RoutineDefinition>,
+        span: Span,
+    ) -> Self {
+        let (name, body, body_depth) =
+            (create.head.name.to_string(), create.body.clone(), create.body_depth);
+        Self { name, definition, home: None, body, body_depth, span, is_in_statement: true }
+    }
+
+    fn parsed(name: &RoutineName, definition: Arc<RoutineDefinition>) -> Result<Self> {
+        let (body, body_depth) = match (definition.language, definition.kind) {
+            (Language::JavaScript, _) => (FunctionBody::Code(String::new()), 0),
+            (_, kind) => {
+                let is_query = kind == RoutineKind::TableFunction;
+                collet_syntax::parse_function_body(&definition.body, is_query)
+                    .map_err(from_syntax)?
+            }
+        };
+        let span = Span { start: 0, end: definition.body.len() as u32 };
+        let (home, is_in_statement) = (None, false);
+        Ok(Self { name: String::new(), definition, home, body, body_depth, span, is_in_statement }
+            .stored_as(name))
+    }
+
+    fn stored_as(self, home: &RoutineName) -> Self {
+        let name = format!("{}.{}.{}", home.project, home.dataset, home.table);
+        Self { name, home: Some(home.clone()), ..self }
+    }
+
     pub fn is_aggregate(&self) -> bool {
-        self.kind == FunctionKind::Aggregate
+        self.definition.kind == RoutineKind::AggregateFunction
+    }
+
+    fn is_table(&self) -> bool {
+        self.definition.kind == RoutineKind::TableFunction
+    }
+
+    fn is_script(&self) -> bool {
+        self.definition.language == Language::JavaScript
+    }
+
+    fn parameters(&self) -> &[Argument] {
+        &self.definition.arguments
+    }
+
+    fn returns(&self) -> &Shape {
+        self.definition.returns.as_ref().unwrap_or(&Shape::AnyType)
     }
 
     fn parameter_names(&self) -> Vec<&str> {
-        self.parameters.iter().map(|parameter| parameter.name.as_str()).collect()
+        self.parameters().iter().map(|parameter| parameter.name.as_str()).collect()
+    }
+
+    /// Moves an error of the body to the call, unless the reader has the body before them.
+    fn blame(&self, mut error: Error, call: Span) -> Error {
+        if self.is_in_statement {
+            return error;
+        }
+        if error.reason != Reason::ResourcesExceeded {
+            error.message += &format!("; failed to parse function '{}'", self.name);
+        }
+        at(Error { span: None, ..error }, call)
     }
 
     fn mismatch(&self, span: Span, cause: std::fmt::Arguments) -> Error {
         invalid(span, format!("No matching signature for function {}: {cause}", self.name))
     }
 
-    fn require<T>(&self, parameter: &Parameter, argument: Option<T>, span: Span) -> Result<T> {
+    fn require<T>(&self, parameter: &Argument, argument: Option<T>, span: Span) -> Result<T> {
         let name = &parameter.name;
         argument.ok_or_else(|| self.mismatch(span, format_args!("argument {name} is missing")))
     }
 }
 
 impl Analyzer<'_> {
-    /// `name` is that of a call, without `SAFE.`.
-    pub fn routine(&self, name: &[ast::Ident], is_table: bool) -> Result<Option<Rc<Routine>>> {
-        let [name] = name else { return Ok(None) };
-        let found = self.routines.temporary.get(&(is_table, name.name.to_lowercase()));
-        if found.is_some() && !self.views.is_empty() {
-            bail!(name.span, "A view cannot reference the temporary function {name}");
-        }
-        Ok(found.cloned())
-    }
-
     /// Runs `resolve` with `arguments` as the only names in scope.
     fn in_body<T>(
         &mut self,
@@ -115,12 +158,21 @@ impl Analyzer<'_> {
                 "Too many nested function calls: their bodies may have {MAX_DEPTH} levels in all"
             )));
         }
+        if calls.iter().filter(|caller| caller.home.is_some()).count() > MAX_STORED_DEPTH {
+            return Err(Error::resources_exceeded(format!(
+                "Too many nested function calls: the limit is {MAX_STORED_DEPTH} references"
+            )));
+        }
         self.count_repeated_text(routine.span)?;
         let arguments = Names::of_columns(arguments, None);
         let callers = std::mem::replace(&mut self.routines.arguments, arguments);
         let ctes = std::mem::take(&mut self.ctes);
         self.routines.calls.push(Rc::clone(routine));
+        // Names in a stored body mean what they do in a view. No view can have this name.
+        let views = self.views.len();
+        self.views.extend(routine.home.as_ref().map(|home| home.dataset_name().table("()")));
         let result = resolve(self);
+        self.views.truncate(views);
         self.routines.calls.pop();
         (self.routines.arguments, self.ctes) = (callers, ctes);
         result
@@ -130,7 +182,7 @@ impl Analyzer<'_> {
     fn value_argument(
         &self,
         routine: &Routine,
-        parameter: &Parameter,
+        parameter: &Argument,
         argument: Operand,
     ) -> Result<Expr> {
         let (name, span) = (&parameter.name, argument.span);

@@ -27,14 +27,19 @@ impl Analyzer<'_> {
             return self.aggregate_routine_call(routine, callee, place);
         }
         check_scalar_call(callee)?;
+        let values = self.call_arguments(routine, callee, place)?;
+        if routine.is_script() {
+            return self.script_call(routine, values, callee.safe);
+        }
         let (mut arguments, mut computed) = (Vec::new(), Vec::new());
-        for (parameter, value) in
-            routine.parameters.iter().zip(self.call_arguments(routine, callee, place)?)
-        {
+        for (parameter, value) in routine.parameters().iter().zip(values) {
             arguments.push(self.pass(&parameter.name, value, &mut computed));
         }
         let body = |this: &mut Self| this.scalar_body(routine, arguments.clone(), callee.span);
-        let mut result = self.in_block(Block::default(), body).0?;
+        let mut result = self
+            .in_block(Block::default(), body)
+            .0
+            .map_err(|error| routine.blame(error, callee.span))?;
         if result.has_subquery() {
             result = mark_as_call(result, &routine.name, arguments, &mut self.ids);
         }
@@ -58,7 +63,7 @@ impl Analyzer<'_> {
             let argument = self.operand(routine.require(parameter, argument, span)?, place)?;
             self.value_argument(routine, parameter, argument)
         };
-        routine.parameters.iter().zip(matched).map(value).collect()
+        routine.parameters().iter().zip(matched).map(value).collect()
     }
 
     /// The body of a scalar or aggregate function, in the type that it returns.
@@ -82,7 +87,7 @@ impl Analyzer<'_> {
                 "Collation in return type of user-defined function body is not allowed"
             );
         }
-        match &routine.returns {
+        match routine.returns() {
             Shape::Value(ty) if result.coerces_to(ty) => self.coerce(result, ty),
             Shape::Value(ty) => bail!(
                 body.span,

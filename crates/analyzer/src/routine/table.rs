@@ -21,10 +21,10 @@ impl Analyzer<'_> {
         routine: &Rc<Routine>,
         mut call: TableCall,
     ) -> Result<Rows> {
-        let first_table = routine.parameters.iter().position(|own| own.shape.is_table());
+        let first_table = routine.parameters().iter().position(|own| own.shape.is_table());
         let matched = call.arguments(&routine.parameter_names(), first_table)?;
         let (mut values, mut tables, mut computed) = (Vec::new(), Vec::new(), Vec::new());
-        for (parameter, argument) in routine.parameters.iter().zip(matched) {
+        for (parameter, argument) in routine.parameters().iter().zip(matched) {
             let (name, argument) =
                 (&parameter.name, routine.require(parameter, argument, call.span)?);
             if parameter.shape.is_table() {
@@ -37,7 +37,9 @@ impl Analyzer<'_> {
                 values.push(self.pass(name, value, &mut computed));
             }
         }
-        let mut rows = self.table_body(routine, values, tables, call.span)?;
+        let mut rows = self
+            .table_body(routine, values, tables, call.span)
+            .map_err(|error| routine.blame(error, call.span))?;
         if !computed.is_empty() {
             let arguments = Plan::single_row().project(computed);
             let columns = rows.outputs.iter().map(|output| output.column.passed_through());
@@ -61,7 +63,7 @@ impl Analyzer<'_> {
             this.with_tables(tables, |this| this.query(body, None))
         })?;
         let subject = format!("The query of table function {}", routine.name);
-        let mut rows = self.fit(rows, &routine.returns, &subject, body.span)?;
+        let mut rows = self.fit(rows, routine.returns(), &subject, body.span)?;
         let names = || rows.outputs.iter().map(|output| output.name.as_deref());
         if let Some(index) = names().position(|name| name.is_none() && !rows.is_value_table) {
             bail!(

@@ -3,9 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use collet_analyzer::{
-    BaseTable, Catalog, Environment, Options, Parameter, Relation, TemporaryFunction, from_syntax,
-};
+use collet_analyzer::{BaseTable, Catalog, Environment, Options, Parameter, Relation, from_syntax};
 use collet_functions::Context;
 use collet_plan::{ColumnStatistics, Query, Table};
 use collet_syntax::ast::{Statement, StatementKind};
@@ -89,9 +87,8 @@ impl Tables {
             let environment = Environment { catalog: self, options: &options, sql };
             match kind {
                 StatementKind::CreateFunction(create) => {
-                    options
-                        .temporary_functions
-                        .push(TemporaryFunction { create: create.into(), span });
+                    let function = environment.temporary_function(&create, span);
+                    options.temporary_functions.push(function.map_err(|error| error.locate(sql))?);
                 }
                 StatementKind::Query(query) => {
                     return environment.query(&query).map_err(|error| error.locate(sql));

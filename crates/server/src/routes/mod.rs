@@ -5,6 +5,8 @@ mod jobs;
 mod paging;
 mod projects;
 mod queries;
+mod routines;
+mod row_policies;
 mod tables;
 
 use axum::Router;
@@ -32,6 +34,12 @@ fn api() -> Router<Warehouse> {
     let dataset =
         get(datasets::get).patch(datasets::update).put(datasets::update).delete(datasets::delete);
     let table = get(tables::get).patch(tables::update).put(tables::update).delete(tables::delete);
+    let routine =
+        get(routines::get).patch(routines::update).put(routines::update).delete(routines::delete);
+    let policy = get(row_policies::get)
+        .put(row_policies::update)
+        .delete(row_policies::delete)
+        .post(row_policies::custom_method);
     let unbuilt = |what: &'static str| {
         any(move || async move { ApiError::from(Error::not_implemented(what)) })
     };
@@ -41,9 +49,14 @@ fn api() -> Router<Warehouse> {
         .route("/tables/{table}", table)
         .route("/tables/{table}/data", get(tables::list_rows))
         .route("/tables/{table}/insertAll", unbuilt("tabledata.insertAll"))
-        .route("/tables/{table}/rowAccessPolicies", unbuilt("row access policies"))
-        .route("/routines", unbuilt("routines"))
-        .route("/routines/{routine}", unbuilt("routines"))
+        .route(
+            "/tables/{table}/rowAccessPolicies",
+            get(row_policies::list).post(row_policies::insert),
+        )
+        .route("/tables/{table}/rowAccessPolicies:batchDelete", post(row_policies::delete_batch))
+        .route("/tables/{table}/rowAccessPolicies/{policy}", policy)
+        .route("/routines", get(routines::list).post(routines::insert))
+        .route("/routines/{routine}", routine)
         .route("/models", unbuilt("models"))
         .route("/models/{model}", unbuilt("models"));
     let in_project = Router::new()

@@ -8,7 +8,8 @@ use crate::request::Parameters;
 const MAX_PAGE_ITEMS: usize = 1000;
 
 pub fn page_size(parameters: &Parameters) -> Result<usize> {
-    let asked = parameters.parse::<usize>("maxResults")?.filter(|size| *size > 0);
+    let asked = parameters.parse::<usize>("maxResults")?.or(parameters.parse("pageSize")?);
+    let asked = asked.filter(|size| *size > 0);
     Ok(asked.unwrap_or(MAX_PAGE_ITEMS).min(MAX_PAGE_ITEMS))
 }
 

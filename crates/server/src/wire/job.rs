@@ -77,6 +77,9 @@ pub fn render(job: &Job) -> Value {
                 statistics["query"]["totalBytesProcessedAccuracy"] = accuracy.into();
             }
             merge(&mut statistics, script_statistics(query));
+            if query.row_security_applied {
+                statistics["rowLevelSecurityStatistics"]["rowLevelSecurityApplied"] = true.into();
+            }
             if !query.stages.is_empty() {
                 statistics["totalSlotMs"] = plan::millis(query.work());
                 statistics["query"]["totalSlotMs"] = plan::millis(query.work());
@@ -162,12 +165,20 @@ fn query_statistics(statistics: &QueryStatistics) -> Value {
     }
     out["materializedViewStatistics"] =
         super::materialized_view::render_uses(&statistics.materialized_views).into();
+    if !statistics.referenced_routines.is_empty() {
+        out["referencedRoutines"] =
+            statistics.referenced_routines.iter().map(reference::routine).collect();
+    }
+    out["ddlAffectedRowAccessPolicyCount"] = json!(statistics.dropped_row_policies.map(int64));
     if let Some(ddl) = &statistics.ddl {
         out["ddlOperationPerformed"] = json!(ddl.operation);
         match &ddl.target {
             DdlTarget::Table(name) => out["ddlTargetTable"] = reference::table(name),
             DdlTarget::Dataset(name) => out["ddlTargetDataset"] = reference::dataset(name),
             DdlTarget::Routine(name) => out["ddlTargetRoutine"] = reference::routine(name),
+            DdlTarget::RowPolicy(table, name) => {
+                out["ddlTargetRowAccessPolicy"] = super::row_policy::render_reference(table, name);
+            }
         }
     }
     out

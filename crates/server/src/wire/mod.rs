@@ -14,6 +14,8 @@ pub mod plan;
 mod properties;
 pub mod query;
 pub mod reference;
+pub mod routine;
+pub mod row_policy;
 pub mod rows;
 pub mod schema;
 pub mod table;

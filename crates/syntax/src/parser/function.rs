@@ -1,12 +1,20 @@
 //! `CREATE FUNCTION`, for scalar, aggregate and table functions.
 
-use super::Parser;
+use super::{Parser, parse};
 use crate::Result;
 use crate::ast::{
     CreateFunction, CreateHead, FunctionBody, FunctionKind, FunctionParameter, ParameterType,
     StatementKind,
 };
 use crate::lexer::Kind;
+
+/// The stored body of a SQL function, and how many levels of [`crate::MAX_DEPTH`] it takes.
+pub fn parse_function_body(sql: &str, is_query: bool) -> Result<(FunctionBody, usize)> {
+    match is_query {
+        true => parse(sql, |parser| Ok((FunctionBody::Query(parser.query()?), parser.deepest))),
+        false => parse(sql, |parser| Ok((FunctionBody::Expr(parser.expr()?), parser.deepest))),
+    }
+}
 
 impl Parser<'_> {
     pub(super) fn create_function(

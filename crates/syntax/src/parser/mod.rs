@@ -22,6 +22,7 @@ mod statement;
 mod table_operator;
 mod types;
 
+pub use self::function::parse_function_body;
 use crate::ast::{Expr, Query, Statement, TypeName};
 use crate::lexer::{Kind, Token, tokenize};
 use crate::{Error, MAX_DEPTH, MAX_LENGTH, Result, Span};

@@ -50,6 +50,7 @@ pub(crate) struct Run {
     pub principal: Principal,
     pub job: Arc<Job>,
     pub transaction: Transaction,
+    pub sandbox: collet_javascript::Sandbox,
     pub statistics: Statistics,
     /// The anonymous table that it leaves.
     pub result: Option<QueryResult>,
@@ -72,7 +73,11 @@ impl Run {
         stop: Arc<Stop>,
     ) -> Self {
         let job = handle.now();
+        let (script, cancelled) = (stop.clone(), handle.cancelled.clone());
+        let heed =
+            move || if cancelled.is_cancelled() { Err(stopped(BY_USER)) } else { script.check() };
         Self {
+            sandbox: crate::routines::sandbox(heed),
             transaction: shared.storage.begin(),
             statistics: job.statistics.clone(),
             result: None,

@@ -21,6 +21,10 @@ pub struct QueryStatistics {
     /// The table that holds the result, or that the statement writes to.
     pub destination: Option<TableName>,
     pub referenced_tables: Vec<TableName>,
+    pub referenced_routines: Vec<RoutineName>,
+    /// Whether it reads a table that has row access policies.
+    pub row_security_applied: bool,
+    pub dropped_row_policies: Option<u64>,
     /// The logical size of the columns that it reads.
     pub bytes_processed: u64,
     /// Whether a dry run's `bytes_processed` has blocks that a real run may skip.
@@ -143,6 +147,7 @@ pub enum DdlTarget {
     Table(TableName),
     Dataset(DatasetName),
     Routine(RoutineName),
+    RowPolicy(TableName, String),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -68,6 +68,7 @@ impl Execution<'_> {
         self.run.require_location(&name.dataset_name())?;
         let old = self.run.transaction.table_in(&name, &self.run.job.location)?.definition.clone();
         require_alterable(&name, &old.kind, alter)?;
+        self.protect_filtered_columns(&name, &old, alter)?;
         let (mut new, mut new_name) = (TableDefinition::clone(&old), None);
         for (action, span) in &alter.actions {
             match action {

@@ -166,7 +166,7 @@ impl Execution<'_> {
                 return self.drop_schema(name, drop.if_exists, drop.cascade).await;
             }
             ObjectKind::Function | ObjectKind::TableFunction | ObjectKind::Procedure => {
-                return Err(Error::not_implemented("routines"));
+                return self.drop_routine(drop).await;
             }
         };
         let name = self.analyze(|environment| environment.table_name(&drop.name))?;

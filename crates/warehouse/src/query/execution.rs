@@ -34,6 +34,7 @@ impl Execution<'_> {
         for meter in self.meters.drain(..) {
             self.statistics.stages.extend(meter.stages(self.statistics.stages.len()));
         }
+        self.statistics.hide_protected_work();
     }
 
     pub async fn statement(&mut self, statement: &ast::Statement) -> Result<()> {
@@ -48,7 +49,6 @@ impl Execution<'_> {
                 "Cannot set destination table in jobs with {class} statements"
             )));
         }
-        let unbuilt = |what| Err(Error::not_implemented(what));
         match &statement.kind {
             StatementKind::Query(query) => self.select(query).await,
 
@@ -67,18 +67,12 @@ impl Execution<'_> {
                 self.create_materialized_view(create).await
             }
 
-            StatementKind::CreateFunction(create) if create.head.temporary => {
-                let (create, span) = (create.clone().into(), statement.span);
-                self.options
-                    .temporary_functions
-                    .push(collet_analyzer::TemporaryFunction { create, span });
-                Ok(())
+            StatementKind::CreateFunction(create) => {
+                self.create_function(create, statement.span).await
             }
-            StatementKind::CreateFunction(_) => unbuilt("persistent functions"),
 
-            StatementKind::CreateRowPolicy(_) | StatementKind::DropRowPolicy(_) => {
-                unbuilt("row access policies")
-            }
+            StatementKind::CreateRowPolicy(create) => self.create_row_policy(create).await,
+            StatementKind::DropRowPolicy(drop) => self.drop_row_policy(drop).await,
 
             StatementKind::ExportData(export) => self.export_data(export),
 
@@ -113,13 +107,20 @@ impl Execution<'_> {
         let mut relations = Relations::new(&run.shared, &run.transaction, &run.principal);
         relations.location = &run.job.location;
         relations.in_transaction = run.in_transaction;
+        relations.sandbox = run.sandbox.clone();
         let resolved =
             resolve(&Environment { catalog: &relations, options: self.options, sql: self.sql })?;
         let mut referenced = relations.referenced.into_inner();
         referenced.iter().try_for_each(|table| run.require_location(&table.dataset_name()))?;
         referenced.extend(self.statistics.referenced_tables.drain(..));
         self.statistics.referenced_tables.extend(referenced);
-        Ok((resolved, relations.reads.into_inner()))
+        let reads = relations.reads.into_inner();
+        let mut routines = reads.routines.clone();
+        routines.iter().try_for_each(|routine| run.require_location(&routine.dataset_name()))?;
+        routines.extend(self.statistics.referenced_routines.drain(..));
+        self.statistics.referenced_routines.extend(routines);
+        self.statistics.row_security_applied |= reads.row_security_applied;
+        Ok((resolved, reads))
     }
 
     pub fn report(&mut self, operation: DdlOperation, target: DdlTarget) {

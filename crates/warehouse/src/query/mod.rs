@@ -12,6 +12,8 @@ mod pruning;
 mod repartition;
 mod restore;
 mod result_cache;
+mod routines;
+mod row_policies;
 mod script;
 mod select;
 mod state;

@@ -1,0 +1,75 @@
+//! The `routines` methods.
+
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use collet_types::RoutineName;
+use collet_warehouse::Routine;
+use serde_json::Value;
+
+use super::paging::page_by_id;
+use crate::error::ApiResult;
+use crate::request::{Call, Change, JsonBody, invalid_value};
+use crate::wire::{choose, merge, required, routine, without_nulls};
+
+const LISTED_FIELDS: &str = "etag,routineType,creationTime,lastModifiedTime,language";
+
+fn name(call: &Call) -> RoutineName {
+    call.dataset().table(call.segment("routine"))
+}
+
+pub async fn insert(call: Call, JsonBody(body): JsonBody) -> ApiResult {
+    let body = without_nulls(body);
+    let id = required(body["routineReference"]["routineId"].as_str(), "routineId")?;
+    let (name, definition) = (call.dataset().table(id), routine::parse(&body)?);
+    let created = call.warehouse.create_routine(&call.principal, &name, definition).await?;
+    Ok(routine::render(&created).into())
+}
+
+pub async fn get(call: Call) -> ApiResult {
+    Ok(routine::render(&*call.warehouse.routine(&call.principal, &name(&call)).await?).into())
+}
+
+pub async fn list(call: Call) -> ApiResult {
+    let mut routines = call.warehouse.list_routines(&call.principal, &call.dataset()).await?;
+    if let Some(filter) = call.parameters.text("filter") {
+        let stated = filter.strip_prefix("routineType:").or(filter.strip_prefix("routine_type:"));
+        let kind = choose("filter", stated, &routine::KINDS)?;
+        let kind = kind.ok_or_else(|| invalid_value("filter", filter))?;
+        routines.retain(|routine| routine.definition.kind == kind);
+    }
+    let id: fn(&Arc<Routine>) -> &str = |routine| &routine.name.table;
+    let names = ("bigquery#routineList", "routines");
+    let mut page = page_by_id(&call.parameters, names, &routines, id, |own| routine::render(own))?;
+    // A mask may spell a field either way: `routineType` or `routine_type`.
+    let mask = call.parameters.text("readMask").unwrap_or(LISTED_FIELDS).replace(['_', ' '], "");
+    let is_shown = |field: &str| {
+        let mut shown = mask.split(',').filter_map(|path| path.split('.').next());
+        field == "routineReference"
+            || shown.any(|own| own == "*" || own.eq_ignore_ascii_case(field))
+    };
+    let listed = page["routines"].as_array_mut().into_iter().flatten();
+    listed.filter_map(Value::as_object_mut).for_each(|own| own.retain(|field, _| is_shown(field)));
+    Ok(page.into())
+}
+
+/// Python's client sends only the fields to change, and with a PUT. A body that lacks a required
+/// field can be no whole routine, so it is merged as a PATCH is.
+pub async fn update(call: Call, mut change: Change) -> ApiResult {
+    let edit = move |current: &Routine| {
+        let resource = routine::render(current);
+        if change.body["routineType"].is_null() || change.body["definitionBody"].is_null() {
+            let mut whole = resource.clone();
+            merge(&mut whole, change.body);
+            change.body = whole;
+        }
+        routine::parse(&change.apply(resource)?)
+    };
+    let changed = call.warehouse.update_routine(&call.principal, &name(&call), edit).await?;
+    Ok(routine::render(&changed).into())
+}
+
+pub async fn delete(call: Call) -> ApiResult<StatusCode> {
+    call.warehouse.delete_routine(&call.principal, &name(&call)).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

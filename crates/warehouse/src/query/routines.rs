@@ -1,0 +1,125 @@
+//! CREATE FUNCTION, and the DROP of any routine.
+
+use collet_analyzer::definition::CreateMode;
+use collet_catalog::IfExists;
+use collet_definitions::{RoutineDefinition, RoutineKind};
+use collet_syntax::Span;
+use collet_syntax::ast::{self, FunctionKind, ObjectKind};
+use collet_types::{Error, Result, RoutineName};
+
+use super::Execution;
+use crate::access::{Action, Resource, authorize};
+use crate::routines::require_kind;
+use crate::{DdlOperation, DdlTarget, StatementType};
+
+impl Execution<'_> {
+    pub(super) async fn create_function(
+        &mut self,
+        create: &ast::CreateFunction,
+        span: Span,
+    ) -> Result<()> {
+        self.statistics.statement_type = Some(match create.kind {
+            FunctionKind::Table => StatementType::CreateTableFunction,
+            _ => StatementType::CreateFunction,
+        });
+        if create.head.temporary {
+            return self.create_temporary_function(create, span);
+        }
+        let (name, definition) =
+            self.analyze(|environment| environment.stored_function(create, span))?;
+        self.store_routine(name, CreateMode::of(&create.head), definition).await
+    }
+
+    fn create_temporary_function(
+        &mut self,
+        create: &ast::CreateFunction,
+        span: Span,
+    ) -> Result<()> {
+        let path = &create.head.name;
+        let taken = self.temporary_function(path, create.kind == FunctionKind::Table);
+        match (taken, CreateMode::of(&create.head)) {
+            (Some(_), CreateMode::IfNotExists) => return Ok(()),
+            (Some(_), CreateMode::Create) => {
+                let place = collet_types::Span { start: path.span.start, end: path.span.end };
+                return Err(
+                    Error::invalid_query(format!("Function {path} already exists")).at(place)
+                );
+            }
+            _ => {}
+        }
+        // What the body names counts only once it is called.
+        let statistics = self.statistics.clone();
+        let function = self.analyze(|environment| environment.temporary_function(create, span))?;
+        *self.statistics = statistics;
+        match taken {
+            Some(index) => self.options.temporary_functions[index] = function,
+            None => self.options.temporary_functions.push(function),
+        }
+        Ok(())
+    }
+
+    fn temporary_function(&self, path: &ast::Path, is_table: bool) -> Option<usize> {
+        let [name] = path.parts.as_slice() else { return None };
+        self.options.temporary_functions.iter().position(|own| own.is_named(&name.name, is_table))
+    }
+
+    /// The definition must have been checked.
+    pub(super) async fn store_routine(
+        &mut self,
+        name: RoutineName,
+        mode: CreateMode,
+        definition: RoutineDefinition,
+    ) -> Result<()> {
+        authorize(&self.run.principal, Action::Write, Resource::Dataset(&name.dataset_name()))?;
+        self.run.take_turn_to_define().await;
+        self.require_dataset(&name.dataset_name())?;
+        let transaction = &mut self.run.transaction;
+        let operation = match (transaction.find_routine(&name), mode) {
+            (Some(_), CreateMode::IfNotExists) => DdlOperation::Skip,
+            (Some(old), CreateMode::OrReplace) => {
+                require_kind(&old, definition.kind)?;
+                transaction.create_routine(&name, definition, IfExists::Replace)?;
+                DdlOperation::Replace
+            }
+            _ => {
+                transaction.create_routine(&name, definition, IfExists::Fail)?;
+                DdlOperation::Create
+            }
+        };
+        self.report(operation, DdlTarget::Routine(name));
+        Ok(())
+    }
+
+    pub(super) async fn drop_routine(&mut self, drop: &ast::DropObject) -> Result<()> {
+        let (statement, kind) = match drop.kind {
+            ObjectKind::Procedure => (StatementType::DropProcedure, RoutineKind::Procedure),
+            ObjectKind::TableFunction => {
+                (StatementType::DropTableFunction, RoutineKind::TableFunction)
+            }
+            _ => (StatementType::DropFunction, RoutineKind::ScalarFunction),
+        };
+        self.statistics.statement_type = Some(statement);
+        let temporary = self.temporary_function(&drop.name, kind == RoutineKind::TableFunction);
+        if let Some(index) = temporary.filter(|_| kind != RoutineKind::Procedure) {
+            self.options.temporary_functions.remove(index);
+            return Ok(());
+        }
+        let name = match self.analyze(|environment| environment.routine_name(&drop.name)) {
+            // With no dataset, it can only mean a temporary function.
+            Err(_) if drop.if_exists && drop.name.parts.len() == 1 => return Ok(()),
+            name => name?,
+        };
+        authorize(&self.run.principal, Action::Delete, Resource::Dataset(&name.dataset_name()))?;
+        self.run.take_turn_to_define().await;
+        let operation = if drop.if_exists && self.run.transaction.find_routine(&name).is_none() {
+            DdlOperation::Skip
+        } else {
+            self.require_dataset(&name.dataset_name())?;
+            require_kind(&*self.run.transaction.routine(&name)?, kind)?;
+            self.run.transaction.drop_routine(&name)?;
+            DdlOperation::Drop
+        };
+        self.report(operation, DdlTarget::Routine(name));
+        Ok(())
+    }
+}

@@ -1,0 +1,152 @@
+//! Stored functions and procedures: their definitions, and their use by SQL.
+
+use std::sync::Arc;
+
+use collet_analyzer::Environment;
+use collet_catalog::{IfExists, Routine};
+use collet_definitions::{RoutineDefinition, RoutineKind};
+use collet_functions::Function;
+use collet_javascript::{Limits, Sandbox};
+use collet_types::{DatasetName, Error, Reason, Result, RoutineName};
+
+use crate::access::{Action, Resource, authorize};
+use crate::lookup::{Relations, options};
+use crate::{Principal, Warehouse};
+
+/// For a job whose scripts must end once `heed` fails.
+pub(crate) fn sandbox(heed: impl Fn() -> Result<()> + Send + Sync + 'static) -> Sandbox {
+    /// The interpreter's steps between two reports take about as long as so many rows.
+    const ROWS: usize = 1 << 16;
+    let report = collet_engine::pacer();
+    Sandbox::new(Limits::default(), move || heed().and_then(|()| report(ROWS)))
+}
+
+impl Relations<'_> {
+    pub fn find_routine(&self, name: &RoutineName) -> Result<Option<Arc<RoutineDefinition>>> {
+        authorize(self.principal, Action::Read, Resource::Dataset(&name.dataset_name()))?;
+        let Some(routine) = self.transaction.find_routine(name) else { return Ok(None) };
+        self.reads.borrow_mut().routines.insert(routine.name.clone());
+        Ok(Some(routine.definition.clone()))
+    }
+
+    pub fn register_script(
+        &self,
+        name: &str,
+        definition: &Arc<RoutineDefinition>,
+        is_constant: bool,
+    ) -> (&'static Function, i64) {
+        self.reads.borrow_mut().used_changing_value |=
+            definition.properties.deterministic != Some(true);
+        let function = match definition.kind {
+            RoutineKind::AggregateFunction => &collet_javascript::AGGREGATE,
+            _ if is_constant => &collet_javascript::CONSTANT,
+            _ => &collet_javascript::SCALAR,
+        };
+        (function, self.sandbox.register(name, definition))
+    }
+
+    /// Analyzes `sql`, which is stored in `project`, outside a job.
+    pub fn check_stored<T>(
+        &self,
+        project: &str,
+        sql: &str,
+        check: impl FnOnce(&Environment) -> Result<T>,
+    ) -> Result<T> {
+        let options = options(self.principal, project);
+        check(&Environment { catalog: self, options: &options, sql })
+            .map_err(|error| error.locate(sql))
+    }
+}
+
+/// What DROP calls it. One kind of routine never replaces another.
+fn kind_name(kind: RoutineKind) -> &'static str {
+    match kind {
+        RoutineKind::ScalarFunction | RoutineKind::AggregateFunction => "FUNCTION",
+        RoutineKind::TableFunction => "TABLE FUNCTION",
+        RoutineKind::Procedure => "PROCEDURE",
+    }
+}
+
+pub(crate) fn require_kind(routine: &Routine, kind: RoutineKind) -> Result<()> {
+    let (actual, wanted) = (kind_name(routine.definition.kind), kind_name(kind));
+    if actual == wanted {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("Routine {} is a {actual}, not a {wanted}.", routine.name)))
+}
+
+impl Warehouse {
+    pub async fn create_routine(
+        &self,
+        principal: &Principal,
+        name: &RoutineName,
+        definition: RoutineDefinition,
+    ) -> Result<Arc<Routine>> {
+        self.put_routine(principal, name, definition, None).await
+    }
+
+    /// Checks the definition and stores it, in place of `old` if that is given.
+    async fn put_routine(
+        &self,
+        principal: &Principal,
+        name: &RoutineName,
+        definition: RoutineDefinition,
+        old: Option<Arc<Routine>>,
+    ) -> Result<Arc<Routine>> {
+        authorize(principal, Action::Write, Resource::Dataset(&name.dataset_name()))?;
+        if definition.kind == RoutineKind::Procedure {
+            self.shared.check_procedure(principal, name, &definition).await?;
+        }
+        let (caller, target) = (principal.clone(), name.clone());
+        let put = self.shared.redefine(move |shared, transaction| {
+            transaction.dataset(&target.dataset_name())?;
+            Relations::new(shared, transaction, &caller).check_stored(
+                &target.project,
+                &definition.body,
+                |environment| environment.check_routine(&target, &definition),
+            )?;
+            let Some(old) = old else {
+                return transaction.create_routine(&target, definition, IfExists::Fail);
+            };
+            if transaction.routine(&target)?.etag() != old.etag() {
+                return Err(Error::new(Reason::ConditionNotMet, "Precondition check failed."));
+            }
+            require_kind(&old, definition.kind)?;
+            transaction.create_routine(&target, definition, IfExists::Replace)
+        });
+        put.await?;
+        self.routine(principal, name).await
+    }
+
+    pub async fn routine(&self, principal: &Principal, name: &RoutineName) -> Result<Arc<Routine>> {
+        authorize(principal, Action::Read, Resource::Dataset(&name.dataset_name()))?;
+        self.shared.storage.begin().routine(name)
+    }
+
+    /// In order of name.
+    pub async fn list_routines(
+        &self,
+        principal: &Principal,
+        dataset: &DatasetName,
+    ) -> Result<Vec<Arc<Routine>>> {
+        authorize(principal, Action::Read, Resource::Dataset(dataset))?;
+        self.shared.storage.begin().routines(dataset)
+    }
+
+    /// Fails if the routine changes between `edit` seeing it and the commit.
+    pub async fn update_routine(
+        &self,
+        principal: &Principal,
+        name: &RoutineName,
+        edit: impl FnOnce(&Routine) -> Result<RoutineDefinition>,
+    ) -> Result<Arc<Routine>> {
+        let old = self.routine(principal, name).await?;
+        self.put_routine(principal, name, edit(&old)?, Some(old)).await
+    }
+
+    pub async fn delete_routine(&self, principal: &Principal, name: &RoutineName) -> Result<()> {
+        authorize(principal, Action::Delete, Resource::Dataset(&name.dataset_name()))?;
+        let name = name.clone();
+        self.shared.redefine(move |_, transaction| transaction.drop_routine(&name)).await
+    }
+}

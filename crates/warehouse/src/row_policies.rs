@@ -1,0 +1,176 @@
+//! The definitions of row access policies, which are part of their table's.
+
+use collet_analyzer::from_syntax;
+use collet_catalog::Transaction;
+use collet_definitions::{RowPolicy, TableDefinition, TableKind};
+use collet_types::{Error, Result, TableName};
+
+use crate::access::{Action, Resource, authorize};
+use crate::lookup::Relations;
+use crate::warehouse::{Shared, now_ms};
+use crate::{Principal, Warehouse};
+
+/// BigQuery's limit.
+const MAX_POLICIES: usize = 400;
+
+/// One table's policies, in order of name, while they are being changed.
+pub(crate) struct Policies {
+    table: TableName,
+    definition: TableDefinition,
+}
+
+impl Policies {
+    pub fn of(transaction: &Transaction, table: &TableName) -> Result<Self> {
+        let definition = TableDefinition::clone(&transaction.table(table)?.definition);
+        Ok(Self { table: table.clone(), definition })
+    }
+
+    pub fn all(&self) -> &[RowPolicy] {
+        &self.definition.properties.row_policies
+    }
+
+    pub fn get(&self, name: &str) -> Result<&RowPolicy> {
+        self.all().iter().find(|policy| policy.name == name).ok_or_else(|| {
+            Error::not_found(format!("Not found: RowAccessPolicy {name} on table {}", self.table))
+        })
+    }
+
+    pub fn require_free(&self, name: &str) -> Result<()> {
+        let message = || format!("Already Exists: RowAccessPolicy {name} on table {}", self.table);
+        self.get(name).map_or(Ok(()), |_| Err(Error::duplicate(message())))
+    }
+
+    /// Adds or replaces a policy whose filter has been checked, and sets its times.
+    pub fn put(&mut self, mut policy: RowPolicy) -> Result<()> {
+        if !matches!(self.definition.kind, TableKind::Table | TableKind::Snapshot(_)) {
+            return Err(self.definition.kind.refusal(&self.table));
+        }
+        policy.validate()?;
+        policy.modified_ms = now_ms();
+        policy.created_ms = self.get(&policy.name).map_or(policy.modified_ms, |old| old.created_ms);
+        let policies = &mut self.definition.properties.row_policies;
+        policies.retain(|other| other.name != policy.name);
+        if policies.len() >= MAX_POLICIES {
+            let message = format!("A table can have at most {MAX_POLICIES} row access policies.");
+            return Err(Error::invalid(message));
+        }
+        policies.push(policy);
+        policies.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(())
+    }
+
+    /// Without policies everyone sees every row, so removing the last one takes `force`.
+    pub fn remove(&mut self, names: &[String], force: bool) -> Result<()> {
+        names.iter().try_for_each(|name| self.get(name).map(drop))?;
+        self.definition.properties.row_policies.retain(|policy| !names.contains(&policy.name));
+        if self.all().is_empty() && !force {
+            return Err(Error::invalid(format!(
+                "Dropping the last row access policy would make table {} accessible to all users \
+                 who have access to the table. If this is intended, use a DROP ALL ROW ACCESS \
+                 POLICIES statement, or force in the API.",
+                self.table
+            )));
+        }
+        Ok(())
+    }
+
+    pub fn save(self, transaction: &mut Transaction) -> Result<()> {
+        transaction.update_table(&self.table, self.definition).map(drop)
+    }
+}
+
+impl Relations<'_> {
+    /// Checks the policy's filter, and returns the names of the columns that it reads.
+    pub fn filtered_columns(&self, table: &TableName, policy: &RowPolicy) -> Result<Vec<String>> {
+        self.check_stored(&table.project, &policy.filter, |environment| {
+            let filter = collet_syntax::parse_expression(&policy.filter).map_err(from_syntax)?;
+            environment.row_filter(table, &filter)
+        })
+    }
+}
+
+impl Warehouse {
+    /// In order of name.
+    pub async fn row_policies(
+        &self,
+        principal: &Principal,
+        table: &TableName,
+    ) -> Result<Vec<RowPolicy>> {
+        authorize(principal, Action::Read, Resource::Table(table))?;
+        Ok(Policies::of(&self.shared.storage.begin(), table)?.all().into())
+    }
+
+    pub async fn row_policy(
+        &self,
+        principal: &Principal,
+        table: &TableName,
+        name: &str,
+    ) -> Result<RowPolicy> {
+        authorize(principal, Action::Read, Resource::Table(table))?;
+        Policies::of(&self.shared.storage.begin(), table)?.get(name).cloned()
+    }
+
+    pub async fn create_row_policy(
+        &self,
+        principal: &Principal,
+        table: &TableName,
+        policy: RowPolicy,
+    ) -> Result<RowPolicy> {
+        let name = policy.name.clone();
+        let make = move |policies: &Policies| policies.require_free(&policy.name).map(|()| policy);
+        self.put_row_policy(principal, table, make).await?;
+        self.row_policy(principal, table, &name).await
+    }
+
+    /// Nothing else changes the policy between `edit` seeing it and the commit.
+    pub async fn update_row_policy(
+        &self,
+        principal: &Principal,
+        table: &TableName,
+        name: &str,
+        edit: impl FnOnce(&RowPolicy) -> Result<RowPolicy> + Send + 'static,
+    ) -> Result<RowPolicy> {
+        let own = name.to_owned();
+        let make = move |policies: &Policies| {
+            edit(policies.get(&own)?).map(|policy| RowPolicy { name: own, ..policy })
+        };
+        self.put_row_policy(principal, table, make).await?;
+        self.row_policy(principal, table, name).await
+    }
+
+    async fn put_row_policy(
+        &self,
+        principal: &Principal,
+        table: &TableName,
+        make: impl FnOnce(&Policies) -> Result<RowPolicy> + Send + 'static,
+    ) -> Result<()> {
+        authorize(principal, Action::Write, Resource::Table(table))?;
+        let (caller, table) = (principal.clone(), table.clone());
+        let put = move |shared: &Shared, transaction: &mut Transaction| {
+            let mut policies = Policies::of(transaction, &table)?;
+            let policy = make(&policies)?;
+            Relations::new(shared, transaction, &caller).filtered_columns(&table, &policy)?;
+            policies.put(policy)?;
+            policies.save(transaction)
+        };
+        self.shared.redefine(put).await
+    }
+
+    /// Deletes all of them or none. Only with `force` may the table be left without a policy.
+    pub async fn delete_row_policies(
+        &self,
+        principal: &Principal,
+        table: &TableName,
+        names: Vec<String>,
+        force: bool,
+    ) -> Result<()> {
+        authorize(principal, Action::Write, Resource::Table(table))?;
+        let table = table.clone();
+        let delete = self.shared.redefine(move |_, transaction| {
+            let mut policies = Policies::of(transaction, &table)?;
+            policies.remove(&names, force)?;
+            policies.save(transaction)
+        });
+        delete.await
+    }
+}
