@@ -14,6 +14,7 @@ use collet_types::{
 use serde::{Deserialize, Serialize};
 
 use crate::all_fields;
+use crate::sharing::FIRST_UNREAD;
 
 /// Random, so that writers need not ask anyone for one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -127,7 +128,7 @@ impl Statistics {
     pub(crate) fn add(&mut self, segment: &Segment) {
         for field in all_fields(&segment.schema.fields) {
             let added = segment.statistics.0.get(&field.id).filter(|added| added.value_count > 0);
-            let Some(added) = added else { continue };
+            let Some(added) = added.filter(|_| field.id < FIRST_UNREAD) else { continue };
             let total = self.0.entry(field.id).or_default();
             total.range = match (total.range.take(), added.range.clone(), &field.kind) {
                 (_, range, _) if total.value_count == 0 => range,

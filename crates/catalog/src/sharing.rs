@@ -15,8 +15,8 @@ use crate::{
     Transaction, children,
 };
 
-/// No table has a field with this id, so a field that is given it is never read.
-const UNREAD: FieldId = FieldId(u32::MAX);
+/// No table has a field with this id or a higher one. They go to fields that are never to be read.
+pub(crate) const FIRST_UNREAD: FieldId = FieldId(1 << 31);
 
 /// For each field of one schema, the id of the field with its name and type in another.
 pub struct Renumbering(HashMap<FieldId, FieldId>);
@@ -49,24 +49,26 @@ impl Renumbering {
     /// their places, so it serves both.
     pub fn apply(&self, segment: &Arc<Segment>) -> Arc<Segment> {
         let mut schema = TableSchema::clone(&segment.schema);
-        if !self.renumber(&mut schema.fields) {
+        let ids = self.renumber(&mut schema.fields);
+        if ids.0.iter().all(|(old, new)| old == new) {
             return segment.clone();
         }
-        let statistics = Statistics(self.rekey(&segment.statistics.0).collect());
+        let statistics = Statistics(ids.rekey(&segment.statistics.0).collect());
         Arc::new(Segment { schema: Arc::new(schema), statistics, ..Segment::clone(segment) })
     }
 
-    /// Whether any id has changed.
-    fn renumber(&self, fields: &mut [Field]) -> bool {
-        let mut has_changed = false;
-        for field in fields {
-            let id = self.0.get(&field.id).copied().unwrap_or(UNREAD);
-            has_changed |= std::mem::replace(&mut field.id, id) != id;
-            if let FieldKind::Record(fields) = &mut field.kind {
-                has_changed |= self.renumber(fields);
+    /// Returns what it has done to each field.
+    fn renumber(&self, fields: &mut [Field]) -> Self {
+        let (mut done, mut pending) = (HashMap::new(), Vec::from_iter(fields));
+        while let Some(Field { id, kind, .. }) = pending.pop() {
+            let unread = FieldId(FIRST_UNREAD.0 + done.len() as u32);
+            let new = self.0.get(id).copied().unwrap_or(unread);
+            done.insert(std::mem::replace(id, new), new);
+            if let FieldKind::Record(fields) = kind {
+                pending.extend(fields);
             }
         }
-        has_changed
+        Self(done)
     }
 
     fn rekey<'a, T: Clone + 'a>(

@@ -8,6 +8,7 @@ use collet_types::{Error, Result};
 use super::{Execution, options};
 use crate::access::{Action, Resource, authorize};
 use crate::lookup::in_location;
+use crate::warehouse::now_ms;
 use crate::{CopyOperation, DdlOperation, DdlTarget, StatementType};
 
 impl Execution<'_> {
@@ -34,7 +35,8 @@ impl Execution<'_> {
         match clone.kind {
             CloneKind::Copy if source.is_snapshot() => definition.kind = TableKind::Table,
             CloneKind::Copy => {
-                definition.properties.expires_ms = source.table.definition.properties.expires_ms;
+                let expires_ms = source.table.definition.properties.expires_ms;
+                definition.properties.expires_ms = expires_ms.filter(|ms| *ms > now_ms());
             }
             CloneKind::Clone => source.require_location_of(&self.run.transaction, &name)?,
             CloneKind::Snapshot => {}

@@ -1,6 +1,7 @@
 //! A table's past and its change history, against a record of what it held, across restarts.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use collet_types::Timestamp;
 use collet_warehouse::Options;
@@ -55,6 +56,9 @@ async fn every_past_state_reads_as_it_did_then() {
         let mut states = Vec::new();
         for step in 0..80 {
             session.run(&random_statement(&mut rng, step)).await.unwrap();
+            if step % 20 == 19 {
+                session.warehouse.upkeep().await.unwrap();
+            }
             states.push((Timestamp::now().0, rows(&session, "t").await));
         }
         for pair in states.windows(2).step_by(7) {
@@ -81,4 +85,29 @@ async fn every_past_state_reads_as_it_did_then() {
             assert_eq!(&rows(&session, &past).await, expected, "seed {seed}, step {step}");
         }
     }
+}
+
+#[tokio::test]
+async fn clones_with_dropped_columns_compact_and_outlive_their_source() {
+    let folder = tempfile::tempdir().unwrap();
+    let (data_dir, max_time_travel) = (Some(folder.path().into()), Some(Duration::ZERO));
+    let session = Session::open(Options { data_dir, max_time_travel, ..Options::default() }).await;
+    let files = async || {
+        session.warehouse.upkeep().await.unwrap();
+        folder.path().join("segments").read_dir().unwrap().count()
+    };
+    let script = "
+        CREATE TABLE t AS SELECT 'x' AS a, k, DATE '2024-01-01' AS b, k AS v
+        FROM UNNEST(GENERATE_ARRAY(1, 20000)) k;
+        ALTER TABLE t DROP COLUMN a, DROP COLUMN b;
+        CREATE TABLE c CLONE t;
+        DROP TABLE t";
+    session.run(script).await.unwrap();
+    assert_eq!(files().await, 1);
+    session.run("DELETE c WHERE k > 2").await.unwrap();
+    assert_eq!(files().await, 0);
+    session.run("CREATE TABLE again CLONE c").await.unwrap();
+    assert_eq!(rows(&session, "again").await, [["1", "1"], ["2", "2"]]);
+    let error = session.run("SELECT * FROM APPENDS(TABLE c, NULL, NULL)").await.unwrap_err();
+    assert!(error.message.contains("Cannot read before"), "{error}");
 }
