@@ -66,6 +66,29 @@ def test_what_sql_defines_survives_a_put(server):
     assert server.rows(ddl) == before
 
 
+def test_an_update_keeps_what_a_table_was_made_from(server):
+    client = server.client
+    server.rows("""
+        CREATE TABLE d.t AS SELECT 1 AS a, 2 AS b;
+        CREATE SNAPSHOT TABLE d.s CLONE d.t;
+        CREATE TABLE d.c CLONE d.t;
+        CREATE MATERIALIZED VIEW d.m OPTIONS (enable_refresh = FALSE) AS SELECT a, b FROM d.t""")
+    kept = {"s": "snapshotDefinition", "c": "cloneDefinition", "m": "materializedView"}
+    for name, origin in kept.items():
+        table = client.get_table(f"d.{name}")
+        before = table._properties[origin]
+        table.schema = [Field("a", "INTEGER", description="A"), table.schema[1]]
+        table = client.update_table(table, ["schema"])
+        assert table.schema[0].description == "A"
+        assert put(server, table)[origin] == before
+        assert server.rows(f"SELECT * FROM d.{name}") == [(1, 2)]
+        with pytest.raises(BadRequest):
+            client.update_table(bigquery.Table(f"test.d.{name}", table.schema[:1]), ["schema"])
+    snapshot = client.get_table("d.s").snapshot_definition
+    assert snapshot.base_table_reference.table_id == "t"
+    assert abs(snapshot.snapshot_time - datetime.now(UTC)) < timedelta(minutes=5)
+
+
 def test_keys_are_checked_and_given_back(server):
     up = bigquery.Table("test.d.up", [Field("id", "INTEGER")])
     down = bigquery.Table("test.d.down", [Field("up_id", "INTEGER")])

@@ -29,7 +29,10 @@ pub fn field_position(fields: &[Field], name: &str) -> Option<usize> {
 }
 
 pub fn is_same_column(a: &str, b: &str) -> bool {
-    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
+    if a.is_ascii() && b.is_ascii() {
+        return a.eq_ignore_ascii_case(b);
+    }
+    a.to_lowercase() == b.to_lowercase()
 }
 
 /// What a new field gets if it states none.

@@ -22,11 +22,9 @@ pub(super) fn widened(old: &Field, new: &Field) -> Option<Field> {
     };
     let keeps_limits = match (old.parameters, new.parameters) {
         (_, None) => true,
-        // As in BigQuery, a wider type may have fewer whole digits than the old one.
-        _ if old.kind != kind => scale(new) >= scale(old),
         (Some(TypeParameters::MaxLength(from)), Some(TypeParameters::MaxLength(to))) => to >= from,
-        (Some(_), Some(_)) => scale(new) >= scale(old) && whole_digits(new) >= whole_digits(old),
-        (None, Some(_)) => false,
+        (None, Some(_)) if old.kind == kind => false,
+        _ => scale(new) >= scale(old) && whole_digits(new) >= whole_digits(old),
     };
     (keeps_mode && keeps_limits).then(|| Field {
         kind,
@@ -56,9 +54,11 @@ fn scale(field: &Field) -> u32 {
     }
 }
 
-fn whole_digits(field: &Field) -> Option<u8> {
-    match field.parameters? {
-        TypeParameters::Decimal { precision, scale } => Some(precision - scale),
-        TypeParameters::MaxLength(_) => None,
+/// A plain NUMERIC has none to keep, as BigQuery lets it become `BIGNUMERIC(40, 20)`.
+fn whole_digits(field: &Field) -> u8 {
+    match (field.parameters, &field.kind) {
+        (Some(TypeParameters::Decimal { precision, scale }), _) => precision - scale,
+        (_, FieldKind::Scalar(Type::Int64)) => 19,
+        _ => 0,
     }
 }

@@ -41,8 +41,9 @@ fn option_lines(entries: Vec<Entry>) -> Option<String> {
     (!entries.is_empty()).then(|| format!("OPTIONS(\n{}\n)", joined(lines, ",\n")))
 }
 
-fn default_collation(collation: Collation) -> Option<String> {
-    (collation != Collation::Binary).then(|| format!("DEFAULT COLLATE '{}'", collation.name()))
+fn default_collation(collation: Collation, inherited: Collation) -> Option<String> {
+    (collation != Collation::Binary || inherited != Collation::Binary)
+        .then(|| format!("DEFAULT COLLATE '{}'", collation.name()))
 }
 
 /// Without what only a column's definition may say.
@@ -136,12 +137,13 @@ fn statement(clauses: impl IntoIterator<Item = Option<String>>) -> String {
 pub(super) fn dataset(Dataset { name, properties, .. }: &Dataset) -> String {
     statement([
         Some(format!("CREATE SCHEMA {}", quoted(&format!("{}.{}", name.project, name.dataset)))),
-        default_collation(properties.default_collation),
+        default_collation(properties.default_collation, Collation::Binary),
         option_lines(options::of_dataset(properties)),
     ])
 }
 
-pub(super) fn table(Table { name, definition, .. }: &Table) -> String {
+/// `inherited` is the default of its dataset.
+pub(super) fn table(Table { name, definition, .. }: &Table, inherited: Collation) -> String {
     let (head, properties) =
         (|kind| Some(format!("CREATE {kind} {}", path(name))), &definition.properties);
     let options = option_lines(options::of_table(definition));
@@ -152,7 +154,7 @@ pub(super) fn table(Table { name, definition, .. }: &Table) -> String {
         TableKind::Table => statement([
             head("TABLE"),
             Some(column_list(definition)),
-            default_collation(properties.default_collation),
+            default_collation(properties.default_collation, inherited),
             partition_by(definition),
             cluster_by,
             options,

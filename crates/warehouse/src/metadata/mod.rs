@@ -98,7 +98,7 @@ impl Scope<'_> {
         Ok(Some(match (name, self.location) {
             ("SCHEMATA", Some(_)) => schemata::schemata(&self.datasets),
             ("SCHEMATA_OPTIONS", Some(_)) => schemata::options(&self.datasets),
-            ("TABLES", _) => tables::tables(&self.tables()?),
+            ("TABLES", _) => tables::tables(&self.tables()?, &self.datasets),
             ("TABLE_OPTIONS", _) => tables::options(&self.tables()?),
             ("VIEWS", _) => tables::views(&self.tables()?),
             ("MATERIALIZED_VIEWS", _) => tables::materialized_views(&self.tables()?),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use collet_catalog::Table;
+use collet_catalog::{Dataset, Table};
 use collet_definitions::{Origin, TableKind};
 use collet_types::Type;
 
@@ -43,13 +43,19 @@ fn named(tables: &[Arc<Table>]) -> Grid<'_, Arc<Table>> {
     Grid::of(tables).name("table", |table| Some(&table.name))
 }
 
-pub(super) fn tables(tables: &[Arc<Table>]) -> Columns {
+pub(super) fn tables(tables: &[Arc<Table>], datasets: &[Arc<Dataset>]) -> Columns {
+    let inherited = |table: &Table| {
+        let dataset = datasets.iter().find(|dataset| dataset.name.dataset == table.name.dataset);
+        dataset.map(|dataset| dataset.properties.default_collation).unwrap_or_default()
+    };
     let replication = ["replication_status", "replication_error"];
     named(tables)
         .column("table_type", |table| table_type(table))
         .column("managed_table_type", |table| table.definition.view().is_none().then_some("NATIVE"))
         .column("is_insertable_into", |table| yes_no(table.definition.kind == TableKind::Table))
-        .column("is_fine_grained_mutations_enabled", |_| "NO")
+        .column("is_fine_grained_mutations_enabled", |table| {
+            yes_no(table.definition.properties.enable_fine_grained_mutations)
+        })
         .column("is_typed", |_| "NO")
         .column("is_change_history_enabled", |table| {
             yes_no(table.definition.properties.enable_change_history)
@@ -59,7 +65,7 @@ pub(super) fn tables(tables: &[Arc<Table>]) -> Columns {
         .column("snapshot_time_ms", |table| origin(table).map(|origin| time(origin.time_ms)))
         .name("replica_source", |_| None)
         .nulls(&replication, Type::STRING)
-        .column("ddl", |table| ddl::table(table))
+        .column("ddl", |table| ddl::table(table, inherited(table)))
         .column("default_collation_name", |table| {
             collation_name(table.definition.properties.default_collation)
         })

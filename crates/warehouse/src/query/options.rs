@@ -212,6 +212,7 @@ fn labels(option: &OptionValue) -> Result<Labels> {
     let label = |pair: &Value| match pair {
         Value::Struct(parts) => match parts.as_slice() {
             [Value::String(key), Value::String(value)] => Some((key.clone(), value.clone())),
+            [Value::String(key), Value::Null] => Some((key.clone(), String::new())),
             _ => None,
         },
         _ => None,

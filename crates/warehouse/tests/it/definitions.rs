@@ -42,6 +42,7 @@ async fn racing_alterations_all_take_effect() {
 async fn the_ddl_column_recreates_each_kind_of_table() {
     let session = Session::open(Options::default()).await;
     session.run("CREATE TABLE parent (id INT64 PRIMARY KEY NOT ENFORCED)").await.unwrap();
+    session.run("ALTER SCHEMA d SET DEFAULT COLLATE 'und:ci'").await.unwrap();
     let partitioned =
         |key| format!("TABLE t (d DATE, s TIMESTAMP, c DATETIME, n INT64) PARTITION BY {key}");
     let keys = [
@@ -72,6 +73,11 @@ async fn the_ddl_column_recreates_each_kind_of_table() {
            labels = [('a', 'b'), ('c', '')], tags = [('1/env', 'test')]
          )",
         "VIEW t (a OPTIONS (description = 'A'), b) OPTIONS (labels = [('a', 'b')]) AS SELECT 1, 'x'",
+        "TABLE t (s STRING) DEFAULT COLLATE ''",
+        "MATERIALIZED VIEW t CLUSTER BY id
+         OPTIONS (enable_refresh = FALSE, refresh_interval_minutes = 2.5, description = 'M')
+         AS SELECT id, COUNT(*) AS n FROM d.parent GROUP BY id",
+        "SNAPSHOT TABLE t CLONE parent OPTIONS (description = 'S')",
         "VIEW t AS SELECT id FROM d.parent -- Every one",
     ];
     for creation in keys.map(partitioned).into_iter().chain(others.map(String::from)) {
