@@ -72,7 +72,8 @@ def test_an_update_keeps_what_a_table_was_made_from(server):
         CREATE TABLE d.t AS SELECT 1 AS a, 2 AS b;
         CREATE SNAPSHOT TABLE d.s CLONE d.t;
         CREATE TABLE d.c CLONE d.t;
-        CREATE MATERIALIZED VIEW d.m OPTIONS (enable_refresh = FALSE) AS SELECT a, b FROM d.t""")
+        CREATE MATERIALIZED VIEW d.m OPTIONS (enable_refresh = FALSE)
+        AS SELECT a, AVG(b) AS b FROM d.t GROUP BY a""")
     kept = {"s": "snapshotDefinition", "c": "cloneDefinition", "m": "materializedView"}
     for name, origin in kept.items():
         table = client.get_table(f"d.{name}")

@@ -29,12 +29,17 @@ impl Reader<'_> {
     }
 }
 
-/// What an edit by REST makes of `old`: a materialized view keeps its columns and its state.
+/// What an edit by REST makes of `old`: a materialized view keeps its hidden columns and its state.
 pub(crate) fn redefined(old: &TableDefinition, mut new: TableDefinition) -> TableDefinition {
     if let (Some(was), TableKind::MaterializedView(view)) = (old.materialized_view(), &mut new.kind)
     {
         view.state = was.state.clone();
-        new.schema = old.schema.clone();
+        if new.schema.fields.is_empty() {
+            new.schema = old.schema.clone();
+        } else if new.schema != old.schema {
+            let hidden = &old.schema.fields[old.visible_fields().len()..];
+            Arc::make_mut(&mut new.schema).fields.extend_from_slice(hidden);
+        }
     }
     new
 }

@@ -32,11 +32,6 @@ pub(super) fn alter_table(
     definition: &mut TableDefinition,
     options: Vec<OptionValue>,
 ) -> Result<()> {
-    if options.iter().any(|option| option.name == "allow_non_incremental_definition") {
-        return Err(Error::invalid_query(
-            "The option allow_non_incremental_definition can only be set at creation",
-        ));
-    }
     options.into_iter().try_for_each(|option| set_on_table(definition, option))
 }
 
