@@ -15,7 +15,7 @@ use collet_types::{
 };
 
 use crate::arrays::descend;
-use crate::mapping::{fields_along, fixed_width, type_at};
+use crate::mapping::{fields_along, fixed_width, leaf_paths, type_at};
 
 /// Cheap to clone. It never asks the catalog, and its files last as long as it does.
 ///
@@ -214,6 +214,15 @@ impl TableSnapshot {
                 _ => estimate.map(|estimate| estimate.clamp(1, value_count.min(self.row_count()))),
             },
         }
+    }
+
+    /// The logical size of a field, or with an empty path of all, with the deleted rows of blocks
+    /// that still have live ones. [`crate::SegmentStore::live_bytes`] is exact.
+    pub fn logical_bytes(&self, path: &[usize]) -> u64 {
+        let of_leaf = |(path, leaf): &(Vec<usize>, &Field)| -> u64 {
+            self.blocks().iter().map(|block| self.leaf_bytes(block, path, leaf)).sum()
+        };
+        leaf_paths(&self.schema().fields, path).iter().map(of_leaf).sum()
     }
 
     /// Of live and dead rows, in the type that the leaf has now.
