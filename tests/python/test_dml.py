@@ -4,7 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from google.api_core.exceptions import BadRequest, GoogleAPICallError
-from google.cloud.bigquery import ArrayQueryParameter, DmlStats, ScalarQueryParameter
+from google.cloud.bigquery import (
+    ArrayQueryParameter,
+    ConnectionProperty,
+    DmlStats,
+    ScalarQueryParameter,
+)
 from google.cloud.bigquery import QueryJobConfig as Config
 
 MERGE = """MERGE d.t USING UNNEST([1, 2, 7]) k ON id = k
@@ -116,3 +121,13 @@ def test_racing_changes_outlive_a_crash(start):
     server.kill()
     after = rows(start(), "SELECT * FROM d.t ORDER BY id")
     assert after == [(2, "b", 0), (3, "a", 24), (4, "a", 0), (7, None, None)]
+
+
+def test_truncate_spares_rows_that_its_snapshot_lacks(server):
+    run(server, TABLE)
+    session = run(server, "BEGIN TRANSACTION", create_session=True).session_info.session_id
+    inside = {"connection_properties": [ConnectionProperty("session_id", session)]}
+    assert run(server, "TRUNCATE TABLE d.t", **inside).num_dml_affected_rows == 4
+    run(server, "INSERT d.t (id) VALUES (5)")
+    run(server, "COMMIT", **inside)
+    assert rows(server, "SELECT id FROM d.t") == [(5,)]

@@ -72,8 +72,7 @@ impl Analyzer<'_> {
                  columns produced by the query"
             );
         }
-        let every_column: Vec<usize> = (0..schema.fields.len()).collect();
-        self.fill_table(rows, schema, &every_column, span)
+        self.fill_table(rows, schema, span)
     }
 
     fn declared_schema(

@@ -3,8 +3,8 @@
 //! Invariant: a condition is evaluated only on the rows that no earlier clause took, and a value
 //! only on the rows that its clause takes.
 
-use collet_plan::{Expr, OutputColumn, Plan, Query, SetOperator};
-use collet_types::{CompareOp, Result, Type};
+use collet_plan::{Expr, ExprKind, OutputColumn, Plan, Query, SetOperator};
+use collet_types::{CompareOp, Result, Type, Value};
 
 use super::Changes;
 use super::target::Target;
@@ -131,6 +131,13 @@ impl Analyzer<'_> {
     }
 }
 
+/// Not `==`, since equal values can differ, as 0.0 and -0.0 do.
+fn is_same(a: &Expr, b: &Expr) -> bool {
+    let is_plain =
+        matches!(a.kind, ExprKind::Column(_) | ExprKind::Literal(Value::Null | Value::Bool(_)));
+    is_plain && a == b
+}
+
 /// The one of `rows` whose position is `number`.
 fn chosen_row(number: &Expr, mut rows: Vec<Vec<Expr>>) -> Vec<Expr> {
     let last = rows.pop().unwrap_or_default();
@@ -138,7 +145,7 @@ fn chosen_row(number: &Expr, mut rows: Vec<Vec<Expr>>) -> Vec<Expr> {
     for (row, position) in rows.into_iter().zip(0..) {
         let is_taken = Expr::compare(CompareOp::Eq, number.clone(), Expr::int(position));
         for ((value, otherwise), branches) in row.into_iter().zip(&last).zip(&mut cases) {
-            if value != *otherwise {
+            if !is_same(&value, otherwise) {
                 branches.push((is_taken.clone(), value));
             }
         }

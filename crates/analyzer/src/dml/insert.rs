@@ -86,28 +86,21 @@ impl Analyzer<'_> {
         listed: &[usize],
         target: &Target,
     ) -> Result<Effect> {
-        let row = placed(values, listed, target.fields.len()).into_iter().zip(&target.fields);
-        let row = row.map(|(value, field)| {
+        let mut row = vec![None; target.fields.len()];
+        values.into_iter().zip(listed).for_each(|(value, &at)| row[at] = Some(value));
+        let row = row.into_iter().zip(&target.fields).map(|(value, field)| {
             value.map_or_else(|| self.default_of(field, target.path.span), Ok)
         });
         row.collect::<Result<_>>().map(Effect::Insert)
     }
 
-    /// A query with exactly the columns of `schema`: `rows` for those at `listed`, else NULL.
-    pub fn fill_table(
-        &mut self,
-        rows: Rows,
-        schema: &TableSchema,
-        listed: &[usize],
-        span: Span,
-    ) -> Result<Query> {
+    /// `rows`, with the names and types of `schema`.
+    pub fn fill_table(&mut self, rows: Rows, schema: &TableSchema, span: Span) -> Result<Query> {
         let given = rows.outputs.iter().map(|output| output.operand(span)).collect();
-        let values = self.queried_row(given, listed, &schema.fields, span)?;
-        let row = placed(values, listed, schema.fields.len()).into_iter().zip(&schema.fields);
-        let row = row.map(|(value, field)| {
-            (Some(field.name.clone()), value.unwrap_or_else(|| Expr::null(field.ty())))
-        });
-        let rows = self.project(rows.plan, row);
+        let listed: Vec<_> = (0..schema.fields.len()).collect();
+        let values = self.queried_row(given, &listed, &schema.fields, span)?;
+        let names = schema.fields.iter().map(|field| Some(field.name.clone()));
+        let rows = self.project(rows.plan, names.zip(values));
         Ok(self.finish(rows))
     }
 
@@ -153,12 +146,6 @@ pub(super) fn listed_columns(columns: &[Ident], target: &Target) -> Result<Vec<u
         }
     }
     Ok(listed)
-}
-
-fn placed(values: Vec<Expr>, listed: &[usize], width: usize) -> Vec<Option<Expr>> {
-    let mut row = vec![None; width];
-    values.into_iter().zip(listed).for_each(|(value, &at)| row[at] = Some(value));
-    row
 }
 
 fn check_width(width: usize, listed: &[usize], span: Span) -> Result<()> {

@@ -1,6 +1,7 @@
 //! `MERGE`: the cheapest join that gives the rows which its clauses act on.
 
 use collet_plan::{ColumnSet, Expr, JoinKind, Plan};
+use collet_syntax::Span;
 use collet_syntax::ast::{Merge, MergeAction, MergeClause, MergeRows};
 use collet_types::{Result, Type, Value};
 
@@ -46,7 +47,7 @@ impl Analyzer<'_> {
             clauses.push((clause.rows, self.merge_clause(clause, target, &visible)?));
         }
         let has = |rows| merge.clauses.iter().any(|clause| clause.rows == rows);
-        let is_false = |one: &Expr| matches!(one.as_literal(), Some(Value::Bool(false)));
+        let is_false = |one: &Expr| self.never_holds(one, merge.condition.span);
         let is_disjoint = on.iter().any(is_false) && (has(SourceOnly) || has(TargetOnly));
 
         // Dropping a row that no clause takes is harmless, unless its partner then has no match.
@@ -103,6 +104,13 @@ impl Analyzer<'_> {
         });
         let plan = targets.join(kind, sources.extend(vec![(mark, Expr::bool(true))]), on);
         Ok(vec![Branch { plan, clauses: clauses.collect(), allows_repeats }])
+    }
+
+    /// As `FALSE` and `1 = 0`, with which a join would try every pair in vain.
+    fn never_holds(&self, condition: &Expr, span: Span) -> bool {
+        !condition.is_volatile()
+            && !condition.has_subquery()
+            && matches!(self.evaluate(condition, span, "ON"), Ok(Value::Null | Value::Bool(false)))
     }
 
     fn merge_clause(

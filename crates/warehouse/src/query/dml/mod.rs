@@ -4,6 +4,7 @@ mod edits;
 mod queue;
 
 use collet_analyzer::dml::Changes;
+use collet_catalog::RowIds;
 use collet_syntax::ast::{self, DmlKind};
 use collet_types::{Result, TableName};
 use futures::TryStreamExt;
@@ -63,20 +64,20 @@ impl Execution<'_> {
             })
     }
 
+    /// Removes the rows of the snapshot, and none that others insert before the commit.
     fn truncate(&mut self, name: &TableName) -> Result<Option<Dml>> {
         if self.run.job.dry_run {
             return Ok(None);
         }
         let transaction = &mut self.run.transaction;
         let contents = transaction.contents(&*transaction.table(name)?)?;
-        if self.run.in_transaction {
-            // Rows that others insert before the COMMIT must stay.
-            let seen = contents.segments.iter().map(|placed| placed.live_ids());
-            transaction.delete(name, seen.reduce(|all, ids| all | ids).unwrap_or_default())?;
-        } else {
-            transaction.truncate(name, None)?;
+        let ids =
+            contents.live_segments().fold(RowIds::new(), |ids, placed| ids | placed.live_ids());
+        let deleted = ids.len();
+        if deleted > 0 {
+            transaction.delete(name, ids)?;
         }
-        Ok(Some(Dml { deleted: contents.row_count, ..Dml::default() }))
+        Ok(Some(Dml { deleted, ..Dml::default() }))
     }
 
     async fn change(&mut self, changes: Changes) -> Result<Option<Dml>> {
