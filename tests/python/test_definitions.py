@@ -60,10 +60,16 @@ def test_what_sql_defines_survives_a_put(server):
     assert table.expires == datetime(2999, 1, 1, tzinfo=UTC)
     assert table.schema[1].default_value_expression == "'x'"
     assert table.schema[2].rounding_mode == "ROUND_HALF_EVEN"
+    server.rows(
+        "CREATE ROW ACCESS POLICY p ON d.t GRANT TO ('allAuthenticatedUsers') FILTER USING (id = 1)"
+    )
+    table = server.client.get_table("d.t")
     ddl = "SELECT ddl FROM d.INFORMATION_SCHEMA.TABLES WHERE table_name = 't'"
     before = server.rows(ddl)
     put(server, table)
     assert server.rows(ddl) == before
+    with pytest.raises(BadRequest, match="row access policies"):
+        server.rows("ALTER TABLE d.t DROP COLUMN s")
 
 
 def test_an_update_keeps_what_a_table_was_made_from(server):
