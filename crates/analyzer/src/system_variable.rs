@@ -89,6 +89,10 @@ impl Analyzer<'_> {
         if is_stored && !matches!(name.as_str(), "session_id" | "location") {
             bail!(path.span, "@@{path} cannot be used in the body of a view or a stored function");
         }
+        if is_stored {
+            // What one session stores of such a body would be wrong in the next.
+            self.catalog.note_changing_value();
+        }
         match self.system_value(&name) {
             Some(value) => Ok(value),
             None => bail!(path.span, "Unrecognized system variable: @@{path}"),

@@ -92,14 +92,22 @@ impl Script<'_> {
         names: &[ast::Ident],
         targets: &[usize],
     ) -> Result<()> {
-        if fetched.columns.len() != targets.len() {
+        let mut types: Vec<_> = fetched.columns.iter().map(|column| column.ty.clone()).collect();
+        // `SELECT AS STRUCT` gives its fields as columns.
+        let is_packed =
+            types.len() > 1 && matches!(targets, [only] if self.type_of(*only).fields().is_some());
+        if is_packed {
+            types = vec![Type::structure(fetched.columns.clone())];
+        }
+        if types.len() != targets.len() {
             return Err(Error::invalid_query(format!(
                 "EXECUTE IMMEDIATE returned {} columns, but INTO names {} variables",
                 fetched.columns.len(),
                 targets.len()
             )));
         }
-        let mut rows = fetched.rows();
+        let mut rows =
+            fetched.rows().map(|row| if is_packed { vec![Value::Struct(row)] } else { row });
         let row = rows.next().unwrap_or_else(|| vec![Value::Null; targets.len()]);
         if rows.next().is_some() {
             return Err(Error::invalid_query(
@@ -107,7 +115,7 @@ impl Script<'_> {
             ));
         }
         let values = row.into_iter().enumerate().map(|(at, value)| {
-            let (from, to) = (&fetched.columns[at].ty, self.type_of(targets[at]));
+            let (from, to) = (&types[at], self.type_of(targets[at]));
             let value = self.analyze(|it| it.assigned_value(value, from, &to, names[at].span))?;
             Ok((targets[at], value))
         });
