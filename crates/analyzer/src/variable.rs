@@ -100,26 +100,3 @@ impl Analyzer<'_> {
         self.coerce(operand, ty)
     }
 }
-
-impl Environment<'_> {
-    pub fn procedure_arguments(
-        &self,
-        parameters: &[ast::FunctionParameter],
-    ) -> Result<Vec<collet_definitions::Argument>> {
-        use collet_definitions::{Argument, Shape};
-        let argument = |parameter: &ast::FunctionParameter| {
-            let shape = match &parameter.ty {
-                ast::ParameterType::Value(ty) => Shape::Value(expression_type(ty)?),
-                ast::ParameterType::AnyType => Shape::AnyType,
-                _ => Shape::AnyTable,
-            };
-            Ok(Argument {
-                name: parameter.name.name.clone(),
-                shape,
-                mode: None,
-                not_aggregate: false,
-            })
-        };
-        parameters.iter().map(argument).collect()
-    }
-}

@@ -183,7 +183,7 @@ impl Execution<'_> {
         self.statistics.statement_type = Some(StatementType::CreateProcedure);
         let (name, mut arguments, stated) = self.analyze(|environment| {
             let name = environment.permanent_name(&create.head.name)?;
-            let arguments = environment.procedure_arguments(&create.parameters)?;
+            let arguments = environment.arguments(&create.parameters)?;
             Ok((name, arguments, environment.option_values(&create.options)?))
         })?;
         for (argument, mode) in arguments.iter_mut().zip(&create.modes) {
@@ -215,7 +215,7 @@ impl Execution<'_> {
         let mut state = State::new(&self.run.principal, &name.project);
         state.options = self.options.clone();
         check(self.run.rehearsal(), state, &name, &definition).await?;
-        self.store_procedure(name, CreateMode::of(&create.head), definition).await
+        self.store_routine(name, CreateMode::of(&create.head), definition).await
     }
 }
 
@@ -281,25 +281,4 @@ fn check<'a>(
         })
     };
     checked.boxed()
-}
-
-impl Execution<'_> {
-    async fn store_procedure(
-        &mut self,
-        name: RoutineName,
-        mode: CreateMode,
-        definition: RoutineDefinition,
-    ) -> Result<()> {
-        use collet_catalog::IfExists;
-        authorize(&self.run.principal, Action::Write, Resource::Table(&name))?;
-        self.run.take_turn_to_define().await;
-        let (operation, if_exists) = match (self.run.transaction.find_routine(&name), mode) {
-            (Some(_), CreateMode::IfNotExists) => return Ok(()),
-            (Some(_), CreateMode::OrReplace) => (crate::DdlOperation::Replace, IfExists::Replace),
-            _ => (crate::DdlOperation::Create, IfExists::Fail),
-        };
-        self.run.transaction.create_routine(&name, definition, if_exists)?;
-        self.report(operation, crate::DdlTarget::Routine(name));
-        Ok(())
-    }
 }
