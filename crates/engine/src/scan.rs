@@ -27,7 +27,7 @@ use crate::operator::{BATCH_ROWS, Operator, Run, batch_of, coalesce, datums, ope
 use crate::{BatchStream, Meter, StoredTable};
 
 /// A second core pays for its task at about this many rows.
-const PARALLEL_ROWS: u64 = 32_768;
+pub(crate) const PARALLEL_ROWS: u64 = 32_768;
 
 impl Lowering {
     pub(crate) fn scan(

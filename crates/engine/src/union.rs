@@ -9,6 +9,7 @@ use futures::{StreamExt, stream};
 use crate::BatchStream;
 use crate::lower::{Demand, Lowering, Relation};
 use crate::operator::{Exec, Operator, Run, coalesce, open, operator, partition_count, schema_of};
+use crate::scan::PARALLEL_ROWS;
 
 impl Lowering {
     pub(crate) fn union(
@@ -28,13 +29,25 @@ impl Lowering {
             let demand = Demand { key_filters: key_filters.collect(), ..Demand::default() };
             self.lower_as(plan, &wanted.iter().map(|at| ids[*at]).collect::<Vec<_>>(), demand)
         };
+        let scanned: u64 = inputs.iter().map(|(input, _)| scanned_rows(input)).sum();
+        let worth =
+            ((scanned / PARALLEL_ROWS) as usize).clamp(1, self.threads.min(inputs.len().max(1)));
         let inputs: Vec<Exec> = inputs.iter().map(lower_input).collect::<Result<_>>()?;
-        let partitions = inputs.iter().map(partition_count).max().unwrap_or(1);
+        let partitions = inputs.iter().map(partition_count).fold(worth, usize::max);
         let columns = demand.wanted(columns);
         Ok(Relation {
             exec: operator(Union { partitions }, inputs, schema_of(&columns), partitions),
             columns,
         })
+    }
+}
+
+/// Shards may be small one by one, and large together.
+fn scanned_rows(plan: &Plan) -> u64 {
+    match plan {
+        Plan::Scan(scan) => scan.table.row_count(),
+        Plan::Filter { input, .. } | Plan::Project { input, .. } => scanned_rows(input),
+        _ => 0,
     }
 }
 

@@ -57,7 +57,7 @@ pub(crate) fn find(transaction: &Transaction, name: &TableName) -> Result<Option
                 "Cannot list the partitions of {undecorated}, which has row access policies"
             )));
         }
-        rows = partitions_summary(&table, by, &rows, name)?;
+        rows = partitions_summary(transaction, &table, by, &rows, name)?;
         table.definition = rows.definition().clone();
     } else {
         let partition = partition(by, id)?;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, TimestampMicrosecondArray};
 use collet_catalog::{IfExists, Table};
-use collet_definitions::{Partition, TableDefinition, TableProperties, is_same_column};
+use collet_definitions::{About, Partition, TableDefinition, TableProperties, is_same_column};
 use collet_storage::TableWriter;
 use collet_types::{Error, Field, FieldKind, Mode, Result, TableName, TableSchema, UTC};
 
@@ -17,7 +17,9 @@ use crate::datasets::in_dataset;
 use crate::decorator;
 use crate::defaults::Defaults;
 use crate::jobs::Run;
+use crate::lookup::Relations;
 use crate::reshape::{Reshape, positions};
+use crate::table_checks::check_definition;
 
 #[derive(Clone, Debug)]
 pub struct Destination {
@@ -169,6 +171,21 @@ impl Destination {
         )))
     }
 
+    /// As [`Self::check_layout`], for what describes the table.
+    fn check_about(&self, existing: &About) -> Result<()> {
+        let About { description, friendly_name, labels, .. } = &self.properties.about;
+        let differing = [
+            ("description", description.is_some() && *description != existing.description),
+            ("friendlyName", friendly_name.is_some() && *friendly_name != existing.friendly_name),
+            ("labels", !labels.is_empty() && *labels != existing.labels),
+        ];
+        let Some((name, _)) = differing.iter().find(|(_, differs)| *differs) else { return Ok(()) };
+        Err(Error::invalid(format!(
+            "destinationTableProperties.{name} differs from that of the existing table {}",
+            self.table
+        )))
+    }
+
     fn partition(&self, of: &TableProperties) -> Result<Option<Partition>> {
         let Some(id) = decorator::split(&self.table).1 else { return Ok(None) };
         let Some(by) = &of.partitioning else {
@@ -187,15 +204,19 @@ impl Run {
         let name = &to.whole_table();
         authorize(&self.principal, Action::Write, Resource::Table(name))?;
         schema.validate()?;
+        let relations = Relations::new(&self.shared, &self.transaction, &self.principal);
+        check_definition(&relations, name, &TableDefinition::table(schema.clone()), None)?;
         if to.create == CreateDisposition::IfNeeded && self.transaction.find_table(name).is_none() {
             self.create_destination(to, schema)?;
         }
         let table = self.transaction.table(name)?;
         table.definition.require_table(name)?;
         to.check_layout(&table.definition.properties)?;
+        to.check_about(&table.definition.properties.about)?;
         let partition = to.partition(&table.definition.properties)?;
         let table = if to.replaces_schema() {
-            let mut replaced = table.definition.with_schema(schema.clone());
+            let emptied = TableDefinition { schema: Arc::default(), ..(*table.definition).clone() };
+            let mut replaced = emptied.with_schema(schema.clone());
             let TableProperties { primary_key, foreign_keys, row_policies, .. } =
                 &mut replaced.properties;
             (*primary_key, *foreign_keys, *row_policies) = Default::default();

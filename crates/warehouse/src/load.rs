@@ -166,13 +166,18 @@ impl Load {
 
 /// A table's schema without the columns that have defaults and that the file's own schema lacks.
 async fn without_defaulted(mut schema: TableSchema, source: Source) -> Result<TableSchema> {
-    if !source.has_schema() || schema.fields.iter().all(|field| field.default.is_none()) {
+    let csv = match &source.options.format {
+        Format::Csv(csv) => Some(csv.column_match),
+        _ => None,
+    };
+    let names_columns = source.has_schema() && csv != Some(Some(ColumnMatch::Position));
+    if !names_columns || schema.fields.iter().all(|field| field.default.is_none()) {
         return Ok(schema);
     }
     let in_file = blocking(move || source.detect()).await?.schema.fields;
     let known = positions(&schema.fields);
-    // A CSV file without a header names no column, and is read by position.
-    if in_file.iter().any(|field| known.contains_key(&field.name.to_lowercase())) {
+    // A CSV file without a header is read by position.
+    if csv.is_none() || in_file.iter().any(|field| known.contains_key(&field.name.to_lowercase())) {
         let absent: Vec<_> =
             defaulted(&schema.fields, &in_file).iter().map(|(at, _)| *at).collect();
         absent.into_iter().rev().for_each(|at| _ = schema.fields.remove(at));

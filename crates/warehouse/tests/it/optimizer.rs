@@ -5,12 +5,34 @@ use collet_warehouse::Options;
 use crate::random_sql::{TABLES, query};
 use crate::support::{Session, seeds};
 
-async fn open(optimize: bool) -> Session {
+/// `create` gives the statements that make a table of a name and rows.
+async fn open(optimize: bool, create: Create) -> Session {
     let session = Session::open(Options { optimize, ..Options::default() }).await;
     for (name, rows) in TABLES {
-        session.run(&format!("CREATE TABLE {name} AS {rows}")).await.unwrap();
+        session.run(&create(name, rows)).await.unwrap();
     }
     session
+}
+
+type Create = fn(&str, &str) -> String;
+
+fn plain_table(name: &str, rows: &str) -> String {
+    format!("CREATE TABLE {name} AS {rows}")
+}
+
+fn partitioned_table(name: &str, rows: &str) -> String {
+    format!("CREATE TABLE {name} PARTITION BY RANGE_BUCKET(a, GENERATE_ARRAY(0, 3, 1)) AS {rows}")
+}
+
+/// A view whose `b` is the suffix of a wildcard table.
+fn sharded_table(name: &str, rows: &str) -> String {
+    let shards = ["0", "1", "2", "3", "NULL"].map(|b| {
+        format!(
+            "CREATE TABLE {name}_{b} AS SELECT a, c FROM ({rows}) WHERE b IS NOT DISTINCT FROM {b};"
+        )
+    });
+    let view = format!("SELECT a, SAFE_CAST(_TABLE_SUFFIX AS INT64) AS b, c FROM `d.{name}_*`");
+    format!("{} CREATE VIEW {name} AS {view}", shards.concat())
 }
 
 async fn sorted_rows(session: &Session, sql: &str) -> Result<Vec<Vec<String>>, String> {
@@ -22,9 +44,23 @@ async fn sorted_rows(session: &Session, sql: &str) -> Result<Vec<Vec<String>>, S
 
 #[tokio::test]
 async fn optimizing_changes_no_answer() {
-    let (plain, optimized) = (open(false).await, open(true).await);
+    compare_with_plain(plain_table, 150).await;
+}
+
+#[tokio::test]
+async fn pruning_partitions_changes_no_answer() {
+    compare_with_plain(partitioned_table, 60).await;
+}
+
+#[tokio::test]
+async fn pruning_shards_changes_no_answer() {
+    compare_with_plain(sharded_table, 60).await;
+}
+
+async fn compare_with_plain(create: Create, queries: u64) {
+    let (plain, optimized) = (open(false, plain_table).await, open(true, create).await);
     let mut failures = Vec::new();
-    for seed in seeds(150) {
+    for seed in seeds(queries) {
         let sql = query(seed);
         let (expected, found) =
             (sorted_rows(&plain, &sql).await, sorted_rows(&optimized, &sql).await);

@@ -1,4 +1,4 @@
-//! Random filters on partitioned, clustered and sharded tables, against a plain copy of each.
+//! Random filters on partitioned and clustered tables against a plain copy, and many shards.
 
 use collet_warehouse::{JobOptions, Options};
 use rand::prelude::*;
