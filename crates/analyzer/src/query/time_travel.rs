@@ -47,6 +47,9 @@ impl Analyzer<'_> {
                     invalid(span, format!("Could not cast literal \"{text}\" to type TIMESTAMP"))
                 });
         }
+        if operand.expr.has_subquery() {
+            bail!(span, "{CLAUSE} expression cannot contain a subquery");
+        }
         if !operand.coerces_to(&Type::Timestamp) {
             bail!(span, "{CLAUSE} must be of type TIMESTAMP but was of type {}", operand.ty());
         }
