@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use collet_optimizer::exprs::{conjuncts, size};
-use collet_plan::{Column, ColumnId, Expr, ExprKind, JoinKind, Plan, ScanSource};
-use collet_types::TableName;
+use collet_optimizer::exprs::{aggregate_call, conjuncts, size};
+use collet_plan::{AggregateCall, Column, ColumnId, Expr, ExprKind, JoinKind, Plan, ScanSource};
+use collet_types::{TableName, Type, Value};
 
 /// Projections that name a column twice can double an expression at each step.
 const MAX_EXPRESSION_NODES: usize = 1000;
@@ -41,6 +41,24 @@ impl Block {
         let mut translated = expr.clone();
         self.substitute(&mut translated, &mut Vec::new())?;
         (!translated.is_volatile()).then_some(translated)
+    }
+
+    /// `COUNT(1)` becomes `COUNT(*)`.
+    pub fn translate_call(&self, call: &AggregateCall) -> Option<AggregateCall> {
+        let mut call = call.clone();
+        for expr in call.exprs_mut() {
+            *expr = self.translate(expr)?;
+        }
+        let value = call.args.first().and_then(Expr::as_literal);
+        if call.function.name == "COUNT"
+            && !call.distinct
+            && value.is_some_and(|it| *it != Value::Null)
+        {
+            let AggregateCall { function, args, .. } =
+                aggregate_call("$COUNT_STAR", Vec::new(), Type::Int64).ok()?;
+            (call.function, call.args) = (function, args);
+        }
+        Some(call)
     }
 
     fn substitute(&self, expr: &mut Expr, bound: &mut Vec<(ColumnId, Expr)>) -> Option<()> {

@@ -6,9 +6,12 @@
 use collet_functions::{Argument, resolve};
 use collet_optimizer::exprs::{aggregate_call, coalesce, into_column};
 use collet_plan::{
-    Aggregate, AggregateCall, Column, Expr, ExprKind, IdGenerator, Plan, SetOperator,
+    Aggregate, AggregateCall, Column, Expr, ExprKind, IdGenerator, Plan, SetOperator, SubqueryKind,
 };
 use collet_types::Type;
+
+/// That of `APPROX_COUNT_DISTINCT`.
+const SKETCH_PRECISION: i64 = 15;
 
 /// One aggregate over stored and fresh rows together.
 pub(super) struct Part {
@@ -18,12 +21,14 @@ pub(super) struct Part {
     stored: Vec<Expr>,
     fresh: Vec<Expr>,
     is_count: bool,
+    /// Turns a fresh row into the argument, in place of `fresh`.
+    sketch: Option<AggregateCall>,
 }
 
 impl Part {
     /// `call` itself, which takes `stored` from a stored row.
     pub fn unchanged(call: &AggregateCall, stored: Vec<Expr>) -> Self {
-        Self { call: call.clone(), stored, fresh: call.args.clone(), is_count: false }
+        Self { call: call.clone(), stored, fresh: call.args.clone(), is_count: false, sketch: None }
     }
 
     /// The value of the only row of each group. There must be no fresh rows.
@@ -67,18 +72,40 @@ pub(super) fn states(call: &AggregateCall) -> Vec<AggregateCall> {
             };
             vec![of("SUM", &arg.clone().cast(&sum), &sum), of("COUNT", arg, &Type::Int64)]
         }
+        ("APPROX_COUNT_DISTINCT", [arg]) => match arg.ty {
+            Type::Int64 | Type::Numeric | Type::BigNumeric | Type::STRING | Type::Bytes => {
+                vec![sketch_of(arg)]
+            }
+            _ => return Vec::new(),
+        },
         // MIN and MAX do not rank NaN as these do.
         (name @ ("MAX_BY" | "MIN_BY"), [_, key]) if key.ty != Type::Float64 => {
             vec![Some(call.clone()), of(&name[..3], key, &key.ty)]
         }
         (
             "$COUNT_STAR" | "COUNT" | "COUNTIF" | "SUM" | "MIN" | "MAX" | "ANY_VALUE" | "BIT_AND"
-            | "BIT_OR" | "BIT_XOR" | "LOGICAL_AND" | "LOGICAL_OR" | "ARRAY_AGG",
+            | "BIT_OR" | "BIT_XOR" | "LOGICAL_AND" | "LOGICAL_OR" | "ARRAY_AGG" | "HLL_COUNT.INIT",
             _,
         ) => vec![Some(call.clone())],
         _ => Vec::new(),
     };
     states.into_iter().collect::<Option<_>>().unwrap_or_default()
+}
+
+/// For a sum of values that are only widened, the sum of those values.
+pub(super) fn narrower_sum(call: &AggregateCall) -> Option<AggregateCall> {
+    let [Expr { kind: ExprKind::Cast { input, .. }, ty }] = call.args.as_slice() else {
+        return None;
+    };
+    let is_widened =
+        matches!((&input.ty, ty), (Type::Int64, Type::Numeric) | (Type::Numeric, Type::BigNumeric));
+    (call.function.name == "SUM" && is_plain(call) && is_widened).then_some(())?;
+    aggregate_call("SUM", vec![(**input).clone()], input.ty.clone()).ok()
+}
+
+fn sketch_of(arg: &Expr) -> Option<AggregateCall> {
+    let function = resolve("HLL_COUNT.INIT", &[Argument::of_type(arg.ty.clone())]).ok()?.function;
+    Some(AggregateCall::new(function, vec![arg.clone(), Expr::int(SKETCH_PRECISION)], Type::Bytes))
 }
 
 /// How to merge `call`, if `find` gives the stored column of each of its states.
@@ -91,6 +118,15 @@ pub(super) fn parts(
     match call.function.name {
         _ if states.is_empty() => None,
         "MAX_BY" | "MIN_BY" => Some(vec![Part::unchanged(call, stored)]),
+        name @ ("APPROX_COUNT_DISTINCT" | "HLL_COUNT.INIT") => {
+            let is_sketch = name == "HLL_COUNT.INIT";
+            let name = if is_sketch { "HLL_COUNT.MERGE_PARTIAL" } else { "HLL_COUNT.MERGE" };
+            let merge = aggregate_call(name, stored.clone(), call.ty.clone()).ok()?;
+            Some(vec![Part {
+                sketch: states.into_iter().next(),
+                ..Part::unchanged(&merge, stored)
+            }])
+        }
         _ => states.iter().zip(stored).map(|(state, stored)| part(state, stored)).collect(),
     }
 }
@@ -126,7 +162,10 @@ pub(super) fn combine(
     let mut of_fresh: Vec<_> = aggregate.keys.iter().map(|(_, key)| key.clone()).collect();
     for part in parts.iter().flatten() {
         of_stored.extend(part.stored.iter().cloned());
-        of_fresh.extend(part.fresh.iter().cloned());
+        match &part.sketch {
+            Some(call) => of_fresh.push(of_one_row(call.clone(), ids)),
+            None => of_fresh.extend(part.fresh.iter().cloned()),
+        }
     }
     let united: Vec<_> = of_stored.iter().map(|expr| ids.column("part", expr.ty.clone())).collect();
     let rows = union((stored, of_stored), fresh.map(|plan| (plan, of_fresh)), &united, ids);
@@ -150,6 +189,12 @@ pub(super) fn combine(
         outputs.push((column.clone(), value));
     }
     Some(rows.aggregate(keys, calls).project(outputs))
+}
+
+fn of_one_row(call: AggregateCall, ids: &mut IdGenerator) -> Expr {
+    let ty = call.ty.clone();
+    let calls = vec![(ids.column("sketch", ty.clone()), call)];
+    Expr::subquery(SubqueryKind::Scalar, Plan::single_row().aggregate(Vec::new(), calls), ty)
 }
 
 /// The sum is NULL where the count is 0.

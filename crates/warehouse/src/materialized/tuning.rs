@@ -256,18 +256,16 @@ impl Match<'_> {
 
     /// The column that holds the result of `call` for each stored group.
     fn stored_result(&self, call: &AggregateCall) -> Option<Expr> {
-        let translate = |call: &AggregateCall, block: &Block| {
-            let mut call = call.clone();
-            for expr in call.exprs_mut() {
-                *expr = block.translate(expr)?;
-            }
-            Some(call)
-        };
+        let wanted =
+            self.block.translate_call(call).filter(|call| !merge::holds_array(&call.ty))?;
         let Offer { body, block, .. } = self.offer;
-        let wanted = translate(call, &self.block).filter(|call| !merge::holds_array(&call.ty))?;
-        let mut held = self.offer.grouping()?.aggregates.iter();
-        let (column, _) = held.find(|(_, own)| translate(own, block).as_ref() == Some(&wanted))?;
-        Some(Expr::column(&self.columns[body.positions[&column.id]]))
+        let held = &self.offer.grouping()?.aggregates;
+        let find = |wanted: &AggregateCall| {
+            let is_wanted = |own| block.translate_call(own).as_ref() == Some(wanted);
+            let (column, _) = held.iter().find(|(_, own)| is_wanted(own))?;
+            Some(Expr::column(&self.columns[body.positions[&column.id]]))
+        };
+        find(&wanted).or_else(|| Some(find(&merge::narrower_sum(&wanted)?)?.cast(&wanted.ty)))
     }
 
     /// `keys` are those of the query, over stored rows.

@@ -11,7 +11,7 @@ use rand::{Rng, SeedableRng};
 use crate::support::{Session, seeds};
 
 /// Each view's layout and query. `@` stands for the dataset.
-const VIEWS: [(&str, &str); 10] = [
+const VIEWS: [(&str, &str); 11] = [
     ("", "SELECT COUNT(*) n, SUM(v) s, AVG(v) a, MIN(day) lo, LOGICAL_AND(v > 0) l FROM @.facts"),
     (
         "PARTITION BY day CLUSTER BY k",
@@ -30,12 +30,16 @@ const VIEWS: [(&str, &str); 10] = [
         "WITH u AS (SELECT k FROM @.facts UNION ALL SELECT k FROM @.names UNION ALL SELECT 7)
          SELECT k, COUNT(*) n FROM u GROUP BY k",
     ),
-    ("", "SELECT tag, SUM(v) s FROM @.facts, UNNEST(tags) tag GROUP BY tag"),
+    (
+        "",
+        "SELECT tag, SUM(v) s, COUNT(v) c, COUNT(*) n FROM @.facts, UNNEST(tags) tag GROUP BY tag",
+    ),
     ("", "SELECT DISTINCT MOD(v, 3) r FROM @.facts"),
-    ("", "SELECT k, APPROX_COUNT_DISTINCT(v) d FROM @.facts GROUP BY k"),
+    ("", "SELECT k, APPROX_COUNT_DISTINCT(v) d, HLL_COUNT.INIT(v, 10) h FROM @.facts GROUP BY k"),
+    ("", "SELECT k, AVG(CAST(v AS BIGNUMERIC)) a FROM @.facts GROUP BY k"),
 ];
 
-const QUERIES: [&str; 16] = [
+const QUERIES: [&str; 19] = [
     "SELECT SUM(v), AVG(v), COUNT(*) FROM @.facts",
     "SELECT 1 + 1 AS two, COUNT(*), MAX(5) FROM @.facts GROUP BY two",
     "SELECT k, AVG(v), AVG(CAST(v AS NUMERIC)), MAX(v) FROM @.facts GROUP BY k",
@@ -51,7 +55,10 @@ const QUERIES: [&str; 16] = [
     "WITH f AS (SELECT * FROM @.facts) SELECT SUM(v) FROM f, f.tags t WHERE t <> 'a'",
     "SELECT k, (SELECT SUM(v) FROM @.facts) FROM @.names",
     "SELECT k, APPROX_COUNT_DISTINCT(v) FROM @.facts GROUP BY k",
-    "SELECT APPROX_COUNT_DISTINCT(v) FROM @.facts",
+    "SELECT AVG(CAST(v AS BIGNUMERIC)) FROM @.facts",
+    "SELECT k, AVG(CAST(v AS BIGNUMERIC)) FROM @.facts GROUP BY k",
+    "SELECT APPROX_COUNT_DISTINCT(v), HLL_COUNT.INIT(v, 10) FROM @.facts",
+    "SELECT tag, AVG(v), COUNT(1) FROM @.facts, UNNEST(tags) tag GROUP BY tag",
 ];
 
 fn pick<'a>(random: &mut StdRng, choices: &[&'a str]) -> &'a str {

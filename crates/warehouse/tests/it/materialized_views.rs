@@ -117,3 +117,46 @@ async fn racing_refreshes_and_writes_count_each_row_once_and_survive_a_restart()
     let session = Session::open(options).await;
     assert_eq!(outcome(&session, "SELECT SUM(x) FROM t").await, ("2008".into(), 16, None));
 }
+
+#[tokio::test]
+async fn the_manuals_examples_of_smart_tuning_are_decided_as_it_says() {
+    let session = Session::open(Options::default()).await;
+    let table =
+        "CREATE TABLE s AS SELECT MOD(n, 3) store, DATETIME(2020 + MOD(n, 4), 1, 1, 9, 0, 0) sold,
+        NULLIF(MOD(n, 5), 0) promo, n AS profit, n AS paid FROM UNNEST(GENERATE_ARRAY(1, 100)) n";
+    session.run(table).await.unwrap();
+    let from = |year| format!("CAST(sold AS DATE) >= '{year}-01-01' AND promo IS NOT NULL");
+    let view = "SELECT store, CAST(sold AS DATE) day, SUM(profit) total FROM d.s";
+    let view = format!("CREATE MATERIALIZED VIEW v AS {view} WHERE {} GROUP BY 1, 2", from(2021));
+    session.run(&view).await.unwrap();
+    for (column, filter, is_tuned) in [
+        ("paid", from(2021), false),
+        ("profit", from(2021), true),
+        ("profit", from(2021) + " AND paid = 5", false),
+        ("profit", "sold = '2021-01-01' AND promo IS NOT NULL".into(), false),
+        ("profit", from(2021) + " AND store = 1", true),
+        ("profit", from(2021) + " AND promo = 1", false),
+        ("profit", from(2020), false),
+        ("profit", from(2022), true),
+    ] {
+        let job =
+            session.run(&format!("SELECT SUM({column}) FROM s WHERE {filter}")).await.unwrap();
+        let uses = &job.query().unwrap().materialized_views;
+        assert_eq!(uses.iter().any(|used| used.rejection.is_none()), is_tuned, "{column} {filter}");
+    }
+}
+
+#[tokio::test]
+async fn merged_sketches_count_as_the_plain_query_does() {
+    let session = Session::open(Options::default()).await;
+    let rows = |from, to| {
+        format!("SELECT CAST(n AS STRING) s FROM UNNEST(GENERATE_ARRAY({from}, {to})) n")
+    };
+    session.run(&format!("CREATE TABLE t AS {}", rows(1, 15_000))).await.unwrap();
+    let view = "CREATE MATERIALIZED VIEW v AS SELECT APPROX_COUNT_DISTINCT(s) n FROM d.t";
+    session.run(view).await.unwrap();
+    session.run(&format!("INSERT t {}", rows(14_000, 30_000))).await.unwrap();
+    let plain = format!("SELECT APPROX_COUNT_DISTINCT(s) FROM ({})", rows(1, 30_000));
+    let (count, _, rejection) = outcome(&session, "SELECT n FROM v").await;
+    assert_eq!((count, rejection), (session.query(&plain).await.remove(0).remove(0), None));
+}
