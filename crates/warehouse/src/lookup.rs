@@ -105,6 +105,8 @@ pub(crate) struct Relations<'a> {
     /// The tables that have been asked for, also through views.
     pub referenced: RefCell<BTreeSet<TableName>>,
     pub reads: RefCell<Reads>,
+    /// Only for SQL that will not run.
+    pub omits_row_policies: bool,
     pub sandbox: Sandbox,
 }
 
@@ -118,6 +120,7 @@ impl<'a> Relations<'a> {
             location: DEFAULT_LOCATION,
             referenced: RefCell::default(),
             reads: RefCell::default(),
+            omits_row_policies: false,
             sandbox: Sandbox::closed(),
         }
     }
@@ -178,7 +181,11 @@ impl Catalog for Relations<'_> {
         }
         let snapshot = found.snapshot().ok_or_else(|| Error::internal("a table has no rows"))?;
         self.referenced.borrow_mut().insert(name.clone());
-        Ok(Relation::Table(base_table(snapshot)))
+        let mut table = base_table(snapshot);
+        if self.omits_row_policies {
+            Arc::make_mut(&mut table.definition).properties.row_policies.clear();
+        }
+        Ok(Relation::Table(table))
     }
 
     fn past_relation(&self, name: &TableName, at: Timestamp) -> Result<Relation> {

@@ -45,7 +45,7 @@ impl Reader<'_> {
         columns: &[Field],
         ids: IdGenerator,
     ) -> Result<Body> {
-        let (mut query, reads) = self.analyze(name, &view.sql, ids)?;
+        let (mut query, reads) = self.analyze(name, &view.sql, columns.is_empty(), ids)?;
         let tables = reads.tables(&mut query.plan, self.transaction).map_err(|name| {
             Error::invalid_query(format!(
                 "Materialized views can only read whole tables as they are now, which {name} is not"
@@ -94,8 +94,17 @@ impl Reader<'_> {
         Ok(body)
     }
 
-    fn analyze(&self, name: &TableName, sql: &str, ids: IdGenerator) -> Result<(Query, Reads)> {
-        let relations = Relations::new(self.shared, self.transaction, self.principal);
+    fn analyze(
+        &self,
+        name: &TableName,
+        sql: &str,
+        is_new: bool,
+        ids: IdGenerator,
+    ) -> Result<(Query, Reads)> {
+        let mut relations = Relations::new(self.shared, self.transaction, self.principal);
+        relations.sandbox = self.sandbox.clone();
+        // The query of a new view is checked and never run. Policies are no part of it.
+        relations.omits_row_policies = is_new;
         let mut options = lookup::options(self.principal, &name.project);
         options.context.time_zone = self.time_zone.clone();
         let environment = Environment { catalog: &relations, options: &options, sql };

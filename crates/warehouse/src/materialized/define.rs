@@ -53,7 +53,7 @@ fn check_query(body: &Body) -> Result<()> {
         // Rows that one user stored are read by all.
         None if body.query.plan.any_expr(&|expr| {
             matches!(expr.kind, ExprKind::Call { function, .. } if function.name == "SESSION_USER")
-        }) && !body.has_row_policies() =>
+        }) =>
         {
             "Materialized views do not support SESSION_USER".into()
         }

@@ -21,6 +21,7 @@ mod refresh;
 mod tuning;
 
 use collet_catalog::Transaction;
+use collet_javascript::Sandbox;
 use collet_types::{TableName, TimeZone};
 use serde::{Deserialize, Serialize};
 
@@ -31,12 +32,14 @@ use crate::Principal;
 use crate::warehouse::Shared;
 
 /// Who reads views, and what they see.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct Reader<'a> {
     pub shared: &'a Shared,
     pub transaction: &'a Transaction,
     pub principal: &'a Principal,
     pub time_zone: &'a TimeZone,
+    /// For the JavaScript of non-incremental views. It must outlive the plans that call it.
+    pub sandbox: Sandbox,
 }
 
 /// A view that was considered for a query.
@@ -61,12 +64,19 @@ pub enum Rejection {
 }
 
 impl<'a> Reader<'a> {
+    /// For defining and refreshing.
     pub fn in_utc(
         shared: &'a Shared,
         transaction: &'a Transaction,
         principal: &'a Principal,
     ) -> Self {
         static UTC: TimeZone = TimeZone::UTC;
-        Self { shared, transaction, principal, time_zone: &UTC }
+        Self {
+            shared,
+            transaction,
+            principal,
+            time_zone: &UTC,
+            sandbox: crate::routines::sandbox(|| Ok(())),
+        }
     }
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use collet_catalog::{NewSegments, Table, Transaction};
 use collet_definitions::{Partition, Refresh, TableDefinition, TableKind, ViewState};
+use collet_javascript::Sandbox;
 use collet_plan::{IdGenerator, Query};
 use collet_storage::TableWriter;
 use collet_types::{Error, Result, TableName};
@@ -30,6 +31,7 @@ struct PlannedRefresh {
     /// The partitions whose stored rows go. `None` for all.
     replaced: Option<BTreeSet<Partition>>,
     record: Refresh,
+    _sandbox: Sandbox,
 }
 
 impl Reader<'_> {
@@ -48,12 +50,13 @@ impl Reader<'_> {
         self.shared.views.add(&view.name, body.sources.keys());
         let (meaning, sources) = (body.meaning.clone(), body.refreshed_sources());
         let record = Refresh { time_ms: now_ms(), meaning, sources, row_count: 0 };
+        let _sandbox = self.sandbox.clone();
         let is_aligned = body.alignment(&view.definition) == Alignment::WithLeadingTables;
         let is_grouped = grouping(&body.query.plan).is_some();
         let replaced = match self.changes(&view, &mut body) {
             Ok(changes) if changes.is_empty() => {
                 let replaced = Some(BTreeSet::new());
-                return Ok(Some(PlannedRefresh { view, query: None, replaced, record }));
+                return Ok(Some(PlannedRefresh { view, query: None, replaced, record, _sandbox }));
             }
             Ok(changes) => {
                 let replaced = match is_grouped {
@@ -66,7 +69,7 @@ impl Reader<'_> {
             }
             Err(_) => None,
         };
-        Ok(Some(PlannedRefresh { view, query: Some(body.query), replaced, record }))
+        Ok(Some(PlannedRefresh { view, query: Some(body.query), replaced, record, _sandbox }))
     }
 }
 

@@ -115,12 +115,18 @@ impl Execution<'_> {
         referenced.extend(self.statistics.referenced_tables.drain(..));
         self.statistics.referenced_tables.extend(referenced);
         let reads = relations.reads.into_inner();
+        self.note_reads(&reads)?;
+        Ok((resolved, reads))
+    }
+
+    /// Reports the routines and the row access policies that an analysis has met.
+    pub fn note_reads(&mut self, reads: &Reads) -> Result<()> {
         let mut routines = reads.routines.clone();
-        routines.iter().try_for_each(|routine| run.require_location(&routine.dataset_name()))?;
+        routines.iter().try_for_each(|it| self.run.require_location(&it.dataset_name()))?;
         routines.extend(self.statistics.referenced_routines.drain(..));
         self.statistics.referenced_routines.extend(routines);
         self.statistics.row_security_applied |= reads.row_security_applied;
-        Ok((resolved, reads))
+        Ok(())
     }
 
     pub fn report(&mut self, operation: DdlOperation, target: DdlTarget) {

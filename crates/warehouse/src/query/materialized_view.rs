@@ -6,12 +6,13 @@ use collet_analyzer::definition::CreateMode;
 use collet_analyzer::result_schema;
 use collet_definitions::{MaterializedView, TableDefinition, TableKind};
 use collet_plan::{IdGenerator, Query};
-use collet_syntax::{Span, ast};
+use collet_syntax::ast;
 use collet_types::{Error, Result, TableSchema};
 
 use super::cost::Rewrite;
 use super::{Execution, options};
 use crate::StatementType;
+use crate::jobs::Run;
 use crate::materialized::Reader;
 use crate::reads::Reads;
 
@@ -25,7 +26,7 @@ impl Execution<'_> {
             return Err(Error::invalid_query("Materialized views cannot be temporary"));
         }
         let (name, schema, layout, values) = self.analyze(|environment| {
-            let name = environment.table_name(&create.head.name)?;
+            let name = environment.permanent_name(&create.head.name)?;
             let query = environment.view_query(&name, &create.query, IdGenerator::default())?;
             let schema = result_schema(&query);
             let layout = environment.layout(&create.layout, &schema)?;
@@ -55,12 +56,7 @@ impl Execution<'_> {
 
     /// `BQ.REFRESH_MATERIALIZED_VIEW`.
     pub(super) async fn refresh_materialized_view(&mut self, name: &str) -> Result<()> {
-        let span = Span::default();
-        let part =
-            |name: &str| ast::Ident { name: name.trim_matches('`').into(), quoted: true, span };
-        let mut parts: Vec<_> = name.rsplitn(3, ['.', ':']).map(part).collect();
-        parts.reverse();
-        let path = ast::Path { parts, span };
+        let path = super::repartition::path(name);
         let name = self.analyze(|environment| environment.table_name(&path))?;
         self.run.transaction.table_in(&name, &self.run.job.location)?;
         let (shared, principal) = (Arc::clone(&self.run.shared), self.run.principal.clone());
@@ -72,8 +68,9 @@ impl Execution<'_> {
     }
 
     fn reader(&self) -> Reader<'_> {
-        let (run, time_zone) = (&*self.run, &self.options.context.time_zone);
-        Reader { time_zone, ..Reader::in_utc(&run.shared, &run.transaction, &run.principal) }
+        let Run { shared, transaction, principal, sandbox, .. } = &*self.run;
+        let time_zone = &self.options.context.time_zone;
+        Reader { shared, transaction, principal, time_zone, sandbox: sandbox.clone() }
     }
 
     /// Puts plans in the place of the views that `query` names. Returns what those plans read.
@@ -81,6 +78,7 @@ impl Execution<'_> {
         let mut uses = self.statistics.materialized_views.clone();
         let reads = self.reader().expand(query, &mut uses)?;
         self.statistics.materialized_views = uses;
+        self.note_reads(&reads)?;
         for name in &reads.relations {
             let table = self.run.transaction.find_table(name);
             let referenced = &mut self.statistics.referenced_tables;

@@ -51,7 +51,7 @@ fn ident(name: &str) -> ast::Ident {
     ast::Ident { name: name.trim().trim_matches('`').into(), quoted: true, span: Span::default() }
 }
 
-fn path(name: &str) -> ast::Path {
+pub(super) fn path(name: &str) -> ast::Path {
     ast::Path { parts: name.split('.').map(ident).collect(), span: Span::default() }
 }
 
