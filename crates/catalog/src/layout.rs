@@ -62,6 +62,8 @@ impl Transaction {
                 continue;
             };
             let Some(present) = layouts.get_mut(&before.id) else { continue };
+            let is_divided_anew =
+                before.definition.properties.partitioning != present.properties.partitioning;
             let mut restate = |new: &mut NewSegments, table: &Arc<TableDefinition>| {
                 let mut placed = Contents::default();
                 placed.append(new, 0);
@@ -76,8 +78,8 @@ impl Transaction {
                 });
             };
             match edit {
-                Edit::Append { new, .. } => restate(new, present),
-                Edit::Share(rows) => restate(&mut rows.new, present),
+                Edit::Append { new, .. } if is_divided_anew => restate(new, present),
+                Edit::Share(rows) if is_divided_anew => restate(&mut rows.new, present),
                 Edit::Update { from, to } => {
                     *from = with_layout(from, present, name)?;
                     to.definition = with_layout(&to.definition, present, name)?;
@@ -87,7 +89,7 @@ impl Transaction {
                     to.definition = with_layout(&to.definition, present, name)?;
                     *present = to.definition.clone();
                 }
-                Edit::DeletePartitions(partitions) => {
+                Edit::DeletePartitions(partitions) if is_divided_anew => {
                     let contents = seen.catalog.contents(&before)?;
                     let within =
                         contents.segments.iter().filter(|at| partitions.contains(&at.partition));
@@ -112,13 +114,14 @@ impl Transaction {
         self.changes.insert(old.position + 1, Change::EditTable { name: old.name, seen, edit });
     }
 
-    /// By id, the present definitions of the tables that it changes and others have repartitioned.
+    /// By id, the present definitions of the tables that it changes and others have laid out anew.
     fn changed_layouts(&self) -> HashMap<i64, Arc<TableDefinition>> {
         let present = self.draft.catalog.begin();
         let changed = |name: &TableName| {
             let (then, now) = (self.draft.committed_table(name)?, present.find_table(name)?);
-            let [old, new] = [&then, &now].map(|table| &table.definition.properties.partitioning);
-            (then.id == now.id && old != new).then(|| (now.id, now.definition.clone()))
+            let (old, new) = (&then.definition.properties, &now.definition.properties);
+            let differs = old.partitioning != new.partitioning || old.clustering != new.clustering;
+            (then.id == now.id && differs).then(|| (now.id, now.definition.clone()))
         };
         self.draft.tables.keys().filter_map(changed).collect()
     }

@@ -1,4 +1,4 @@
-//! Makes one durable segment of one block's rows.
+//! Makes one segment of one block's rows.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -60,10 +60,15 @@ impl Files {
         written.map_err(|error| self.failure("write", id, error))?;
         // The local store renames a finished file into place, but syncs nothing.
         if let Some(folder) = self.folder.clone() {
-            blocking(move || sync(&folder.join(file_name(id))).and_then(|()| sync(&folder)))
-                .await?;
+            blocking(move || sync(&folder.join(file_name(id)))).await?;
         }
         Ok(lease)
+    }
+
+    /// Makes the names of the files that have been put durable too.
+    pub(crate) async fn sync_folder(&self) -> Result<()> {
+        let Some(folder) = self.folder.clone() else { return Ok(()) };
+        blocking(move || sync(&folder)).await
     }
 
     /// The bytes from the start of the first extent to the end of the last.

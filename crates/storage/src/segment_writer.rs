@@ -122,7 +122,11 @@ impl SegmentWriter {
         if self.run.rows > 0 {
             self.write_run().await?;
         }
-        self.wait_until_at_most(0).await
+        self.wait_until_at_most(0).await?;
+        if self.written.segments.iter().any(|new| new.segment.file.is_some()) {
+            self.encoder.store.files.sync_folder().await?;
+        }
+        Ok(())
     }
 
     fn is_full(&self) -> bool {

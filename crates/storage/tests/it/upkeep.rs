@@ -190,6 +190,25 @@ async fn transactions_that_began_under_another_partitioning_commit() {
 }
 
 #[tokio::test]
+async fn a_load_that_replaces_the_definition_keeps_a_new_layout() {
+    for partitioning in [None, ranges(10)] {
+        let storage = empty_table(None, &[]).await;
+        let mut loading = storage.begin();
+        let definition = TableDefinition::clone(now(&storage).definition());
+        loading.truncate(&name("t"), Some(definition)).unwrap();
+        add(&storage, &mut loading, &integers([31, 2].into_iter())).await.unwrap();
+        lay_out(&storage, partitioning.clone(), &["c0"]).await;
+        storage.commit(loading).await.unwrap();
+        let properties = now(&storage).definition().properties.clone();
+        assert_eq!(
+            (properties.partitioning, properties.clustering),
+            (partitioning, vec!["c0".into()])
+        );
+        assert_eq!(by_id(&storage).await, [(0, 31), (1, 2)].into());
+    }
+}
+
+#[tokio::test]
 async fn too_many_partitions_are_refused() {
     let storage = empty_table(ranges(1), &[]).await;
     let refusal = load(&storage, &integers(0..4001)).await.unwrap_err().message;
