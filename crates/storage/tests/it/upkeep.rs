@@ -11,7 +11,7 @@ use collet_definitions::{
 };
 use collet_storage::{BLOCK_ROWS, Layout, Storage, TableSnapshot, TableWriter};
 use collet_types::{
-    FieldKind, MICROS_PER_HOUR, Result, TimeZone, Timestamp, Type, Value, logical_bytes,
+    Date, FieldKind, MICROS_PER_HOUR, Result, TimeZone, Timestamp, Type, Value, logical_bytes,
 };
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -210,17 +210,20 @@ async fn a_load_that_replaces_the_definition_keeps_a_new_layout() {
 
 #[tokio::test]
 async fn too_many_partitions_are_refused() {
-    let storage = empty_table(ranges(1), &[]).await;
-    let refusal = load(&storage, &integers(0..4001)).await.unwrap_err().message;
-    assert!(refusal.starts_with("Too many partitions produced by query, allowed 4000"));
-
-    lay_out(&storage, None, &[]).await;
-    load(&storage, &integers(0..10_001)).await.unwrap();
+    let storage = Storage::in_memory(CACHE_BYTES).unwrap();
+    let days = |count| (0..count).map(|day| vec![Value::Date(Date(day))]).collect::<Vec<_>>();
+    let by_day = Some(Partitioning::Time { column: Some("c0".into()), unit: PartitionUnit::Day });
+    create(&storage, "t", &[Type::Date], &days(10_001)).await;
     let table = storage.begin().table(&name("t")).unwrap();
-    let layout = Layout { partitioning: ranges(1), clustering: vec![] };
+    let layout = Layout { partitioning: by_day.clone(), clustering: vec![] };
     let refusal = storage.repartition(&table, &layout, async {}).await.unwrap_err().message;
     assert!(refusal.contains("will have 10001 partitions"), "{refusal}");
     assert_eq!(now(&storage).blocks().len(), 1);
+
+    create(&storage, "t", &[Type::Date], &[]).await;
+    lay_out(&storage, by_day, &[]).await;
+    let refusal = load(&storage, &days(4001)).await.unwrap_err().message;
+    assert!(refusal.starts_with("Too many partitions produced by query, allowed 4000"));
 }
 
 #[tokio::test]
