@@ -62,7 +62,8 @@ impl Environment<'_> {
 }
 
 fn alias(table: &TableName) -> Ident {
-    Ident { name: table.table.clone(), quoted: true, span: Span::default() }
+    let undecorated = table.table.split(['$', '@']).next().unwrap_or_default();
+    Ident { name: undecorated.into(), quoted: true, span: Span::default() }
 }
 
 impl Analyzer<'_> {

@@ -74,7 +74,27 @@ impl Policies {
         Ok(())
     }
 
+    /// Takes on the policies of a table whose rows are copied into this one.
+    pub fn adopt(&mut self, source: &TableDefinition) -> Result<()> {
+        for policy in &source.properties.row_policies {
+            match self.get(&policy.name) {
+                Ok(own) if (&own.filter, &own.grantees) == (&policy.filter, &policy.grantees) => {}
+                Ok(_) => {
+                    return Err(Error::invalid(format!(
+                        "Table {} already has another row access policy {}",
+                        self.table, policy.name
+                    )));
+                }
+                Err(_) => self.put(policy.clone())?,
+            }
+        }
+        Ok(())
+    }
+
     pub fn save(self, transaction: &mut Transaction) -> Result<()> {
+        if *transaction.table(&self.table)?.definition == self.definition {
+            return Ok(());
+        }
         transaction.update_table(&self.table, self.definition).map(drop)
     }
 }

@@ -179,12 +179,10 @@ fn refuse_if_used(
         }
         _ => return Ok(()),
     };
-    let is_retyped = matches!(action, ColumnAction::SetType(_));
     let reasons = [
         (properties.is_partitioned_by(name), "the table is partitioned by it"),
         (properties.is_clustered_by(name), "the table is clustered by it"),
         (properties.is_in_key(name), "it is part of a primary or foreign key"),
-        (!is_retyped && !properties.row_policies.is_empty(), "the table has row access policies"),
     ];
     match reasons.iter().find(|(holds, _)| *holds) {
         Some((_, reason)) => bail!(span, "Cannot {verb} column {name}: {reason}"),

@@ -81,7 +81,7 @@ impl Analyzer<'_> {
                 "A persistent function cannot reference the temporary function {name}"
             );
         }
-        if !self.views.is_empty() {
+        if !self.views.is_empty() && self.routines.policy_of.is_none() {
             bail!(name.span, "A view cannot reference the temporary function {name}");
         }
         let sql = self.routines.sql;

@@ -15,6 +15,7 @@ use crate::datasets::with_default_expiry;
 use crate::decorator::{self, partition_in};
 use crate::jobs::{Run, Work};
 use crate::results::is_results_dataset;
+use crate::row_policies::Policies;
 use crate::{
     CreateDisposition, JobHandle, JobOptions, Principal, Statistics, Warehouse, WriteDisposition,
 };
@@ -138,6 +139,9 @@ impl CopyRequest {
                 "Cannot copy partitioned and non-partitioned tables together",
             ));
         }
+        let mut policies = Policies::of(&run.transaction, &name)?;
+        sources.iter().try_for_each(|source| policies.adopt(&source.table.definition))?;
+        policies.save(&mut run.transaction)?;
         for source in sources {
             let label = label(source, &table, partition)?;
             require_no_missing_default(source, &table)?;
@@ -198,6 +202,12 @@ impl CopyRequest {
         let (transaction, name) = (&mut run.transaction, &table.name);
         table.definition.require_table(name)?;
         let partition = partition_id.map(|id| partition_in(table, id)).transpose()?;
+        // Rows may go only with the policies that hide them.
+        if let (WriteDisposition::TruncateData, _) | (WriteDisposition::Truncate, Some(_)) =
+            (self.write, partition)
+        {
+            table.definition.require_all_rows(name, &run.principal.user)?;
+        }
         match (self.write, partition) {
             (WriteDisposition::Append, _) => {}
             (WriteDisposition::Empty, None) => transaction.require_empty(name)?,

@@ -42,7 +42,10 @@ impl Run {
             TableKind::Table | TableKind::Snapshot(_) => {}
             other => return Err(other.refusal(&name)),
         }
-        table.definition.require_all_rows(&name, &self.principal.user)?;
+        // Today's policies also guard the versions from before them.
+        for version in self.transaction.find_table(&name).iter().chain([&table]) {
+            version.definition.require_all_rows(&name, &self.principal.user)?;
+        }
         let partition = partition.map(|id| partition_in(&table, id)).transpose()?;
         let all = self.transaction.contents(&table)?;
         let wanted =

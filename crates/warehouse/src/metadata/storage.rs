@@ -64,6 +64,8 @@ fn measure(scope: &Scope) -> Result<Vec<Stored>> {
 
 pub(super) fn partitions(scope: &Scope) -> Result<Columns> {
     let mut all = measure(scope)?;
+    // The ids of partitions are values of rows.
+    all.retain(|stored| stored.table.definition.shows_all_rows_to(&scope.relations.principal.user));
     for Stored { table, partitions, .. } in &mut all {
         if table.definition.view().is_none() && table.definition.properties.partitioning.is_none() {
             partitions.entry(Partition::Unpartitioned).or_default().modified_ms =

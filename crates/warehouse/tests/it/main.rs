@@ -18,6 +18,8 @@ mod pruning;
 mod random_merge;
 mod random_sql;
 mod result_cache;
+mod routines;
+mod row_policies;
 mod scripts;
 mod sql_files;
 mod support;
