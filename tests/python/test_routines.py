@@ -6,8 +6,9 @@ import pytest
 from google.api_core.exceptions import BadRequest, Conflict, Forbidden, NotFound, PreconditionFailed
 from google.cloud import bigquery
 from google.cloud.bigquery import Routine, RoutineArgument, StandardSqlDataType, StandardSqlField
+from google.cloud.bigquery import StandardSqlTypeNames as Types
 
-INT = StandardSqlDataType("INT64")
+INT = StandardSqlDataType(Types.INT64)
 
 
 def function(server, name, body, kind="SCALAR_FUNCTION", **properties):
@@ -44,7 +45,7 @@ def test_a_routine_is_created_called_changed_and_deleted(server):
 
 def test_each_kind_of_routine_keeps_its_shape_over_a_restart(start, server):
     fields = bigquery.StandardSqlStructType([StandardSqlField("n", INT)])
-    row = StandardSqlDataType("STRUCT", struct_type=fields)
+    row = StandardSqlDataType(Types.STRUCT, struct_type=fields)
     routines = [
         function(
             server,
@@ -52,7 +53,7 @@ def test_each_kind_of_routine_keeps_its_shape_over_a_restart(start, server):
             "return [{n: x}]",
             language="JAVASCRIPT",
             determinism_level="DETERMINISTIC",
-            return_type=StandardSqlDataType("ARRAY", array_element_type=row),
+            return_type=StandardSqlDataType(Types.ARRAY, array_element_type=row),
         ),
         function(
             server,
