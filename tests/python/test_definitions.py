@@ -68,8 +68,8 @@ def test_what_sql_defines_survives_a_put(server):
     before = server.rows(ddl)
     put(server, table)
     assert server.rows(ddl) == before
-    with pytest.raises(BadRequest, match="row access policies"):
-        server.rows("ALTER TABLE d.t DROP COLUMN s")
+    with pytest.raises(BadRequest, match="row access policy p"):
+        server.rows("ALTER TABLE d.t DROP COLUMN id")
 
 
 def test_an_update_keeps_what_a_table_was_made_from(server):

@@ -14,3 +14,9 @@ mod scalar;
 pub use aggregate::AGGREGATE;
 pub use sandbox::{Limits, Sandbox};
 pub use scalar::{CONSTANT, SCALAR};
+
+/// Which argument of `function` is the handle, if it is one of this crate's.
+pub fn handle_position(function: &collet_functions::Function) -> Option<usize> {
+    let positions = [(&SCALAR, 0), (&CONSTANT, 0), (&AGGREGATE, 1)];
+    positions.into_iter().find(|(own, _)| *own == function).map(|(_, position)| position)
+}

@@ -67,6 +67,11 @@ impl Sandbox {
         Self::new(Limits::default(), || Err(Error::invalid("JavaScript runs only in a query job")))
     }
 
+    /// Each handle with its function, in the order of their registration.
+    pub fn registered(&self) -> Vec<(i64, Arc<RoutineDefinition>)> {
+        self.scripts.lock().iter().map(|own| (own.handle, own.definition.clone())).collect()
+    }
+
     /// The handle of a function, which is compiled when it is first called.
     pub fn register(&self, name: &str, definition: &Arc<RoutineDefinition>) -> i64 {
         let mut scripts = self.scripts.lock();

@@ -7,6 +7,8 @@ use collet_catalog::{IfExists, Routine};
 use collet_definitions::{RoutineDefinition, RoutineKind};
 use collet_functions::Function;
 use collet_javascript::{Limits, Sandbox};
+use collet_optimizer::visit::{nested_operators, own_parts};
+use collet_plan::{Expr, ExprKind, Plan};
 use collet_types::{DatasetName, Error, Reason, Result, RoutineName};
 
 use crate::access::{Action, Resource, authorize};
@@ -19,6 +21,33 @@ pub(crate) fn sandbox(heed: impl Fn() -> Result<()> + Send + Sync + 'static) -> 
     const ROWS: usize = 1 << 16;
     let report = collet_engine::pacer();
     Sandbox::new(Limits::default(), move || heed().and_then(|()| report(ROWS)))
+}
+
+/// Handles differ from job to job. This puts places in the returned list in their stead, so that
+/// plans can be compared, though no longer run.
+pub(crate) fn unbind_scripts(plan: &mut Plan, sandbox: &Sandbox) -> Vec<Arc<RoutineDefinition>> {
+    let (handles, definitions): (Vec<_>, Vec<_>) = sandbox.registered().into_iter().unzip();
+    let unbind = |function: &Function, args: &mut [Expr]| {
+        let Some(handle) = collet_javascript::handle_position(function) else { return };
+        if let Some(place) = handles.iter().position(|own| args[handle] == Expr::int(*own)) {
+            args[handle] = Expr::string(&place.to_string());
+        }
+    };
+    if !handles.is_empty() {
+        nested_operators(plan, &mut |operator| {
+            own_parts(operator, &mut |expr| {
+                if let ExprKind::Call { function, args, .. } = &mut expr.kind {
+                    unbind(function, args);
+                }
+            });
+            if let Plan::Aggregate(aggregate) = operator {
+                for (_, call) in &mut aggregate.aggregates {
+                    unbind(call.function, &mut call.args);
+                }
+            }
+        });
+    }
+    definitions
 }
 
 impl Relations<'_> {

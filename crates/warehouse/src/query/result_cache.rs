@@ -72,7 +72,8 @@ impl Execution<'_> {
         let settings = (&options.default_dataset, options.context.time_zone.to_string());
         let objects = (versions, reads.routine_versions(&run.transaction), scans);
         // The plan holds the values of variables and the bodies of temporary functions.
-        let meaning = (self.sql, &options.parameters, plan, &query.output);
+        let scripts = crate::routines::unbind_scripts(&mut plan, &run.sandbox);
+        let meaning = (self.sql, &options.parameters, plan, scripts, &query.output);
         Some(Sha256::digest(format!("{:?}", (caller, settings, objects, meaning))).into())
     }
 

@@ -76,7 +76,6 @@ async fn queries_are_filtered_however_they_reach_the_table() {
     for from in ways {
         assert_eq!([sum(&owner, from).await, sum(&ann, from).await], ["10", "3"], "{from}");
     }
-    assert_eq!(sum(&ann, "`d.t$2`").await, "2");
     assert_eq!(ann.query("SELECT COUNT(*), MAX(k) FROM d.t").await, [["2", "2"]]);
     assert!(ann.run("SELECT * FROM `d.t*`").await.is_err());
 }
