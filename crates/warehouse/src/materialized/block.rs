@@ -3,7 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use collet_optimizer::exprs::{aggregate_call, conjuncts, size};
-use collet_plan::{AggregateCall, Column, ColumnId, Expr, ExprKind, JoinKind, Plan, ScanSource};
+use collet_optimizer::rename::source_ids;
+use collet_plan::{
+    AggregateCall, Column, ColumnId, ColumnSet, Expr, ExprKind, JoinKind, Plan, ScanSource,
+};
 use collet_types::{TableName, Type, Value};
 
 /// Projections that name a column twice can double an expression at each step.
@@ -129,4 +132,24 @@ impl Block {
         }
         Some(())
     }
+}
+
+/// Ends each block that is sorted with a projection, and has no projection pass on a column that
+/// nothing above it reads. A view need not hold those columns.
+pub(super) fn drop_unread_columns(plan: &mut Plan, mut read: ColumnSet) {
+    match plan {
+        Plan::Project { columns, .. } => columns.retain(|(column, expr)| {
+            read.contains(&column.id) || expr.as_column() != Some(column.id)
+        }),
+        Plan::With { definition, .. } => read.extend(definition.column_ids()),
+        Plan::Join(join) => read.extend(join.right.free_columns()),
+        _ => {}
+    }
+    read.extend(source_ids(plan).into_iter().map(|id| *id));
+    plan.exprs().into_iter().for_each(|expr| expr.add_free_columns(&mut read));
+    if let Plan::Sort { input, .. } = plan {
+        let columns = input.columns().iter().map(Column::passed_through).collect();
+        **input = input.take().project(columns);
+    }
+    plan.inputs_mut().into_iter().for_each(|input| drop_unread_columns(input, read.clone()));
 }

@@ -12,7 +12,7 @@ use collet_optimizer::visit::operators;
 use collet_plan::{Aggregate, AggregateCall, Column, Expr, ExprKind, IdGenerator, Plan, Query};
 use collet_types::{Result, Value};
 
-use super::block::{Block, Vocabulary};
+use super::block::{Block, Vocabulary, drop_unread_columns};
 use super::body::{Body, grouping};
 use super::changes::Changes;
 use super::implication::{has_exact_equality, implies, is_same};
@@ -83,6 +83,7 @@ impl Reader<'_> {
         let offer = Offer { body: &body, block, vocabulary, stored, changes, context };
         query.ids = body.query.ids.clone();
         incremental::inline_shared(&mut query.plan);
+        drop_unread_columns(&mut query.plan, query.output.iter().map(|it| it.column.id).collect());
         offer.apply(&mut query.plan, &mut query.ids).then_some(Ok(query))
     }
 }

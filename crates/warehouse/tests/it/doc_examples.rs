@@ -12,7 +12,7 @@ use collet_warehouse::Options;
 use crate::support::Session;
 
 async fn outcome(session: &Session, sql: &str) -> Vec<String> {
-    let job = match session.run(sql).await {
+    let job = match session.run_cached(sql).await {
         Ok(job) => job,
         Err(error) => return vec![format!("Error: {error}")],
     };

@@ -39,7 +39,7 @@ const VIEWS: [(&str, &str); 11] = [
     ("", "SELECT k, AVG(CAST(v AS BIGNUMERIC)) a FROM @.facts GROUP BY k"),
 ];
 
-const QUERIES: [&str; 19] = [
+const QUERIES: [&str; 20] = [
     "SELECT SUM(v), AVG(v), COUNT(*) FROM @.facts",
     "SELECT 1 + 1 AS two, COUNT(*), MAX(5) FROM @.facts GROUP BY two",
     "SELECT k, AVG(v), AVG(CAST(v AS NUMERIC)), MAX(v) FROM @.facts GROUP BY k",
@@ -59,6 +59,7 @@ const QUERIES: [&str; 19] = [
     "SELECT k, AVG(CAST(v AS BIGNUMERIC)) FROM @.facts GROUP BY k",
     "SELECT APPROX_COUNT_DISTINCT(v), HLL_COUNT.INIT(v, 10) FROM @.facts",
     "SELECT tag, AVG(v), COUNT(1) FROM @.facts, UNNEST(tags) tag GROUP BY tag",
+    "SELECT k FROM @.facts WHERE v IS NOT NULL AND k > 0 ORDER BY day DESC, k LIMIT 9",
 ];
 
 fn pick<'a>(random: &mut StdRng, choices: &[&'a str]) -> &'a str {

@@ -1,7 +1,7 @@
 //! When a query's result is reused, and when it is not.
 
 use collet_types::{TimeZone, Type, Value};
-use collet_warehouse::{JobOptions, Options, Parameter, Principal, QueryRequest};
+use collet_warehouse::{CacheUse, JobOptions, Options, Parameter, Principal, QueryRequest};
 
 use crate::support::Session;
 
@@ -18,8 +18,12 @@ async fn open() -> Session {
     session
 }
 
+async fn rows(session: &Session, sql: &str) -> Vec<Vec<String>> {
+    session.cells(&session.run_cached(sql).await.unwrap()).await.unwrap().unwrap()
+}
+
 async fn hits(session: &Session, sql: &str) -> bool {
-    session.run(sql).await.unwrap().query().unwrap().cache_hit
+    session.run_cached(sql).await.unwrap().query().unwrap().cache_hit
 }
 
 #[tokio::test]
@@ -75,6 +79,7 @@ async fn callers_settings_and_parameters_have_results_of_their_own() {
     let session = open().await;
     let with = |value| QueryRequest {
         parameters: vec![Parameter { name: None, ty: Type::Int64, value: Value::Int64(value) }],
+        cache: CacheUse::IfPresent,
         ..Session::request("SELECT x + ? FROM d.t")
     };
     let (local, other) = (Principal::local(), Principal { user: "other@example.com".into() });
@@ -100,8 +105,8 @@ async fn scripts_see_their_variables_temporary_tables_and_uncommitted_rows() {
     let session = open().await;
     for _ in 0..2 {
         let script = "DECLARE n DEFAULT (SELECT COUNT(*) FROM t); INSERT t VALUES (0); SELECT n";
-        let before = session.query("SELECT COUNT(*) FROM t").await;
-        assert_eq!(session.query(script).await, before);
+        let before = rows(&session, "SELECT COUNT(*) FROM t").await;
+        assert_eq!(rows(&session, script).await, before);
     }
     for script in [
         "CREATE TEMP TABLE r AS SELECT RAND() r; SELECT r FROM r",
@@ -109,10 +114,10 @@ async fn scripts_see_their_variables_temporary_tables_and_uncommitted_rows() {
          UPDATE t SET x = CAST(RAND() * 1e15 AS INT64) WHERE TRUE;
          SELECT s FROM m; SET total = (SELECT s FROM m); ROLLBACK; SELECT total",
     ] {
-        assert_ne!(session.query(script).await, session.query(script).await, "{script}");
+        assert_ne!(rows(&session, script).await, rows(&session, script).await, "{script}");
     }
     for _ in 0..2 {
-        assert_eq!(session.query("SELECT 0; SELECT MAX(x) FROM t").await, [["1"]]);
+        assert_eq!(rows(&session, "SELECT 0; SELECT MAX(x) FROM t").await, [["1"]]);
     }
 }
 
@@ -127,7 +132,7 @@ async fn a_partition_that_expires_is_a_miss() {
     session.run(expire).await.unwrap();
     session.run("CREATE MATERIALIZED VIEW days AS SELECT day FROM d.p").await.unwrap();
     let count = "SELECT (SELECT COUNT(*) FROM p), (SELECT COUNT(*) FROM days)";
-    session.query(count).await;
+    rows(&session, count).await;
     tokio::time::sleep(std::time::Duration::from_millis(1100)).await;
-    assert_eq!(session.query(count).await, [["0", "0"]]);
+    assert_eq!(rows(&session, count).await, [["0", "0"]]);
 }

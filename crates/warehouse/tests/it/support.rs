@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use collet_types::{DatasetName, Result, TimeZone, Value};
-use collet_warehouse::{Job, JobOptions, Options, Principal, QueryRequest, Warehouse};
+use collet_warehouse::{CacheUse, Job, JobOptions, Options, Principal, QueryRequest, Warehouse};
 use futures::TryStreamExt;
 
 /// The first `count` seeds, or those that `SEEDS=100..5000` names.
@@ -33,8 +33,15 @@ impl Session {
         Self::open(options).await
     }
 
+    /// Without the result cache, so that a query that a test repeats really runs again.
     pub fn request(sql: &str) -> QueryRequest {
-        QueryRequest { default_dataset: Some(DatasetName::new("p", "d")), ..QueryRequest::new(sql) }
+        let default_dataset = Some(DatasetName::new("p", "d"));
+        QueryRequest { default_dataset, cache: CacheUse::Never, ..QueryRequest::new(sql) }
+    }
+
+    pub async fn run_cached(&self, sql: &str) -> Result<Arc<Job>> {
+        let request = QueryRequest { cache: CacheUse::IfPresent, ..Self::request(sql) };
+        self.finish(JobOptions::new("p"), request).await
     }
 
     pub async fn run(&self, sql: &str) -> Result<Arc<Job>> {
@@ -42,8 +49,11 @@ impl Session {
     }
 
     pub async fn run_with(&self, options: JobOptions, sql: &str) -> Result<Arc<Job>> {
-        let started =
-            self.warehouse.start_query(&self.principal, options, Self::request(sql)).await?;
+        self.finish(options, Self::request(sql)).await
+    }
+
+    async fn finish(&self, options: JobOptions, request: QueryRequest) -> Result<Arc<Job>> {
+        let started = self.warehouse.start_query(&self.principal, options, request).await?;
         let job = started.done().await;
         job.error.clone().map_or(Ok(job), Err)
     }
