@@ -51,7 +51,7 @@ async fn results_are_cached_only_for_unchanged_deterministic_routines() {
             .unwrap();
     };
     let call = async || {
-        let job = session.run("SELECT d.g(x) FROM UNNEST([1]) AS x").await.unwrap();
+        let job = session.run_cached("SELECT d.g(x) FROM UNNEST([1]) AS x").await.unwrap();
         let statistics = job.query().unwrap();
         assert_eq!(statistics.referenced_routines.len(), 2);
         (session.cells(&job).await.unwrap().unwrap().concat().concat(), statistics.cache_hit)
