@@ -3,7 +3,7 @@
 (function keepDatesInUtc() {
   const HostDate = Date;
   const dates = HostDate.prototype;
-  const { getTimezoneOffset: hostOffset, toUTCString } = dates;
+  const { toUTCString } = dates;
   for (const part of ["FullYear", "Month", "Date", "Day", "Hours", "Minutes", "Seconds"]) {
     dates["get" + part] = dates["getUTC" + part];
     if (part !== "Day") dates["set" + part] = dates["setUTC" + part];
@@ -20,13 +20,24 @@
   dates.toString = function () {
     return isNaN(this) ? "Invalid Date" : `${this.toDateString()} ${this.toTimeString()}`;
   };
+  dates.getYear = function () {
+    return this.getFullYear() - 1900;
+  };
+  dates.toLocaleDateString = function () {
+    return isNaN(this) ? "Invalid Date" : `${this.getMonth() + 1}/${this.getDate()}/${this.getFullYear()}`;
+  };
+  dates.toLocaleTimeString = function () {
+    const [hours, rest] = [this.getHours(), this.toTimeString().slice(2, 8)];
+    return isNaN(this) ? "Invalid Date" : `${hours % 12 || 12}${rest} ${hours < 12 ? "AM" : "PM"}`;
+  };
+  dates.toLocaleString = function () {
+    return isNaN(this) ? "Invalid Date" : `${this.toLocaleDateString()}, ${this.toLocaleTimeString()}`;
+  };
   const statesZone = /^[+-]?\d{4,6}(-\d\d){0,2}$|(Z|GMT|UTC?|[ECMP][SD]T)\b|:\d\d(\.\d+)? ?[+-]\d/i;
   const hostParse = HostDate.parse;
-  HostDate.parse = (text) => {
-    const time = hostParse(text);
-    return statesZone.test(text) ? time : time - hostOffset.call(new HostDate(time)) * 60000;
-  };
-  globalThis.Date = new Proxy(HostDate, {
+  HostDate.parse = (text) =>
+    hostParse(statesZone.test(text) ? text : text + (/\dT\d/.test(text) ? "Z" : " GMT"));
+  globalThis.Date = dates.constructor = new Proxy(HostDate, {
     apply: () => new HostDate().toString(),
     construct(target, args, newTarget) {
       if (args.length > 1) args = [HostDate.UTC(...args)];
@@ -39,7 +50,7 @@
 Object.defineProperty(globalThis, "__collet", {
   value: (function () {
     const { parse, stringify } = JSON;
-    const HostDate = Date.prototype.constructor;
+    const HostDate = Date;
 
     // JSON lacks most kinds of value, so all but strings, booleans and finite numbers get a tag.
     function encode(value) {

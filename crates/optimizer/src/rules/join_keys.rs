@@ -1,6 +1,7 @@
 //! Moves equalities between a join's conditions, where rules see them, and its hash keys.
 
-use collet_plan::{ColumnSet, Expr, Join, JoinKey, JoinKind, Plan, Query, Side};
+use collet_functions::Volatility;
+use collet_plan::{ColumnSet, Expr, ExprKind, Join, JoinKey, JoinKind, Plan, Query, Side};
 use collet_types::{CompareOp, Result};
 
 use crate::estimate::{Estimate, Estimator, key_selectivity};
@@ -97,10 +98,19 @@ fn extract_keys(join: &mut Join, left: &Estimate, right: &Estimate) {
     }
 }
 
+/// A call such as `RAND()`. One of JavaScript is volatile too, but its result belongs to a row, and
+/// it would otherwise run for every pair.
+fn is_random(expr: &Expr) -> bool {
+    matches!(expr.kind, ExprKind::Call { function, .. }
+        if function.volatility == Volatility::Volatile && !function.name.starts_with('$'))
+}
+
 fn as_key(condition: &Expr, left_ids: &ColumnSet, right_ids: &ColumnSet) -> Option<JoinKey> {
     let (a, b, nulls_match) = as_equality(condition)?;
     // `=` on structs is NULL for a NULL field, which a hash table would take as a match.
-    if condition.is_volatile() || !a.ty.is_groupable() || (a.ty.fields().is_some() && !nulls_match)
+    if condition.any(&is_random)
+        || !a.ty.is_groupable()
+        || (a.ty.fields().is_some() && !nulls_match)
     {
         return None;
     }

@@ -66,6 +66,19 @@ async fn results_are_cached_only_for_unchanged_deterministic_routines() {
 }
 
 #[tokio::test]
+async fn one_query_text_with_two_scripts_has_two_cached_results() {
+    let session = Session::open(Options::default()).await;
+    let script = r#"
+        FOR r IN (SELECT * FROM UNNEST([1, 20]) AS n WITH OFFSET ORDER BY offset) DO
+          EXECUTE IMMEDIATE FORMAT("""CREATE OR REPLACE TEMP FUNCTION f() RETURNS INT64
+            DETERMINISTIC LANGUAGE js AS 'return %d'""", r.n);
+          SELECT f();
+        END FOR"#;
+    let job = session.run_cached(script).await.unwrap();
+    assert_eq!(session.cells(&job).await.unwrap().unwrap(), [["20"]]);
+}
+
+#[tokio::test]
 async fn a_temporary_function_serves_the_later_jobs_of_its_session() {
     let user = Session::open(Options::default()).await;
     let run = async |session: SessionRequest, sql: &str| {

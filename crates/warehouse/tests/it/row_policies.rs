@@ -37,7 +37,8 @@ async fn protected() -> (Session, Session) {
 }
 
 async fn sum(user: &Session, from: &str) -> String {
-    user.query(&format!("SELECT SUM(n) FROM {from}")).await.concat().concat()
+    let job = user.run_cached(&format!("SELECT SUM(n) FROM {from}")).await.unwrap();
+    user.cells(&job).await.unwrap().unwrap().concat().concat()
 }
 
 async fn copy(user: &Session, from: &str, to: &str, write: WriteDisposition) -> Result<()> {
