@@ -3,14 +3,14 @@
 //! A row has an id for life, and later commits give higher ids. Deleting a row marks its id as
 //! dead and leaves it in its segment, which is what lets a table be read as it was.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use collet_definitions::{Partition, Partitioning};
 use collet_types::FieldId;
 use roaring::RoaringTreemap;
 
-use crate::{Segment, Sketch, Statistics};
+use crate::{Segment, SegmentId, Sketch, Statistics};
 
 pub type RowIds = RoaringTreemap;
 
@@ -77,6 +77,11 @@ impl TableSegment {
         self.row_ids.min().unwrap_or_default()
     }
 
+    /// The same in every version of the table that has it, whatever rows are dead.
+    fn key(&self) -> (u64, SegmentId) {
+        (self.first_row_id(), self.segment.id)
+    }
+
     pub fn has_consecutive_ids(&self) -> bool {
         self.row_ids.max() == Some(self.first_row_id() + self.segment.row_count - 1)
     }
@@ -100,6 +105,12 @@ impl Contents {
 
     pub fn live_segments(&self) -> impl Iterator<Item = &Arc<TableSegment>> {
         self.segments.iter().filter(|placed| placed.live_count() > 0)
+    }
+
+    /// Its own versions of `chosen`, as far as it has them, and its other segments.
+    pub fn split(&self, chosen: &[Arc<TableSegment>]) -> [Vec<Arc<TableSegment>>; 2] {
+        let keys: HashSet<_> = chosen.iter().map(|placed| placed.key()).collect();
+        self.segments.iter().cloned().partition(|placed| keys.contains(&placed.key())).into()
     }
 
     /// Returns the fields whose sketches changed.

@@ -1,6 +1,6 @@
 //! Changes to a table that exists: to its definition, and to its rows.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use collet_definitions::{Partition, TableDefinition, TableKind};
@@ -231,10 +231,7 @@ impl Draft {
         new: &[TableSegment],
     ) -> Result<()> {
         let contents = self.catalog.contents(&table)?;
-        let replaced: HashMap<_, _> =
-            old.iter().map(|at| (at.first_row_id(), at.segment.id)).collect();
-        let (gone, mut kept): (Vec<_>, Vec<_>) = (contents.segments.iter().cloned())
-            .partition(|at| replaced.get(&at.first_row_id()) == Some(&at.segment.id));
+        let [gone, mut kept] = contents.split(old);
         if gone.len() != old.len() {
             return Err(concurrent_update("table", &table.name));
         }
@@ -246,8 +243,7 @@ impl Draft {
         if new.iter().map(|placed| placed.live_count()).sum::<u64>() != live.len() {
             return Err(Error::internal("a rewrite would change the table's rows"));
         }
-        self.writes
-            .extend(replaced.keys().map(|first| Write::RemoveSegments(table.id, *first..=*first)));
+        self.writes.extend(gone.iter().map(|placed| Write::removal(table.id, placed)));
         self.writes.extend(new.iter().map(|placed| Write::AddSegment(table.id, placed.clone())));
         kept.extend(new);
         kept.sort_by_key(|placed| placed.first_row_id());

@@ -15,7 +15,7 @@ pub(crate) fn already_exists(kind: &str, name: impl Display) -> Error {
     Error::duplicate(format!("Already Exists: {kind} {name}"))
 }
 
-pub(crate) fn concurrent_update(kind: &str, name: impl Display) -> Error {
+pub fn concurrent_update(kind: &str, name: impl Display) -> Error {
     Error::invalid_query(format!(
         "Could not serialize access to {kind} {name} due to concurrent update"
     ))

@@ -33,6 +33,7 @@ mod transaction;
 
 pub use catalog::{Catalog, Pin};
 pub use contents::{Contents, NewSegment, NewSegments, RowIds, Sketches, TableSegment};
+pub use errors::concurrent_update;
 pub use evolution::{all_fields, children, with_field_ids};
 pub use job::{JobFilter, JobRecord, JobState};
 pub use layout::OutdatedRows;

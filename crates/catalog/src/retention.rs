@@ -172,12 +172,8 @@ impl Draft {
         let Some(mut table) = table.map(Arc::unwrap_or_clone) else { return Ok(()) };
         if !plan.empty_segments.is_empty() {
             let contents = self.catalog.contents(&table)?;
-            let empty: HashMap<_, _> =
-                plan.empty_segments.iter().map(|at| (at.first_row_id(), at.segment.id)).collect();
-            let (gone, kept): (Vec<_>, Vec<_>) = (contents.segments.iter().cloned())
-                .partition(|at| empty.get(&at.first_row_id()) == Some(&at.segment.id));
-            let firsts = gone.iter().map(|placed| placed.first_row_id());
-            self.writes.extend(firsts.map(|first| Write::RemoveSegments(table.id, first..=first)));
+            let [gone, kept] = contents.split(&plan.empty_segments);
+            self.writes.extend(gone.iter().map(|placed| Write::removal(table.id, placed)));
             table.set_contents(Contents::new(kept, contents.sketches.clone()));
         }
         table.oldest_change =

@@ -90,6 +90,10 @@ impl Commit {
 }
 
 impl Write {
+    pub(crate) fn removal(table: ObjectId, placed: &TableSegment) -> Self {
+        Write::RemoveSegments(table, placed.first_row_id()..=placed.first_row_id())
+    }
+
     /// Whether it leaves rows for [`purge`].
     pub(crate) fn is_removal(&self) -> bool {
         matches!(self, Write::RemoveSegments(..))

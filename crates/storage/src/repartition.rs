@@ -3,10 +3,9 @@
 //! Its segments are rewritten, then those that were added meanwhile, and so on. Commits wait only
 //! for the last few. Deletions need no catching up, since rows keep their ids.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use collet_catalog::{RowIds, Table, TableSegment, Transaction};
+use collet_catalog::{RowIds, Table, TableSegment, Transaction, concurrent_update};
 use collet_definitions::{Partitioning, TableDefinition};
 use collet_types::{Error, FieldId, Result, TableName};
 
@@ -74,21 +73,11 @@ impl Storage {
         let to = layout.apply(&table.definition, name)?;
         let meant = layout.apply(&first_seen.definition, name)?;
         if table.id != first_seen.id || key_fields(&to) != key_fields(&meant) {
-            return Err(Error::invalid_query(format!(
-                "Could not serialize access to table {name} due to concurrent update"
-            )));
+            return Err(concurrent_update("table", name));
         }
-        let mut rest = transaction.stored_contents(&table)?.segments.clone();
-        let key = |placed: &TableSegment| (placed.first_row_id(), placed.segment.id);
-        let (all, done) =
-            (rest.len(), progress.old.iter().map(|at| key(at)).collect::<HashSet<_>>());
-        rest.retain(|placed| !done.contains(&key(placed)));
-        if all - rest.len() < done.len() {
-            // History has dropped segments, whose dead rows the copies keep until they are purged.
-            let present = transaction.stored_contents(&table)?;
-            let present: HashSet<_> = present.segments.iter().map(|at| key(at)).collect();
-            progress.old.retain(|placed| present.contains(&key(placed)));
-        }
+        // History may have dropped segments, whose dead rows the copies keep until they are purged.
+        let [done, rest] = transaction.stored_contents(&table)?.split(&progress.old);
+        progress.old = done;
         let needed = match rest.iter().any(|placed| !placed.dead.is_empty()) {
             true => transaction.needed_dead_rows(&table)?,
             false => RowIds::new(),
