@@ -47,7 +47,11 @@ impl Transaction {
         let (then, now) = (Arc::make_mut(&mut table.definition), &last.definition.properties);
         then.properties.row_policies.clone_from(&now.row_policies);
         // Segments have the partitions of today.
-        take_partitioning(then, &last.definition);
+        if then.properties.partitioning != now.partitioning {
+            take_partitioning(then, &last.definition);
+            // Today's lifetime would hide rows that were there then.
+            then.properties.partition_expiration_ms = None;
+        }
         // What had expired by then is gone, and the rest is not to expire while it is read.
         let contents = self.stored_contents(&table)?.unexpired(&table.definition, at);
         table.set_contents(Arc::unwrap_or_clone(contents));

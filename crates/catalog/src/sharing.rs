@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use collet_definitions::TableDefinition;
+use collet_definitions::{Partition, TableDefinition};
 use collet_types::{Field, FieldId, FieldKind, Result, TableName, TableSchema};
 
 use crate::draft::Draft;
@@ -96,9 +96,11 @@ impl Transaction {
         if let Some(cause) = incompatibility(&fields, &definition.schema.fields, "") {
             return Err(mismatched_schema(name, &cause));
         }
+        let is_partitioned = definition.properties.partitioning.is_some();
         let segment = |placed: &TableSegment| NewSegment {
             segment: renumbering.apply(&placed.segment),
-            partition: placed.partition,
+            // A past that lacks today's partitioning column still has today's partitions.
+            partition: if is_partitioned { placed.partition } else { Partition::Unpartitioned },
         };
         let new = NewSegments {
             segments: segments.iter().map(segment).collect(),

@@ -118,12 +118,15 @@ impl Layout {
         let mut table = table.clone();
         let properties = &mut table.properties;
         let keeps_its_clock = match (&properties.partitioning, &self.partitioning) {
-            (Some(old), Some(new @ Partitioning::Time { .. })) => old.column() == new.column(),
+            (
+                Some(old @ Partitioning::Time { unit: from, .. }),
+                Some(new @ Partitioning::Time { unit: to, .. }),
+            ) => old.column() == new.column() && from <= to,
             _ => false,
         };
         if properties.partition_expiration_ms.is_some() && !keeps_its_clock {
             return Err(Error::invalid_query(format!(
-                "The partitions of table {name} expire, so another partitioning column would \
+                "The partitions of table {name} expire, so another column or a smaller unit would \
                  change which rows are deleted. Set partition_expiration_days to NULL first."
             )));
         }
