@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use collet_types::{Collation, Error, Interval, Result, Rounding, TableName, TableSchema, Type};
+use collet_types::{
+    Collation, Error, FieldKind, Interval, Result, Rounding, TableName, TableSchema, Type,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::columns::check_columns;
@@ -213,11 +215,15 @@ impl TableProperties {
 pub fn check_result_schema(schema: &TableSchema) -> Result<()> {
     schema.validate().or_else(|_| {
         let mut renamed = schema.clone();
-        for field in &mut renamed.fields {
+        let mut pending = Vec::from_iter(&mut renamed.fields);
+        while let Some(field) = pending.pop() {
             let name = field.name.to_ascii_uppercase();
             let allowed = ["_TABLE_SUFFIX", "_CHANGE_TYPE", "_CHANGE_TIMESTAMP"];
             if allowed.iter().any(|prefix| name.starts_with(prefix)) {
                 field.name.replace_range(..1, " ");
+            }
+            if let FieldKind::Record(fields) = &mut field.kind {
+                pending.extend(fields);
             }
         }
         renamed.validate()
