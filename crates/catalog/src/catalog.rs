@@ -121,6 +121,13 @@ impl Catalog {
         Ok(cell.insert(Arc::new(loaded)).clone())
     }
 
+    /// For a table that is undropped, whose segments can then change behind their backs.
+    pub(crate) fn load_earlier_versions(&self, table: &Table) -> Result<()> {
+        let versions = self.state.read().tables.versions(&table.name);
+        let mut own = versions.iter().filter(|earlier| earlier.id == table.id);
+        own.try_for_each(|earlier| self.contents(earlier).map(drop))
+    }
+
     /// The oldest commit that is pinned, or else `last`.
     pub(crate) fn horizon(&self, last: CommitId) -> CommitId {
         self.pins.lock().keys().next().copied().unwrap_or(last)

@@ -180,6 +180,8 @@ impl Draft {
             next_field_id: new.next_field_id,
             next_row_id: 0,
             last_mutation: CommitId::default(),
+            last_overwrite: CommitId::default(),
+            unclaimed_field_id: Arc::default(),
             oldest_change: None,
             contents: Arc::default(),
         };

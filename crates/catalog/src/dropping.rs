@@ -71,13 +71,15 @@ impl Draft {
         self.require_free_dataset_name(name, false)?;
         let (DroppedDataset { dataset, routines, .. }, tables) = self.read_dropped(name, at_ms)?;
         self.require_free_dataset_name(name, dataset.properties.is_case_insensitive)?;
+        tables.iter().try_for_each(|table| self.catalog.load_earlier_versions(table))?;
         let ids = tables.iter().map(|table| table.id).chain([dataset.id]);
         self.writes.extend(ids.map(|id| Write::History(Entry::RemoveDrop(id))));
         self.put_dataset(Dataset { version: self.commit.id, ..Arc::unwrap_or_clone(dataset) });
         routines.into_iter().for_each(|routine| self.put_routine(routine));
         for table in tables {
             self.writes.push(Write::AddTable(table.clone()));
-            self.put_table(Table { last_mutation: self.commit.id, ..table });
+            let now = self.commit.id;
+            self.put_table(Table { last_mutation: now, last_overwrite: now, ..table });
         }
         Ok(())
     }

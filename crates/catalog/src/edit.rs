@@ -9,8 +9,8 @@ use collet_types::{Error, Result, TableName};
 use crate::change::Definition;
 use crate::draft::Draft;
 use crate::errors::{already_exists, concurrent_update};
-use crate::evolution::incompatibility;
 use crate::log::Entry;
+use crate::racing::with_later_options;
 use crate::rows::Write;
 use crate::sharing::SharedRows;
 use crate::{CommitId, Contents, IfExists, NewSegments, RowChange, RowIds, Table, TableSegment};
@@ -22,7 +22,12 @@ pub(crate) enum Edit {
         from: Arc<TableDefinition>,
         to: Definition,
     },
-    Truncate(Option<Definition>),
+    Truncate,
+    /// Truncates, and then redefines.
+    Overwrite {
+        from: Arc<TableDefinition>,
+        to: Definition,
+    },
     RequireEmpty,
     RequireEmptyPartition(Partition),
     /// Fails if a later commit has deleted rows.
@@ -30,6 +35,8 @@ pub(crate) enum Edit {
     Append {
         new: NewSegments,
         is_update: bool,
+        /// As for [`Table::require_fit`].
+        fitted_at: Option<CommitId>,
     },
     Share(SharedRows),
     Delete {
@@ -81,11 +88,15 @@ impl Draft {
                 self.redefine(&mut table, to);
                 self.put_table(table);
             }
-            Edit::Truncate(definition) => {
+            Edit::Truncate => {
                 self.delete(&mut table, false, TableSegment::live_ids)?;
-                if let Some(definition) = definition {
-                    self.redefine(&mut table, definition);
-                }
+                self.put_table(table);
+            }
+            Edit::Overwrite { from, to } => {
+                self.delete(&mut table, false, TableSegment::live_ids)?;
+                let definition = with_later_options(&to.definition, from, &table.definition).into();
+                self.redefine(&mut table, &Definition { definition, ..*to });
+                table.last_overwrite = self.commit.id;
                 self.put_table(table);
             }
             Edit::RequireEmpty => {
@@ -105,7 +116,12 @@ impl Draft {
                     return Err(concurrent_update("table", &table.name));
                 }
             }
-            Edit::Append { new, is_update } => self.append(table, new, *is_update)?,
+            Edit::Append { new, is_update, fitted_at } => {
+                for added in &new.segments {
+                    table.require_fit(&added.segment.schema, &new.partitioning, *fitted_at)?;
+                }
+                self.add_segments(table, new, &[], *is_update)?;
+            }
             Edit::Share(rows) => self.share(table, rows)?,
             Edit::Delete { rows, is_update } => {
                 let ids = rows.in_table(&table);
@@ -143,18 +159,6 @@ impl Draft {
             }
             other => Err(other.refusal(&table.name)),
         }
-    }
-
-    fn append(&mut self, table: Table, new: &NewSegments, is_update: bool) -> Result<()> {
-        let is_stale = new.segments.iter().map(|new| &new.segment.schema).any(|schema| {
-            new.partitioning != table.definition.properties.partitioning
-                || schema != table.schema()
-                    && incompatibility(&schema.fields, &table.schema().fields, "").is_some()
-        });
-        if is_stale {
-            return Err(concurrent_update("table", &table.name));
-        }
-        self.add_segments(table, new, &[], is_update)
     }
 
     /// `dead` is as for [`Contents::append_except`].

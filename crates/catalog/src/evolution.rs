@@ -24,10 +24,13 @@ pub fn with_field_ids(mut schema: Arc<TableSchema>) -> Arc<TableSchema> {
     schema
 }
 
-/// A field keeps the id of the `old` one with its name and type; any other gets a new id.
+/// A field keeps the id of the `old` one with its name and type, unless only one is an array.
 pub(crate) fn assign_ids(fields: &mut [Field], old: &[Field], next_id: &mut u32) {
     for (position, field) in fields.iter_mut().enumerate() {
-        let before = namesake(old, position, field).filter(|old| has_same_type(old, field));
+        let before = namesake(old, position, field).filter(|old| {
+            has_same_type(old, field)
+                && (old.mode == Mode::Repeated) == (field.mode == Mode::Repeated)
+        });
         field.id = before.map_or(FieldId(*next_id), |before| before.id);
         *next_id += u32::from(before.is_none());
         if let FieldKind::Record(fields) = &mut field.kind {
@@ -56,10 +59,11 @@ pub(crate) fn incompatibility(old: &[Field], new: &[Field], prefix: &str) -> Opt
             return Some(format!("Field {path} is missing in new schema"));
         };
         let is_relaxed = old.mode == Mode::Required && new.mode == Mode::Nullable;
-        if !has_same_type(old, new) || old.id != new.id {
+        let has_other_mode = old.mode != new.mode && !is_relaxed;
+        if !has_same_type(old, new) || old.id != new.id && !has_other_mode {
             let (from, to) = (type_name(old), type_name(new));
             Some(format!("Field {path} has changed type from {from} to {to}"))
-        } else if old.mode != new.mode && !is_relaxed {
+        } else if has_other_mode {
             let [from, to] = [old, new].map(|field| format!("{:?}", field.mode).to_uppercase());
             Some(format!("Field {path} has changed mode from {from} to {to}"))
         } else if new.parameters.is_some() && old.parameters != new.parameters {

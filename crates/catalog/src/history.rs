@@ -27,6 +27,11 @@ impl<K: Ord + Clone, V> History<K, V> {
         overlay.get(key).cloned().unwrap_or_else(|| visible(self.entries.get(key)?, at))
     }
 
+    /// Every version that some commit may still see.
+    pub(crate) fn versions(&self, key: &K) -> Vec<Arc<V>> {
+        self.entries.get(key).into_iter().flatten().filter_map(|(_, value)| value.clone()).collect()
+    }
+
     /// The values in key order, from `start` and for as long as `within` holds.
     pub(crate) fn list(
         &self,

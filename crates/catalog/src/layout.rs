@@ -85,7 +85,7 @@ impl Transaction {
                     to.definition = with_layout(&to.definition, present, name)?;
                     *present = to.definition.clone();
                 }
-                Edit::Truncate(Some(to)) => {
+                Edit::Overwrite { to, .. } => {
                     to.definition = with_layout(&to.definition, present, name)?;
                     *present = to.definition.clone();
                 }

@@ -23,6 +23,7 @@ mod layout;
 mod log;
 mod object;
 mod past;
+mod racing;
 mod retention;
 mod rows;
 mod seal;

@@ -58,8 +58,12 @@ pub struct Table {
     /// Rows that are added later have ids from this one on.
     pub next_row_id: u64,
     pub(crate) next_field_id: u32,
+    /// Shared by its versions. Lower ids may have gone to transactions that are yet to commit.
+    pub(crate) unclaimed_field_id: Arc<Mutex<u32>>,
     /// The last commit since the catalog was opened that deleted rows, or set out to.
     pub last_mutation: CommitId,
+    /// The last commit since then that gave it a schema which earlier rows need not fit.
+    pub(crate) last_overwrite: CommitId,
     /// It has no history to forget before this, and with `None` none at all.
     pub(crate) oldest_change: Option<CommitId>,
     /// Empty until first used. Versions with the same segments share the cell.

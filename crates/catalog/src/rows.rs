@@ -242,6 +242,8 @@ fn table(row: &[Cell]) -> Result<Table> {
         next_field_id: body.next_field_id,
         next_row_id: row[3].as_int()? as u64,
         last_mutation: CommitId::default(),
+        last_overwrite: CommitId::default(),
+        unclaimed_field_id: Arc::default(),
         oldest_change: row[4].as_int().ok().map(CommitId),
         contents: Arc::default(),
     })

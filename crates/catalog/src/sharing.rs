@@ -8,10 +8,10 @@ use collet_types::{Field, FieldId, FieldKind, Result, TableName, TableSchema};
 
 use crate::draft::Draft;
 use crate::edit::Edit;
-use crate::errors::{concurrent_update, mismatched_schema};
+use crate::errors::mismatched_schema;
 use crate::evolution::{has_same_type, incompatibility, namesake};
 use crate::{
-    NewSegment, NewSegments, RowIds, Segment, Sketches, Statistics, Table, TableSegment,
+    CommitId, NewSegment, NewSegments, RowIds, Segment, Sketches, Statistics, Table, TableSegment,
     Transaction, children,
 };
 
@@ -27,6 +27,8 @@ pub(crate) struct SharedRows {
     pub new: NewSegments,
     /// Of each segment, counted from its first row id.
     dead: Vec<RowIds>,
+    /// As for [`Table::require_fit`].
+    fitted_at: Option<CommitId>,
 }
 
 impl Renumbering {
@@ -89,7 +91,9 @@ impl Transaction {
         segments: &[TableSegment],
         sketches: &Sketches,
     ) -> Result<()> {
-        let definition = self.table(name)?.definition.clone();
+        let table = self.table(name)?;
+        let (definition, fitted_at) =
+            (table.definition.clone(), self.fitted_at(&table, [table.schema()]));
         let renumbering = Renumbering::new(schema, &definition.schema);
         let mut fields = schema.fields.clone();
         renumbering.renumber(&mut fields);
@@ -108,7 +112,7 @@ impl Transaction {
             partitioning: definition.properties.partitioning.clone(),
         };
         let dead = segments.iter().map(dead_offsets).collect();
-        self.edit(name, Edit::Share(SharedRows { definition, new, dead }))
+        self.edit(name, Edit::Share(SharedRows { definition, new, dead, fitted_at }))
     }
 }
 
@@ -122,11 +126,7 @@ fn dead_offsets(placed: &TableSegment) -> RowIds {
 
 impl Draft {
     pub(crate) fn share(&mut self, table: Table, rows: &SharedRows) -> Result<()> {
-        if rows.new.partitioning != table.definition.properties.partitioning
-            || incompatibility(&rows.definition.schema.fields, &table.schema().fields, "").is_some()
-        {
-            return Err(concurrent_update("table", &table.name));
-        }
+        table.require_fit(&rows.definition.schema, &rows.new.partitioning, rows.fitted_at)?;
         self.add_segments(table, &rows.new, &rows.dead, false)
     }
 }

@@ -1,9 +1,9 @@
 //! Transactions: a pinned snapshot, plus private changes that can be read back.
 //!
 //! Appends never conflict with each other. A commit fails if a table that it writes to has been
-//! dropped, replaced or given a schema that its rows do not fit, if a definition that it updates
-//! has been updated by another, or if it deletes rows by id from a table that another has deleted
-//! from. Dropping a transaction rolls it back.
+//! dropped, replaced or overwritten with a schema that its rows do not fit, if a definition that it
+//! updates has been updated by another, or if it deletes rows by id from a table that another has
+//! deleted from. Dropping a transaction rolls it back.
 
 use std::sync::Arc;
 
@@ -171,7 +171,7 @@ impl Transaction {
     /// they may also be renamed, dropped and widened, which the caller must have checked.
     pub fn alter_table(&mut self, name: &TableName, new: TableDefinition) -> Result<Arc<Table>> {
         let table = self.table(name)?;
-        self.redefine(&table, numbered(new, table.next_field_id, assign_missing_ids)?)
+        self.redefine(&table, numbered(new, Some(&table), assign_missing_ids)?)
     }
 
     fn redefine(&mut self, table: &Table, to: Definition) -> Result<Arc<Table>> {
@@ -213,8 +213,9 @@ impl Transaction {
         new: Option<TableDefinition>,
     ) -> Result<Arc<Table>> {
         let table = self.table(name)?;
-        let new = new.map(|new| number_fields(new, Some(&table))).transpose()?;
-        self.edit(name, Edit::Truncate(new))?;
+        let to = new.map(|new| number_fields(new, Some(&table))).transpose()?;
+        let from = table.definition.clone();
+        self.edit(name, to.map_or(Edit::Truncate, |to| Edit::Overwrite { from, to }))?;
         self.table(name)
     }
 
@@ -239,7 +240,7 @@ impl Transaction {
 
     /// Adds segments that were written with this table's schema.
     pub fn append(&mut self, name: &TableName, segments: NewSegments) -> Result<()> {
-        self.edit(name, Edit::Append { new: segments, is_update: false })
+        self.add_rows(name, segments, false)
     }
 
     /// Even with no ids, this conflicts with any other transaction that deletes from the table.
@@ -250,7 +251,13 @@ impl Transaction {
     /// Deletes rows and adds their new versions, which the table's history shows as updates.
     pub fn update(&mut self, name: &TableName, ids: RowIds, new: NewSegments) -> Result<()> {
         self.delete_rows(name, ids, true)?;
-        self.edit(name, Edit::Append { new, is_update: true })
+        self.add_rows(name, new, true)
+    }
+
+    fn add_rows(&mut self, name: &TableName, new: NewSegments, is_update: bool) -> Result<()> {
+        let schemas = new.segments.iter().map(|new| &new.segment.schema);
+        let fitted_at = self.fitted_at(&*self.table(name)?, schemas);
+        self.edit(name, Edit::Append { new, is_update, fitted_at })
     }
 
     fn delete_rows(&mut self, name: &TableName, ids: RowIds, is_update: bool) -> Result<()> {
@@ -341,17 +348,21 @@ impl Transaction {
 /// Fields keep the ids that they have in `old`, by name.
 fn number_fields(definition: TableDefinition, old: Option<&Table>) -> Result<Definition> {
     let old_fields = old.map_or(&[][..], |table| &table.schema().fields);
-    numbered(definition, old.map_or(1, |table| table.next_field_id), |fields, next_id| {
+    numbered(definition, old, |fields, next_id| {
         assign_ids(fields, old_fields, next_id);
     })
 }
 
+/// No two transactions give the same id to new fields of `old`, since history may keep both.
 fn numbered(
     mut definition: TableDefinition,
-    mut next_field_id: u32,
+    old: Option<&Table>,
     assign: impl FnOnce(&mut [Field], &mut u32),
 ) -> Result<Definition> {
     definition.validate()?;
-    assign(&mut Arc::make_mut(&mut definition.schema).fields, &mut next_field_id);
-    Ok(Definition { definition: Arc::new(definition), next_field_id })
+    let unclaimed = old.map(|table| table.unclaimed_field_id.clone()).unwrap_or_default();
+    let mut next_id = unclaimed.lock();
+    *next_id = old.map_or(1, |table| table.next_field_id).max(*next_id);
+    assign(&mut Arc::make_mut(&mut definition.schema).fields, &mut next_id);
+    Ok(Definition { definition: Arc::new(definition), next_field_id: *next_id })
 }

@@ -212,13 +212,7 @@ impl CopyRequest {
             (WriteDisposition::Append, _) => {}
             (WriteDisposition::Empty, None) => transaction.require_empty(name)?,
             (WriteDisposition::Empty, Some(partition)) => {
-                if transaction.contents(table)?.live_segments().any(|at| at.partition == partition)
-                {
-                    return Err(Error::duplicate(format!(
-                        "Already Exists: Table {}",
-                        self.destination
-                    )));
-                }
+                transaction.require_empty_partition(name, partition)?
             }
             (_, Some(partition)) => transaction.delete_partitions(name, vec![partition])?,
             (WriteDisposition::TruncateData, None) => drop(transaction.truncate(name, None)?),
