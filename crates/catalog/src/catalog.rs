@@ -121,6 +121,13 @@ impl Catalog {
         Ok(cell.insert(Arc::new(loaded)).clone())
     }
 
+    /// As [`Self::contents`], but it does not keep what it reads.
+    pub(crate) fn peek(&self, table: &Table) -> Result<Arc<Contents>> {
+        let cell = table.contents.lock();
+        let read = || rows::contents(&mut **self.database.lock(), table, self.opened_at);
+        cell.clone().map_or_else(|| read().map(Arc::new), Ok)
+    }
+
     /// For a table that is undropped, whose segments can then change behind their backs.
     pub(crate) fn load_earlier_versions(&self, table: &Table) -> Result<()> {
         let versions = self.state.read().tables.versions(&table.name);

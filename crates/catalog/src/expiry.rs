@@ -56,6 +56,9 @@ impl Transaction {
 
     /// Deletes what has expired by the commit, under the options that the table has then.
     pub fn delete_expired_partitions(&mut self, table: &Table) -> Result<()> {
+        if table.definition.properties.partition_expiration_ms.is_none() {
+            return Ok(());
+        }
         match self.stored_contents(table)?.overdue(&table.definition, self.now()) {
             Some(_) => self.edit(&table.name, Edit::ExpirePartitions),
             None => Ok(()),
@@ -65,6 +68,11 @@ impl Transaction {
     /// As [`Self::contents`], but expired rows are live until they are deleted.
     pub fn stored_contents(&self, table: &Table) -> Result<Arc<Contents>> {
         self.draft.catalog.contents(table)
+    }
+
+    /// The same, without keeping in memory a table that no one has used.
+    pub fn peek_contents(&self, table: &Table) -> Result<Arc<Contents>> {
+        self.draft.catalog.peek(table)
     }
 }
 

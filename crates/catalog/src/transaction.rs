@@ -95,6 +95,11 @@ impl Transaction {
         Ok(tables)
     }
 
+    /// Of every project.
+    pub fn table_names(&self) -> Vec<TableName> {
+        self.draft.all_tables().iter().map(|table| table.name.clone()).collect()
+    }
+
     pub fn find_routine(&self, name: &RoutineName) -> Option<Arc<Routine>> {
         self.draft.find_routine(name)
     }

@@ -20,9 +20,10 @@ impl Storage {
     pub(crate) async fn compact(&self, name: &TableName, purge: bool) -> Result<bool> {
         let Some(table) = self.begin().find_table(name) else { return Ok(false) };
         let _claim = self.claim(table.id).await;
-        let (name, block_bytes) = (name.clone(), self.segments().block_bytes);
-        let transaction = self.begin();
-        let plan = blocking(move || Plan::new(transaction, &name, block_bytes, purge)).await?;
+        let (transaction, block_bytes) = (self.begin(), self.segments().block_bytes);
+        // One that has replaced it meanwhile is not claimed.
+        let table = transaction.find_table(name).filter(|present| present.id == table.id);
+        let plan = blocking(move || Plan::new(transaction, table, block_bytes, purge)).await?;
         let Some(Plan { mut transaction, table, tasks, needed }) = plan else { return Ok(false) };
         let (mut old, mut new) = (Vec::new(), Vec::new());
         for Task { segments, passes, inline_allowance } in tasks {
@@ -60,11 +61,10 @@ struct Plan {
 impl Plan {
     fn new(
         mut transaction: Transaction,
-        name: &TableName,
+        table: Option<Arc<Table>>,
         block_bytes: u64,
         purge: bool,
     ) -> Result<Option<Self>> {
-        let table = transaction.find_table(name);
         // Rewriting a snapshot would only make copies of what it shares.
         let table = table.filter(|it| {
             matches!(it.definition.kind, TableKind::Table | TableKind::MaterializedView(_))
@@ -74,7 +74,7 @@ impl Plan {
         if !transaction.is_read_only() {
             return Ok(Some(Self { transaction, table, tasks: Vec::new(), needed: RowIds::new() }));
         }
-        let segments = &transaction.stored_contents(&table)?.segments;
+        let segments = &transaction.peek_contents(&table)?.segments;
         let mut tasks = bounded(policy::tasks(&table.definition, segments, block_bytes));
         let chosen = || tasks.iter().flat_map(|task| &task.segments);
         let has_dead = |placed: &Arc<TableSegment>| !placed.dead.is_empty();

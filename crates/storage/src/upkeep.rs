@@ -43,13 +43,7 @@ impl Storage {
     /// Does all that is due, for every table, and returns when nothing is left.
     pub async fn upkeep(&self) -> Result<()> {
         self.pass_time().await?;
-        let transaction = self.begin();
-        let projects = self.catalog().projects();
-        let mut names = Vec::new();
-        for dataset in projects.iter().flat_map(|project| transaction.datasets(project)) {
-            names.extend(transaction.tables(&dataset.name)?.iter().map(|table| table.name.clone()));
-        }
-        drop(transaction);
+        let names = self.begin().table_names();
         for name in names {
             while self.compact(&name, true).await? {}
         }
@@ -58,6 +52,9 @@ impl Storage {
 
     /// A task to spawn, which does the same bit by bit. It ends once the storage is dropped.
     pub fn keep_up(self: &Arc<Self>) -> impl Future<Output = ()> + Send + use<> {
+        // What was due when the last process ended is not known.
+        self.upkeep.note(self.begin().table_names(), true);
+        self.upkeep.wake();
         let (storage, wake) = (Arc::downgrade(self), self.upkeep.wake.clone());
         async move {
             let mut next_period = Instant::now() + PERIOD;

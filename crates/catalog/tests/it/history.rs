@@ -141,6 +141,32 @@ fn commits_that_wait_together_succeed_and_fail_alone() {
 }
 
 #[test]
+fn a_failed_write_costs_only_its_own_commit() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("catalog");
+    drop(with_table(Catalog::open(&path)));
+    let fault = "CREATE TRIGGER fault BEFORE INSERT ON jobs WHEN NEW.created_ms = 1
+        BEGIN SELECT RAISE(ABORT, 'the disk is full'); END";
+    rusqlite::Connection::open(&path).unwrap().execute_batch(fault).unwrap();
+    let catalog = Catalog::open(&path).unwrap();
+    thread::scope(|scope| {
+        for writer in 0..4 {
+            let catalog = &catalog;
+            scope.spawn(move || {
+                for n in 0..21 {
+                    let mut transaction = appending(catalog, 1);
+                    transaction.record_job(job(&format!("{writer} {n}"), n % 3, JobState::Done));
+                    assert_eq!(transaction.commit().is_err(), n % 3 == 1);
+                }
+            });
+        }
+    });
+    assert_eq!(live(&catalog.begin()), Vec::from_iter(0..56));
+    drop(catalog);
+    assert_eq!(live(&Catalog::open(&path).unwrap().begin()), Vec::from_iter(0..56));
+}
+
+#[test]
 fn jobs_are_kept_for_180_days() {
     let catalog = Catalog::in_memory().unwrap();
     let days_ago = |days: i64| Timestamp::now().0 / 1000 - days * 86_400_000;

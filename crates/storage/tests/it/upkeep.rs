@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use arrow::array::AsArray;
 use arrow::datatypes::Int64Type;
@@ -329,4 +330,61 @@ async fn sizes_count_live_rows_only() {
     let cached = storage.segments().cached_bytes();
     let bytes = live_bytes(&storage, &now(&storage), &[]).await;
     assert_eq!((bytes, storage.segments().cached_bytes()), (8 * (FILE_ROWS as u64 - 10), cached));
+}
+
+#[tokio::test]
+async fn what_was_due_before_a_restart_is_done_after_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let storage = Storage::open(folder.path(), CACHE_BYTES).unwrap();
+    create(&storage, "t", &[Type::Int64], &[]).await;
+    for n in 0..10 {
+        insert(&storage, "t", &integers(n..n + 1)).await;
+    }
+    drop(storage);
+    let storage = Storage::open(folder.path(), CACHE_BYTES).unwrap();
+    tokio::spawn(storage.keep_up());
+    let merged = async {
+        while now(&storage).blocks().len() > 1 {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), merged).await.unwrap();
+    assert_eq!(scan(&storage, &now(&storage)).await.unwrap(), integers(0..10));
+}
+
+#[tokio::test]
+async fn inline_rows_beyond_the_allowance_move_to_files() {
+    let storage = Storage::in_memory(CACHE_BYTES).unwrap();
+    create(&storage, "t", &[Type::Int64, Type::STRING], &[]).await;
+    lay_out(&storage, ranges(2), &[]).await;
+    let text = Value::String("x".repeat(100_000).into());
+    let rows: Vec<Row> = (0..200).map(|n| vec![Value::Int64(2 * n), text.clone()]).collect();
+    for half in rows.chunks(100) {
+        load(&storage, half).await.unwrap();
+    }
+    let inline_bytes = || {
+        let transaction = storage.begin();
+        let contents = transaction.contents(&transaction.table(&name("t")).unwrap()).unwrap();
+        contents.segments.iter().map(|placed| placed.segment.inline.len()).sum::<usize>()
+    };
+    assert!(inline_bytes() > 16 << 20);
+    storage.upkeep().await.unwrap();
+    assert!(inline_bytes() <= 16 << 20);
+    assert!(scan(&storage, &now(&storage)).await.unwrap() == rows);
+}
+
+#[tokio::test]
+async fn a_write_cannot_take_a_table_past_its_partitions() {
+    let by_day = Some(Partitioning::Time { column: Some("c0".into()), unit: PartitionUnit::Day });
+    let storage = Storage::in_memory(CACHE_BYTES).unwrap();
+    create(&storage, "t", &[Type::Date], &[]).await;
+    lay_out(&storage, by_day, &[]).await;
+    let days = Vec::from_iter((0..=10_000).map(|day| vec![Value::Date(Date(day))]));
+    for part in days[..10_000].chunks(4000) {
+        load(&storage, part).await.unwrap();
+    }
+    let refusal = load(&storage, &days[10_000..]).await.unwrap_err().message;
+    assert!(refusal.contains("will have 10001 partitions"), "{refusal}");
+    load(&storage, &days[..1]).await.unwrap();
+    assert_eq!(now(&storage).row_count(), 10_001);
 }
