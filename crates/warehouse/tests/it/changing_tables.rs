@@ -1,5 +1,6 @@
-//! Seeded histories of DML, compaction, clones, snapshots, repartitioning and restarts. Every
-//! table, today and at earlier times, must agree with a list of rows.
+//! Seeded histories of DML, transactions, compaction, clones, snapshots, repartitioning, UNDROP
+//! and restarts. Every table, today, at earlier times and by its changes, must agree with a list
+//! of rows.
 
 use std::collections::BTreeMap;
 
@@ -102,7 +103,8 @@ impl World {
         let [partitioning, clustering] = self.layout();
         let layout = [clause("PARTITION BY", partitioning), clause("CLUSTER BY", clustering)];
         let columns = "id INT64, k INT64, day DATE, note STRING";
-        self.run(format!("CREATE TABLE {table} ({columns}) {}", layout.join(" "))).await;
+        let (layout, options) = (layout.join(" "), "OPTIONS (enable_change_history = TRUE)");
+        self.run(format!("CREATE TABLE {table} ({columns}) {layout} {options}")).await;
         self.tables.insert(table, Rows::new());
     }
 
@@ -159,17 +161,54 @@ impl World {
         self.tables.insert(table, rows);
     }
 
+    /// Moves rows to another table and deletes some that it has just added, or rolls that back.
+    async fn transact(&mut self, from: &'static str) {
+        let to = TABLES.into_iter().filter(|to| *to != from).choose(&mut self.rng).unwrap();
+        let ((moved, moves), (dropped, drops)) = (self.condition(), self.condition());
+        let commits = self.rng.random_bool(0.7);
+        self.run(format!(
+            "BEGIN TRANSACTION; \
+             DELETE {to} WHERE id IN (SELECT id FROM {from} WHERE {moved}); \
+             INSERT {to} SELECT * FROM {from} WHERE {moved}; DELETE {from} WHERE {moved}; \
+             DELETE {to} WHERE {dropped}; {}",
+            if commits { "COMMIT" } else { "ROLLBACK" }
+        ))
+        .await;
+        if commits {
+            let rows: Rows = self.rows(from).extract_if(.., |id, row| moves(*id, row)).collect();
+            self.rows(to).extend(rows);
+            self.rows(to).retain(|id, row| !drops(*id, row));
+        }
+        self.check(to, &self.tables[to].clone()).await;
+    }
+
+    /// Its changes since it was made add up to its rows.
+    async fn check_changes(&self, table: &'static str) {
+        let sql = format!(
+            "SELECT id, LENGTH(note), SUM(IF(_CHANGE_TYPE = 'DELETE', -1, 1)) AS copies \
+             FROM CHANGES(TABLE {table}, NULL, NULL) GROUP BY 1, 2 HAVING copies != 0 ORDER BY id"
+        );
+        let rows = self.tables[table].iter().map(|(id, row)| [*id, row.note, 1]);
+        let expected: Vec<_> = rows.map(|row| row.map(|cell| cell.to_string()).to_vec()).collect();
+        assert!(self.session.query(&sql).await == expected, "{sql}");
+    }
+
     async fn step(&mut self) {
         let table = *TABLES.choose(&mut self.rng).unwrap();
         match self.rng.random_range(0..100) {
-            0..20 => {
+            0..8 => self.transact(table).await,
+            8..20 => {
                 for _ in 0..3 {
                     self.insert(table, 4).await;
                 }
             }
             // Enough for files.
             20..26 => self.insert(table, 1800).await,
-            26..42 => self.update(table).await,
+            26..28 => {
+                self.run("DROP SCHEMA d CASCADE".into()).await;
+                self.run("UNDROP SCHEMA d".into()).await;
+            }
+            28..42 => self.update(table).await,
             42..56 => {
                 let (condition, holds) = self.condition();
                 self.run(format!("DELETE {table} WHERE {condition}")).await;
@@ -230,6 +269,7 @@ impl World {
     async fn check_all(&mut self) {
         for (table, rows) in self.tables.clone() {
             self.check(table, &rows).await;
+            self.check_changes(table).await;
         }
         for (number, rows) in self.snapshots.clone().iter().enumerate() {
             self.check(&format!("s{number}"), rows).await;
