@@ -41,8 +41,10 @@ impl Analyzer<'_> {
             AlterAction::SetDefaultCollation(name) => {
                 properties.default_collation = collation(name, span)?;
             }
-            AlterAction::AddColumn { if_not_exists, column } => {
-                self.add_column(table, column, *if_not_exists, span)?;
+            AlterAction::AddColumn { if_not_exists, column, keys } => {
+                if self.add_column(table, column, *if_not_exists, span)? {
+                    keys.iter().try_for_each(|key| self.declare_key(table, key, span))?;
+                }
             }
             AlterAction::Column { if_exists, name, action } => {
                 match field_position(&table.schema.fields, &name.name) {
@@ -74,16 +76,17 @@ impl Analyzer<'_> {
         Ok(())
     }
 
+    /// Whether it was added.
     fn add_column(
         &mut self,
         table: &mut TableDefinition,
         column: &ast::FieldDefinition,
         if_not_exists: bool,
         span: Span,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let mut field = self.column_definition(column, table.properties.default_collation)?;
         match field_position(&table.schema.fields, &field.name) {
-            Some(_) if if_not_exists => return Ok(()),
+            Some(_) if if_not_exists => return Ok(false),
             Some(_) => bail!(span, "Column already exists: {}", field.name),
             None if field.mode == Mode::Required => bail!(
                 span,
@@ -96,7 +99,7 @@ impl Analyzer<'_> {
         ColumnDefaults { collation: Collation::Binary, ..table.properties.column_defaults() }
             .apply(std::slice::from_mut(&mut field), &[]);
         Arc::make_mut(&mut table.schema).fields.push(field);
-        Ok(())
+        Ok(true)
     }
 
     fn alter_column(

@@ -148,7 +148,7 @@ pub enum AlterAction {
     SetOptions(Vec<OptionEntry>),
     SetDefaultCollation(String),
     RenameTo(Path),
-    AddColumn { if_not_exists: bool, column: FieldDefinition },
+    AddColumn { if_not_exists: bool, column: FieldDefinition, keys: Vec<Constraint> },
     Column { if_exists: bool, name: Ident, action: ColumnAction },
     AddKey { if_not_exists: bool, key: Constraint },
     DropPrimaryKey { if_exists: bool },

@@ -27,8 +27,8 @@ impl Parser<'_> {
         } else if self.eat_all(&["RENAME", "TO"]) {
             AlterAction::RenameTo(self.object_name()?)
         } else if self.eat_all(&["ADD", "COLUMN"]) {
-            let if_not_exists = self.if_not_exists()?;
-            AlterAction::AddColumn { if_not_exists, column: self.column(None)? }
+            let (if_not_exists, mut keys) = (self.if_not_exists()?, Vec::new());
+            AlterAction::AddColumn { if_not_exists, column: self.column(Some(&mut keys))?, keys }
         } else if self.eat("ADD") {
             self.add_key()?
         } else if self.eat_all(&["DROP", "PRIMARY", "KEY"]) {

@@ -126,14 +126,20 @@ impl Parser<'_> {
     }
 
     fn table_key(&mut self) -> Result<Option<Constraint>> {
-        let name =
-            if self.is(2, "FOREIGN") { self.clause(&["CONSTRAINT"], Self::ident)? } else { None };
+        let name = if self.is_any(2, &["FOREIGN", "PRIMARY"]) && self.is(4, "(") {
+            self.clause(&["CONSTRAINT"], Self::ident)?
+        } else {
+            None
+        };
         self.named_key(name)
     }
 
     /// What follows `[CONSTRAINT name]`, which only a foreign key may have.
     pub(super) fn named_key(&mut self, name: Option<Ident>) -> Result<Option<Constraint>> {
-        if name.is_none() && self.eat_all(&["PRIMARY", "KEY"]) {
+        if self.eat_all(&["PRIMARY", "KEY"]) {
+            if let Some(name) = name {
+                return Err(Error::invalid("A primary key cannot be named", name.span));
+            }
             let columns = self.list_in_parens(Self::ident)?;
             return self.unenforced(Constraint::PrimaryKey(columns));
         }
