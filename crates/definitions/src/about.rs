@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 pub type Labels = BTreeMap<String, String>;
 
+const MAX_DESCRIPTION_CHARS: usize = 16_384;
 const MAX_LABELS: usize = 64;
 const MAX_LABEL_CHARS: usize = 63;
 
@@ -21,6 +22,22 @@ pub struct About {
     pub tags: Labels,
     /// Kept for the interface that set them.
     pub other: Map<String, Value>,
+}
+
+impl About {
+    pub(crate) fn validate(&self) -> Result<()> {
+        if is_longer(self.description.as_deref(), MAX_DESCRIPTION_CHARS) {
+            return Err(Error::invalid(format!(
+                "The description is too long. The maximum length is {MAX_DESCRIPTION_CHARS} \
+                 characters."
+            )));
+        }
+        check_labels(&self.labels)
+    }
+}
+
+pub(crate) fn is_longer(text: Option<&str>, chars: usize) -> bool {
+    text.is_some_and(|text| text.chars().count() > chars)
 }
 
 pub fn check_labels(labels: &Labels) -> Result<()> {

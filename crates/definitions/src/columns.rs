@@ -2,6 +2,10 @@
 
 use collet_types::{Collation, Error, Field, FieldKind, Result, Rounding, Type};
 
+use crate::about::is_longer;
+
+const MAX_DESCRIPTION_CHARS: usize = 1024;
+
 const ROUNDINGS: [Rounding; 2] = [Rounding::HalfAwayFromZero, Rounding::HalfEven];
 
 pub fn rounding_name(rounding: Rounding) -> &'static str {
@@ -77,6 +81,13 @@ pub(crate) fn check_columns(fields: &[Field], prefix: &str) -> Result<()> {
         }
         if field.default.is_some() && !prefix.is_empty() {
             return invalid("has a default value, which only a top-level column can have");
+        }
+        if is_longer(field.description.as_deref(), MAX_DESCRIPTION_CHARS) {
+            return Err(Error::invalid(format!(
+                "The description for field {prefix}{} is too long. The maximum length is \
+                 {MAX_DESCRIPTION_CHARS} characters.",
+                field.name
+            )));
         }
         if let FieldKind::Record(fields) = &field.kind {
             check_columns(fields, &format!("{prefix}{}.", field.name))?;

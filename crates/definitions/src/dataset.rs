@@ -3,7 +3,7 @@
 use collet_types::{Collation, Error, Result, Rounding};
 use serde::{Deserialize, Serialize};
 
-use crate::{About, check_labels};
+use crate::About;
 
 pub const DEFAULT_LOCATION: &str = "US";
 
@@ -79,6 +79,6 @@ impl DatasetProperties {
                  milliseconds (one hour)"
             )));
         }
-        check_labels(&self.about.labels)
+        self.about.validate()
     }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::columns::check_columns;
 use crate::{
     About, ColumnDefaults, ForeignKey, MAX_PARTITIONS, MaterializedView, Partitioning,
-    check_labels, field_position, is_same_column,
+    field_position, is_same_column,
 };
 
 const MAX_CLUSTERING_FIELDS: usize = 4;
@@ -138,7 +138,7 @@ impl TableDefinition {
             false => schema.validate()?,
         }
         check_columns(&schema.fields, "")?;
-        check_labels(&properties.about.labels)?;
+        properties.about.validate()?;
         let has_layout = properties.partitioning.is_some() || !properties.clustering.is_empty();
         let has_keys = !(properties.primary_key.is_empty() && properties.foreign_keys.is_empty());
         if self.view().is_some() && (has_layout || has_keys) {
@@ -218,7 +218,13 @@ pub fn check_result_schema(schema: &TableSchema) -> Result<()> {
         let mut pending = Vec::from_iter(&mut renamed.fields);
         while let Some(field) = pending.pop() {
             let name = field.name.to_ascii_uppercase();
-            let allowed = ["_TABLE_SUFFIX", "_CHANGE_TYPE", "_CHANGE_TIMESTAMP"];
+            let allowed = [
+                "_PARTITIONTIME",
+                "_PARTITIONDATE",
+                "_TABLE_SUFFIX",
+                "_CHANGE_TYPE",
+                "_CHANGE_TIMESTAMP",
+            ];
             if allowed.iter().any(|prefix| name.starts_with(prefix)) {
                 field.name.replace_range(..1, " ");
             }
