@@ -191,6 +191,23 @@ def test_a_statement_reports_what_it_did(server):
     assert run("ALTER TABLE d.t ADD COLUMN b INT64") == ("ALTER_TABLE", "ALTER", "t")
 
 
+def test_a_job_elsewhere_writes_no_table(server):
+    client = server.client
+    server.rows("CREATE SCHEMA eu OPTIONS (location = 'EU')")
+    server.rows("CREATE TABLE eu.source AS SELECT 1 AS n")
+    query = bigquery.QueryJobConfig(destination="test.eu.t")
+    load = bigquery.LoadJobConfig(schema=[Field("n", "INTEGER")])
+    where = {"location": "asia-east1"}
+    for start in [
+        lambda: client.query("SELECT 1 AS n", query, **where),
+        lambda: client.load_table_from_file(io.BytesIO(b"1\n"), "eu.t", job_config=load, **where),
+        lambda: client.copy_table("eu.source", "eu.t", **where),
+    ]:
+        with pytest.raises(NotFound, match="test:eu was not found in location asia-east1"):
+            start().result()
+    assert [table.table_id for table in client.list_tables("eu")] == ["source"]
+
+
 def test_a_job_elsewhere_does_not_find_a_dataset(server):
     def run(sql, location):
         return server.client.query(sql, location=location).result()

@@ -203,6 +203,7 @@ impl Run {
     pub fn open_destination(&mut self, to: &Destination, schema: &TableSchema) -> Result<Appender> {
         let name = &to.whole_table();
         authorize(&self.principal, Action::Write, Resource::Table(name))?;
+        self.require_location(&name.dataset_name())?;
         schema.validate()?;
         let relations = Relations::new(&self.shared, &self.transaction, &self.principal);
         check_definition(&relations, name, &TableDefinition::table(schema.clone()), None)?;

@@ -114,6 +114,9 @@ impl CopyRequest {
         let (name, partition_id) = decorator::split(&self.destination);
         authorize(&run.principal, Action::Write, Resource::Table(&name))?;
         let first = &sources[0];
+        // A copy between locations may run in either.
+        run.require_location(&name.dataset_name())
+            .or_else(|_| run.require_location(&first.table.name.dataset_name()))?;
         match self.operation {
             CopyOperation::Restore if !first.is_snapshot() => {
                 return Err(first.table.definition.kind.refusal(&first.table.name));
