@@ -41,6 +41,18 @@ impl Stage {
     pub fn name(&self, position: usize) -> String {
         format!("S{position:02X}: {}", self.kind)
     }
+
+    pub fn total_work(&self) -> Duration {
+        self.work.iter().sum()
+    }
+
+    pub fn mean_work(&self) -> Duration {
+        self.total_work() / self.work.len().max(1) as u32
+    }
+
+    pub fn longest_work(&self) -> Duration {
+        self.work.iter().max().copied().unwrap_or_default()
+    }
 }
 
 /// A handle to one stage of a query, which is the first until [`Meter::within`] gives another.

@@ -49,7 +49,7 @@ pub use destination::{CreateDisposition, Destination, SchemaUpdates, WriteDispos
 pub use history::{CopyOperation, CopyRequest, CopyStatistics};
 pub use jobs::{
     Ddl, DdlOperation, DdlTarget, Dml, Job, JobHandle, JobName, JobOptions, LoadStatistics, Parent,
-    QueryStatistics, StackFrame, StatementType, Statistics,
+    QueryStatistics, Sample, StackFrame, StatementType, Statistics,
 };
 pub use listings::Position;
 pub use load::{LoadFile, LoadRequest};

@@ -84,6 +84,8 @@ pub fn render(job: &Job) -> Value {
                 statistics["totalSlotMs"] = plan::millis(query.work());
                 statistics["query"]["totalSlotMs"] = plan::millis(query.work());
                 statistics["query"]["queryPlan"] = plan::render(&query.stages, job.succeeded());
+                statistics["query"]["timeline"] =
+                    job.last_sample().into_iter().map(plan::render_sample).collect();
             }
         }
         Statistics::Copy(copy) => {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use collet_warehouse::Stage;
+use collet_warehouse::{Sample, Stage};
 use serde_json::{Value, json};
 
 use super::int64;
@@ -11,14 +11,23 @@ pub fn millis(time: Duration) -> Value {
     time.as_millis().to_string().into()
 }
 
+pub fn render_sample(sample: Sample) -> Value {
+    json!({
+        "elapsedMs": int64(sample.elapsed_ms),
+        "totalSlotMs": millis(sample.work),
+        "pendingUnits": "0",
+        "completedUnits": sample.tasks.to_string(),
+        "activeUnits": "0",
+        "estimatedRunnableUnits": "0",
+    })
+}
+
 pub fn render(stages: &[Stage], succeeded: bool) -> Value {
-    let longest = stages.iter().flat_map(|stage| &stage.work).max().copied().unwrap_or_default();
+    let longest = stages.iter().map(Stage::longest_work).max().unwrap_or_default();
     let ratio = |time: Duration| time.div_duration_f64(longest.max(Duration::from_nanos(1)));
     let stage = |(id, stage): (usize, &Stage)| {
         let parts = stage.work.len();
-        let total: Duration = stage.work.iter().sum();
-        let (mean, max) =
-            (total / parts.max(1) as u32, stage.work.iter().max().copied().unwrap_or_default());
+        let (mean, max) = (stage.mean_work(), stage.longest_work());
         let steps =
             stage.steps.iter().map(|(kind, text)| json!({ "kind": kind, "substeps": [text] }));
         json!({
@@ -36,7 +45,7 @@ pub fn render(stages: &[Stage], succeeded: bool) -> Value {
             "computeMsMax": millis(max),
             "computeRatioAvg": ratio(mean),
             "computeRatioMax": ratio(max),
-            "slotMs": millis(total),
+            "slotMs": millis(stage.total_work()),
             "computeMode": "BIGQUERY",
             "steps": steps.collect::<Value>(),
         })

@@ -16,7 +16,7 @@ pub use registry::JobHandle;
 pub(crate) use registry::Registry;
 pub(crate) use run::{Run, Work};
 pub use statistics::{
-    Ddl, DdlOperation, DdlTarget, Dml, LoadStatistics, Parent, QueryStatistics, StackFrame,
+    Ddl, DdlOperation, DdlTarget, Dml, LoadStatistics, Parent, QueryStatistics, Sample, StackFrame,
     StatementType, Statistics,
 };
 pub(crate) use write_behind::WriteBehind;

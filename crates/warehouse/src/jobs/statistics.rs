@@ -116,7 +116,23 @@ pub struct Dml {
 impl QueryStatistics {
     /// The time that threads spent on its stages.
     pub fn work(&self) -> Duration {
-        self.stages.iter().flat_map(|stage| &stage.work).sum()
+        self.stages.iter().map(Stage::total_work).sum()
+    }
+}
+
+/// A point in a query's timeline.
+pub struct Sample {
+    pub elapsed_ms: i64,
+    pub work: Duration,
+    pub tasks: usize,
+}
+
+impl crate::Job {
+    /// The only one that is taken, once a query with stages has ended.
+    pub fn last_sample(&self) -> Option<Sample> {
+        let query = self.query().filter(|query| !query.stages.is_empty())?;
+        let tasks = query.stages.iter().map(|stage| stage.work.len()).sum();
+        Some(Sample { elapsed_ms: self.ended_ms? - self.started_ms?, work: query.work(), tasks })
     }
 }
 

@@ -3,15 +3,11 @@
 use std::sync::Arc;
 
 use collet_catalog::{Table, children};
-use collet_definitions::Partitioning;
-use collet_definitions::rounding_name;
+use collet_definitions::{Partitioning, rounding_name};
 use collet_types::{Field, Mode, StructField, Type};
 
 use super::ddl;
-use super::grid::{Columns, Grid, yes_no};
-
-/// BigQuery writes this text, and not NULL, for a missing collation or default.
-const NONE: &str = "NULL";
+use super::grid::{Columns, Grid, NONE, yes_no};
 
 struct Column<'a> {
     table: &'a Table,

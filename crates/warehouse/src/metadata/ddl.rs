@@ -6,11 +6,9 @@ use collet_definitions::{
     Shape, TableDefinition, TableKind, is_decimal,
 };
 use collet_types::{
-    Collation, Field, FieldKind, Mode, Rounding, StructField, TableName, Type, Value,
-    string_literal,
+    Collation, Field, FieldKind, Mode, Rounding, StructField, TableName, Type, string_literal,
 };
 
-use super::grid::time;
 use super::options::{self, Entry};
 
 fn joined(items: impl IntoIterator<Item = String>, separator: &str) -> String {
@@ -37,7 +35,7 @@ fn path(TableName { project, dataset, table }: &TableName) -> String {
 
 /// `OPTIONS(...)` on lines of its own, or nothing.
 fn option_lines(entries: Vec<Entry>) -> Option<String> {
-    let lines = entries.iter().map(|entry| format!("  {}={}", entry.name, entry.value));
+    let lines = entries.iter().map(|entry| format!("  {}", entry.assignment()));
     (!entries.is_empty()).then(|| format!("OPTIONS(\n{}\n)", joined(lines, ",\n")))
 }
 
@@ -90,7 +88,7 @@ fn column(field: &Field, defaults: ColumnDefaults) -> String {
 
 fn column_options(field: &Field) -> Option<String> {
     let entries = options::of_field(field);
-    let list = joined(entries.iter().map(|entry| format!("{}={}", entry.name, entry.value)), ", ");
+    let list = joined(entries.iter().map(Entry::assignment), ", ");
     (!entries.is_empty()).then(|| format!("OPTIONS({list})"))
 }
 
@@ -176,7 +174,7 @@ pub(super) fn table(Table { name, definition, .. }: &Table, inherited: Collation
             body(&view.sql),
         ]),
         TableKind::Snapshot(origin) => {
-            let at = Value::Timestamp(time(origin.time_ms)).to_sql(&Type::Timestamp);
+            let at = options::time_literal(origin.time_ms);
             let source = format!("CLONE {}\nFOR SYSTEM_TIME AS OF {at}", path(&origin.table));
             statement([head("SNAPSHOT TABLE"), Some(source), options])
         }
@@ -245,8 +243,9 @@ pub(super) fn routine(Routine { name, definition, .. }: &Routine) -> String {
         RoutineKind::Procedure => definition.body.clone(),
         _ => format!("AS (\n{}\n)", definition.body),
     };
+    let name = [&name.project, &name.dataset, &name.table].map(|part| identifier(part)).join(".");
     statement([
-        Some(format!("CREATE {} {}({arguments})", routine_kind(definition.kind), path(name))),
+        Some(format!("CREATE {} {name}({arguments})", routine_kind(definition.kind))),
         definition.returns.as_ref().map(|returns| format!("RETURNS {}", shape(returns))),
         definition.properties.deterministic.filter(|_| is_script).map(determinism),
         is_script.then(|| "LANGUAGE js".into()),

@@ -12,6 +12,9 @@ use collet_types::{
 };
 use serde::Serialize;
 
+/// BigQuery writes this text, and not NULL, for a missing collation or default in a table.
+pub(super) const NONE: &str = "NULL";
+
 pub(super) trait Cell {
     const TYPE: Type;
 

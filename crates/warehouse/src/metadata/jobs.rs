@@ -1,14 +1,14 @@
-//! The views of a project's jobs and sessions.
+//! The views of a project's jobs.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use collet_types::{Error, Result, Type};
+use collet_types::{Error, Result, StructField, TableName, Type};
 
 use super::Scope;
 use super::grid::{Columns, Grid, time, wire_name};
 use crate::warehouse::now_ms;
-use crate::{Job, JobFilter, Statistics};
+use crate::{Job, JobFilter, Stage, StatementType, Statistics};
 
 /// As in BigQuery.
 const HISTORY_MS: i64 = 180 * 24 * 60 * 60 * 1000;
@@ -35,21 +35,80 @@ pub(super) fn jobs(scope: &Scope, location: &str, only_own: bool) -> Result<Colu
     Ok(columns(&jobs))
 }
 
-pub(super) fn sessions(scope: &Scope, location: &str) -> Columns {
-    let mut sessions =
-        scope.relations.shared.sessions.list(scope.relations.principal, scope.project);
-    sessions.retain(|session| session.location.eq_ignore_ascii_case(location));
-    Grid::of(&sessions)
-        .column("creation_time", |session| time(session.created_ms))
-        .column("expiration_time", |session| time(session.expires_ms()))
-        .column("is_active", |session| session.is_active())
-        .column("last_modified_time", |session| time(session.used_ms))
-        .column("project_id", |session| &session.project)
-        .nulls(&["project_number"], Type::Int64)
-        .column("session_id", |session| &session.id)
-        .column("user_email", |session| &session.user)
-        .column("principal_subject", |session| format!("user:{}", session.user))
-        .done()
+fn destination(job: &Job) -> Option<TableName> {
+    let kind = match &job.statistics {
+        Statistics::Query(query) => return query.destination.clone(),
+        Statistics::Load(_) => "load",
+        Statistics::Copy(_) => "copy",
+    };
+    let part = |name: &str| job.configuration[kind]["destinationTable"][name].as_str();
+    Some(TableName {
+        project: part("projectId").unwrap_or(&job.name.project).into(),
+        dataset: part("datasetId")?.into(),
+        table: part("tableId")?.into(),
+    })
+}
+
+fn structure<const N: usize>(fields: [(&str, Type); N]) -> Type {
+    Type::structure(fields.map(|(name, ty)| StructField::new(name, ty)))
+}
+
+fn query_info_type() -> Type {
+    let stage = ("stage_id", Type::Int64);
+    let skew = structure([("skew_sources", Type::array(structure([stage.clone()])))]);
+    let join = ["left_rows", "right_rows", "output_rows", "step_index"];
+    let reason = structure([("code", Type::STRING), ("message", Type::STRING)]);
+    let standalone = structure([
+        stage.clone(),
+        ("slot_contention", Type::Bool),
+        ("insufficient_shuffle_quota", Type::Bool),
+        ("bi_engine_reasons", Type::array(reason)),
+        ("high_cardinality_joins", Type::array(structure(join.map(|name| (name, Type::Int64))))),
+        ("partition_skew", skew),
+    ]);
+    let change = structure([("records_read_diff_percentage", Type::Float64)]);
+    let change = structure([stage, ("input_data_change", change)]);
+    let insights = structure([
+        ("avg_previous_execution_ms", Type::Int64),
+        ("stage_performance_standalone_insights", Type::array(standalone)),
+        ("stage_performance_change_insights", Type::array(change)),
+    ]);
+    structure([
+        ("resource_warning", Type::STRING),
+        ("optimization_details", Type::Json),
+        ("query_hashes", structure([("normalized_literals", Type::STRING)])),
+        ("performance_insights", insights),
+    ])
+}
+
+/// Each row is a stage, with its position and whether its job succeeded.
+fn stages<'a, 's>(grid: Grid<'a, (usize, &'s Stage, bool)>) -> Grid<'a, (usize, &'s Stage, bool)> {
+    let unmeasured = ["wait", "read", "write"].iter().fold(grid, |grid, phase| {
+        let [avg, max, avg_ratio, max_ratio] =
+            ["ms_avg", "ms_max", "ratio_avg", "ratio_max"].map(|end| format!("{phase}_{end}"));
+        grid.nulls(&[&avg, &max], Type::Int64).nulls(&[&avg_ratio, &max_ratio], Type::Float64)
+    });
+    unmeasured
+        .column("name", |(id, stage, _)| stage.name(*id))
+        .column("id", |(id, ..)| *id)
+        .column("start_ms", |(_, stage, _)| stage.span_ms.map(|(start, _)| start))
+        .column("end_ms", |(_, stage, _)| stage.span_ms.map(|(_, end)| end))
+        .list("input_stages", |(_, stage, _)| stage.inputs.iter().copied())
+        .column("compute_ms_avg", |(_, stage, _)| millis(stage.mean_work()))
+        .column("compute_ms_max", |(_, stage, _)| millis(stage.longest_work()))
+        .nulls(&["shuffle_output_bytes", "shuffle_output_bytes_spilled"], Type::Int64)
+        .column("records_read", |(_, stage, _)| stage.rows_read)
+        .column("records_written", |(_, stage, _)| stage.rows_written)
+        .column("parallel_inputs", |(_, stage, _)| stage.work.len())
+        .column("completed_parallel_inputs", |(_, stage, ok)| ok.then_some(stage.work.len()))
+        .column("status", |(.., ok)| if *ok { "COMPLETE" } else { "FAILED" })
+        .records(
+            "steps",
+            |(_, stage, _)| &stage.steps,
+            |grid| grid.column("kind", |step| &step.0).list("substeps", |step| [&step.1]),
+        )
+        .column("slot_ms", |(_, stage, _)| millis(stage.total_work()))
+        .column("compute_mode", |_| "BIGQUERY")
 }
 
 fn columns(jobs: &[Arc<Job>]) -> Columns {
@@ -79,12 +138,11 @@ fn columns(jobs: &[Arc<Job>]) -> Columns {
         .column("total_bytes_billed", |job| job.query().map(|query| query.bytes_billed))
         .column("total_slot_ms", |job| job.query().map(|query| millis(query.work())))
         .error("error_result", |job| job.error.as_ref())
-        .column("cache_hit", |job| job.query().map(|query| query.cache_hit))
-        .record(
-            "destination_table",
-            |job| job.query()?.destination.as_ref(),
-            |grid| grid.table_id(|name| name),
-        )
+        .column("cache_hit", |job| {
+            let query = job.query()?;
+            (query.statement_type != Some(StatementType::Script)).then_some(query.cache_hit)
+        })
+        .record("destination_table", |job| destination(job), |grid| grid.table_id(|name| name))
         .records(
             "referenced_tables",
             |job| job.query().into_iter().flat_map(|query| &query.referenced_tables),
@@ -96,26 +154,24 @@ fn columns(jobs: &[Arc<Job>]) -> Columns {
             |grid| grid.column("key", |label| label.0).column("value", |label| label.1),
         )
         .records(
-            "job_stages",
-            |job| job.query().into_iter().flat_map(|query| query.stages.iter().enumerate()),
+            "timeline",
+            |job| job.last_sample(),
             |grid| {
-                grid.column("name", |(id, stage)| stage.name(*id))
-                    .column("id", |(id, _)| *id)
-                    .column("start_ms", |(_, stage)| stage.span_ms.map(|(start, _)| start))
-                    .column("end_ms", |(_, stage)| stage.span_ms.map(|(_, end)| end))
-                    .list("input_stages", |(_, stage)| stage.inputs.iter().copied())
-                    .column("records_read", |(_, stage)| stage.rows_read)
-                    .column("records_written", |(_, stage)| stage.rows_written)
-                    .column("parallel_inputs", |(_, stage)| stage.work.len())
-                    .records(
-                        "steps",
-                        |(_, stage)| &stage.steps,
-                        |grid| {
-                            grid.column("kind", |step| &step.0).list("substeps", |step| [&step.1])
-                        },
-                    )
-                    .column("slot_ms", |(_, stage)| millis(stage.work.iter().sum()))
+                grid.column("elapsed_ms", |sample| sample.elapsed_ms)
+                    .column("total_slot_ms", |sample| millis(sample.work))
+                    .column("pending_units", |_| 0_u64)
+                    .column("completed_units", |sample| sample.tasks)
+                    .column("active_units", |_| 0_u64)
+                    .column("estimated_runnable_units", |_| 0_u64)
             },
+        )
+        .records(
+            "job_stages",
+            |job| {
+                let all = job.query().into_iter().flat_map(|query| query.stages.iter().enumerate());
+                all.map(|(id, stage)| (id, stage, job.succeeded()))
+            },
+            stages,
         )
         .column("parent_job_id", |job| job.parent().map(|parent| &parent.job))
         .column("transaction_id", |job| job.query()?.transaction_id.as_ref())
@@ -132,6 +188,24 @@ fn columns(jobs: &[Arc<Job>]) -> Columns {
                     .column("deleted_row_count", |dml| dml.deleted)
                     .column("updated_row_count", |dml| dml.updated)
             },
+        )
+        .record(
+            "job_creation_reason",
+            |job| job.query(),
+            |grid| grid.column("code", |_| "REQUESTED"),
+        )
+        .column("query_dialect", |job| {
+            job.query().map(|_| match job.configuration["query"]["useLegacySql"].as_bool() {
+                Some(true) => "LEGACY_SQL",
+                Some(false) => "GOOGLE_SQL",
+                None => "DEFAULT_GOOGLE_SQL",
+            })
+        })
+        .column("continuous", |_| false)
+        .nulls(&["query_info"], query_info_type())
+        .nulls(
+            &["total_modified_partitions", "total_services_sku_slot_ms", "transferred_bytes"],
+            Type::Int64,
         )
         .done()
 }

@@ -9,6 +9,7 @@ mod options;
 mod partitions_summary;
 mod routines;
 mod schemata;
+mod sessions;
 mod storage;
 mod tables;
 
@@ -25,7 +26,7 @@ use crate::access::{Action, Resource, authorize};
 use crate::lookup::{Relations, in_location};
 
 /// How the names of BigQuery's other views begin.
-const UNBUILT: [&str; 16] = [
+const UNBUILT: [&str; 19] = [
     "ASSIGNMENT",
     "BI_CAPACIT",
     "CAPACITY_",
@@ -35,13 +36,16 @@ const UNBUILT: [&str; 16] = [
     "OBJECT_PRIVILEGES",
     "ORGANIZATION_",
     "PROJECT_",
+    "PROPERTY_GRAPHS",
     "RECOMMENDATIONS",
     "RESERVATION",
     "SCHEMATA_",
     "SEARCH_INDEX",
+    "SHARED_DATASET_USAGE",
     "STREAMING_",
     "TABLE_STORAGE_",
     "VECTOR_INDEX",
+    "WRITE_API_",
 ];
 
 /// What a name's qualifier covers: a dataset, or a project's datasets in one location.
@@ -117,13 +121,14 @@ impl Scope<'_> {
             }
             ("__TABLES__", None) => storage::legacy_tables(self)?,
             ("__TABLES_SUMMARY__", None) => tables::legacy_summary(&self.tables()?),
-            ("JOBS" | "JOBS_BY_PROJECT" | "JOBS_BY_USER", location) => {
-                let Some(location) = location else { return Ok(None) };
+            ("JOBS" | "JOBS_BY_PROJECT" | "JOBS_BY_USER", Some(location)) => {
                 jobs::jobs(self, location, name == "JOBS_BY_USER")?
             }
             ("SESSIONS" | "SESSIONS_BY_PROJECT" | "SESSIONS_BY_USER", Some(location)) => {
-                jobs::sessions(self, location)
+                sessions::sessions(self, location)
             }
+            ("JOBS_BY_PROJECT" | "JOBS_BY_USER" | "SCHEMATA_OPTIONS", None)
+            | ("TABLE_STORAGE_BY_PROJECT", None) => return Ok(None),
             _ if UNBUILT.iter().any(|start| name.starts_with(start)) => {
                 return Err(Error::not_implemented(format!("{INFORMATION_SCHEMA}{name}")));
             }

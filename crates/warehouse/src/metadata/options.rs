@@ -3,7 +3,7 @@
 use collet_definitions::{
     About, DatasetProperties, Labels, RoutineDefinition, TableDefinition, TableKind, rounding_name,
 };
-use collet_types::{Field, MICROS_PER_DAY, Type, Value, string_literal};
+use collet_types::{DateTime, Field, MICROS_PER_DAY, Type, Value, string_literal};
 
 use super::grid::{Grid, time};
 
@@ -11,27 +11,51 @@ const MS_PER_DAY: f64 = (MICROS_PER_DAY / 1000) as f64;
 const MS_PER_MINUTE: f64 = 60_000.0;
 
 pub(super) struct Entry {
-    pub name: &'static str,
+    name: &'static str,
     ty: String,
     /// As SQL.
-    pub value: String,
+    value: String,
+    /// Where a statement spells `value` differently.
+    in_ddl: Option<String>,
+}
+
+impl Entry {
+    pub fn assignment(&self) -> String {
+        format!("{}={}", self.name, self.in_ddl.as_ref().unwrap_or(&self.value))
+    }
+}
+
+/// Always between double quotes, so that JSON functions can read it too.
+fn text_literal(text: &str) -> String {
+    let literal = string_literal(text);
+    match literal.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')) {
+        Some(inner) => format!("\"{}\"", inner.replace('"', "\\\"")),
+        None => literal,
+    }
+}
+
+pub(super) fn time_literal(ms: i64) -> String {
+    let utc = DateTime(time(ms).0);
+    let (hour, minute, second) = utc.time().hms();
+    let fraction = ms.rem_euclid(1000);
+    format!("TIMESTAMP \"{}T{hour:02}:{minute:02}:{second:02}.{fraction:03}Z\"", utc.date())
 }
 
 #[derive(Default)]
 struct Entries(Vec<Entry>);
 
 impl Entries {
-    fn value(mut self, name: &'static str, ty: Type, value: Option<Value>) -> Self {
-        self.0.extend(value.map(|value| Entry {
-            name,
-            ty: ty.to_string(),
-            value: value.to_sql(&ty),
-        }));
+    fn sql(mut self, name: &'static str, ty: impl ToString, sql: Option<String>) -> Self {
+        self.0.extend(sql.map(|value| Entry { name, ty: ty.to_string(), value, in_ddl: None }));
         self
     }
 
+    fn value(self, name: &'static str, ty: Type, value: Option<Value>) -> Self {
+        self.sql(name, &ty, value.map(|value| value.to_sql(&ty)))
+    }
+
     fn text(self, name: &'static str, text: Option<&str>) -> Self {
-        self.value(name, Type::STRING, text.map(|text| Value::String(text.into())))
+        self.sql(name, Type::STRING, text.map(text_literal))
     }
 
     fn flag(self, name: &'static str, is_set: bool) -> Self {
@@ -43,12 +67,15 @@ impl Entries {
     }
 
     fn pairs(mut self, name: &'static str, pairs: &Labels) -> Self {
-        let pair = |(key, value): (&String, &String)| {
-            format!("STRUCT({}, {})", string_literal(key), string_literal(value))
+        let list = |keyword: &str| {
+            let pair = |(key, value): (&String, &String)| {
+                format!("{keyword}({}, {})", text_literal(key), text_literal(value))
+            };
+            format!("[{}]", pairs.iter().map(pair).collect::<Vec<_>>().join(", "))
         };
         if !pairs.is_empty() {
-            let value = format!("[{}]", pairs.iter().map(pair).collect::<Vec<_>>().join(", "));
-            self.0.push(Entry { name, ty: "ARRAY<STRUCT<STRING, STRING>>".into(), value });
+            let ty = "ARRAY<STRUCT<STRING, STRING>>".into();
+            self.0.push(Entry { name, ty, value: list("STRUCT"), in_ddl: Some(list("")) });
         }
         self
     }
@@ -85,11 +112,7 @@ pub(super) fn of_dataset(properties: &DatasetProperties) -> Vec<Entry> {
 
 pub(super) fn of_table(TableDefinition { kind, properties, .. }: &TableDefinition) -> Vec<Entry> {
     let mut entries = Entries::default()
-        .value(
-            "expiration_timestamp",
-            Type::Timestamp,
-            properties.expires_ms.map(time).map(Value::Timestamp),
-        )
+        .sql("expiration_timestamp", Type::Timestamp, properties.expires_ms.map(time_literal))
         .duration("partition_expiration_days", properties.partition_expiration_ms, MS_PER_DAY)
         .flag("require_partition_filter", properties.require_partition_filter)
         .flag("enable_change_history", properties.enable_change_history)

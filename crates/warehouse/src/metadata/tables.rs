@@ -6,7 +6,7 @@ use collet_catalog::{Dataset, Table};
 use collet_definitions::{Origin, TableKind};
 use collet_types::Type;
 
-use super::grid::{Columns, Grid, time, yes_no};
+use super::grid::{Columns, Grid, NONE, time, yes_no};
 use super::schemata::collation_name;
 use super::{ddl, options};
 
@@ -67,7 +67,7 @@ pub(super) fn tables(tables: &[Arc<Table>], datasets: &[Arc<Dataset>]) -> Column
         .nulls(&replication, Type::STRING)
         .column("ddl", |table| ddl::table(table, inherited(table)))
         .column("default_collation_name", |table| {
-            collation_name(table.definition.properties.default_collation)
+            collation_name(table.definition.properties.default_collation).unwrap_or(NONE)
         })
         .nulls(&["sync_status"], Type::Json)
         .nulls(&["upsert_stream_apply_watermark"], Type::Timestamp)
