@@ -5,20 +5,18 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, TimestampMicrosecondArray};
 use collet_catalog::{IfExists, Table};
 use collet_definitions::{About, Partition, TableDefinition, TableProperties, is_same_column};
-use collet_storage::TableWriter;
-use collet_types::{Error, Field, FieldKind, Mode, Result, TableName, TableSchema, UTC};
+use collet_types::{Error, Result, TableName, TableSchema};
 
 use crate::Statistics;
 use crate::access::{Action, Resource, authorize};
+use crate::appender::Appender;
 use crate::datasets::in_dataset;
 use crate::decorator;
-use crate::defaults::Defaults;
 use crate::jobs::Run;
 use crate::lookup::Relations;
-use crate::reshape::{Reshape, positions};
+use crate::schema_updates::{Merge, SchemaUpdates};
 use crate::table_checks::check_definition;
 
 #[derive(Clone, Debug)]
@@ -49,104 +47,12 @@ pub enum WriteDisposition {
     TruncateData,
 }
 
-/// How a job may change the schema of a table whose schema it does not replace.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct SchemaUpdates {
-    pub addition: bool,
-    pub relaxation: bool,
-}
-
 impl Destination {
     pub fn new(table: TableName, write: WriteDisposition) -> Self {
         let (updates, properties) = Default::default();
         Self { table, create: CreateDisposition::IfNeeded, write, updates, properties }
     }
-}
 
-pub(crate) struct Appender {
-    plan: Arc<AppendPlan>,
-    segments: TableWriter,
-}
-
-struct AppendPlan {
-    table: TableName,
-    definition: Arc<TableDefinition>,
-    reshape: Reshape,
-    defaults: Option<Defaults>,
-    /// The one that all rows go to.
-    partition: Option<Partition>,
-}
-
-pub(crate) struct Written {
-    pub rows: u64,
-    pub logical_bytes: u64,
-}
-
-impl AppendPlan {
-    fn new(table: &Table, schema: &TableSchema) -> Self {
-        Self {
-            table: table.name.clone(),
-            definition: table.definition.clone(),
-            reshape: Reshape::new(schema, table.schema()),
-            defaults: None,
-            partition: None,
-        }
-    }
-
-    fn start(self: Arc<Self>, run: &Run) -> Appender {
-        let store = run.shared.storage.segments().clone();
-        Appender { segments: TableWriter::new(store, self.definition.clone()), plan: self }
-    }
-}
-
-impl Appender {
-    /// Appends batches of `schema` to `table`, which has a place for each of their fields.
-    pub fn new(run: &Run, table: &Table, schema: &TableSchema) -> Self {
-        Arc::new(AppendPlan::new(table, schema)).start(run)
-    }
-
-    /// For more such batches, which may be written at the same time.
-    pub fn another(&self, run: &Run) -> Self {
-        self.plan.clone().start(run)
-    }
-
-    pub fn table_schema(&self) -> &TableSchema {
-        &self.plan.definition.schema
-    }
-
-    pub async fn write(&mut self, batch: RecordBatch) -> Result<()> {
-        let mut batch = self.plan.reshape.apply(batch)?;
-        if let Some(defaults) = &self.plan.defaults {
-            batch = defaults.fill(batch)?;
-        }
-        let ingested: Option<ArrayRef> = match self.plan.partition {
-            Some(Partition::From(start)) => {
-                let times = TimestampMicrosecondArray::from_value(start, batch.num_rows());
-                Some(Arc::new(times.with_timezone(UTC)))
-            }
-            _ => None,
-        };
-        self.segments.write(batch, ingested.as_ref()).await
-    }
-
-    pub async fn finish(self, run: &mut Run) -> Result<Written> {
-        let segments = self.segments.finish().await?;
-        if let (Some(only), Some(by)) = (self.plan.partition, &segments.partitioning)
-            && segments.segments.iter().any(|new| new.partition != only)
-        {
-            return Err(Error::invalid(format!(
-                "Some rows belong to different partitions rather than destination partition {}",
-                by.id(only)
-            )));
-        }
-        let written =
-            Written { rows: segments.row_count(), logical_bytes: segments.logical_bytes() };
-        run.transaction.append(&self.plan.table, segments)?;
-        Ok(written)
-    }
-}
-
-impl Destination {
     /// Without a partition's decorator.
     pub(crate) fn whole_table(&self) -> TableName {
         decorator::split(&self.table).0
@@ -226,9 +132,7 @@ impl Run {
             self.dispose_of_rows(&table, partition, to.write)?;
             self.make_room(self.transaction.table(name)?, schema, to.updates)?
         };
-        let defaults = Some(Defaults::new(self, table.schema(), schema)?);
-        Ok(Arc::new(AppendPlan { defaults, partition, ..AppendPlan::new(&table, schema) })
-            .start(self))
+        Appender::with_defaults(self, &table, schema, partition)
     }
 
     fn create_destination(&mut self, to: &Destination, schema: &TableSchema) -> Result<()> {
@@ -289,54 +193,5 @@ impl Run {
         let updated = self.transaction.update_table(&table.name, definition);
         updated
             .map_err(|error| Error { message: error.message.replace(&of_load, preface), ..error })
-    }
-}
-
-struct Merge {
-    updates: SchemaUpdates,
-    /// A query cannot say that a column is never NULL, so its values are checked in place of that.
-    is_query: bool,
-}
-
-impl Merge {
-    /// The fields that hold both kinds of row. Where types clash the new one is taken, for the
-    /// catalog to refuse.
-    fn fields(&self, old: &[Field], new: &[Field], prefix: &str) -> Result<Vec<Field>, String> {
-        let (in_old, in_new) = (positions(old), positions(new));
-        let namesake = |field: &Field| in_new.get(&field.name.to_lowercase()).map(|at| &new[*at]);
-        let merged = old.iter().map(|field| self.field(field, namesake(field), prefix));
-        let mut merged = merged.collect::<Result<Vec<_>, _>>()?;
-        for added in new.iter().filter(|field| !in_old.contains_key(&field.name.to_lowercase())) {
-            if !self.updates.addition {
-                return Err(format!("Cannot add fields (field: {prefix}{})", added.name));
-            }
-            merged.push(added.clone());
-        }
-        Ok(merged)
-    }
-
-    fn field(&self, old: &Field, new: Option<&Field>, prefix: &str) -> Result<Field, String> {
-        let path = format!("{prefix}{}", old.name);
-        let mode = match (old.mode, new.map(|new| new.mode)) {
-            (Mode::Required, None) if old.default.is_some() && prefix.is_empty() => Mode::Required,
-            (Mode::Required, None | Some(Mode::Nullable)) if self.updates.relaxation => {
-                Mode::Nullable
-            }
-            (Mode::Required, None) => return Err(format!("Field {path} is missing in new schema")),
-            (Mode::Required, Some(Mode::Nullable)) if !self.is_query => {
-                return Err(format!("Field {path} has changed mode from REQUIRED to NULLABLE"));
-            }
-            (mode, None) => mode,
-            (Mode::Repeated, Some(mode)) | (_, Some(mode @ Mode::Repeated)) => mode,
-            (mode, Some(_)) => mode,
-        };
-        let kind = match (&old.kind, new.map_or(&old.kind, |new| &new.kind)) {
-            (FieldKind::Record(old), FieldKind::Record(new)) => {
-                FieldKind::Record(self.fields(old, new, &format!("{path}."))?)
-            }
-            (FieldKind::Scalar(a), FieldKind::Scalar(b)) if a.is_equivalent(b) => old.kind.clone(),
-            (_, kind) => kind.clone(),
-        };
-        Ok(Field { mode, kind, ..old.clone() })
     }
 }

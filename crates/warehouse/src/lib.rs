@@ -5,6 +5,7 @@
 //! the same commit as its changes.
 
 mod access;
+mod appender;
 mod datasets;
 mod decorator;
 mod defaults;
@@ -25,6 +26,7 @@ mod routines;
 mod row_policies;
 mod rows;
 mod runtime;
+mod schema_updates;
 mod sessions;
 mod sizes;
 mod table_checks;
@@ -45,7 +47,7 @@ pub use collet_catalog::{Dataset, JobFilter, JobState, Routine};
 pub use collet_definitions::Labels;
 pub use collet_engine::Stage;
 pub use decorator::PARTITIONS_SUMMARY;
-pub use destination::{CreateDisposition, Destination, SchemaUpdates, WriteDisposition};
+pub use destination::{CreateDisposition, Destination, WriteDisposition};
 pub use history::{CopyOperation, CopyRequest, CopyStatistics};
 pub use jobs::{
     Ddl, DdlOperation, DdlTarget, Dml, Job, JobHandle, JobName, JobOptions, LoadStatistics, Parent,
@@ -58,5 +60,6 @@ pub use query::{CacheUse, QueryRequest, ScriptOptions, SessionRequest, query_lab
 pub use reshape::select_fields;
 pub use rows::Rows;
 pub use runtime::panic_error;
+pub use schema_updates::SchemaUpdates;
 pub use tables::Table;
 pub use warehouse::{Options, Warehouse};

@@ -11,8 +11,8 @@ use tempfile::TempPath;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::access::{Action, Resource, authorize};
+use crate::appender::Appender;
 use crate::defaults::defaulted;
-use crate::destination::Appender;
 use crate::jobs::{Run, Work};
 use crate::reshape::positions;
 use crate::runtime::{blocking, join_error};

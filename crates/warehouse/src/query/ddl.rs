@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use collet_analyzer::definition::{CreateMode, CreateSchema, CreateTable, CreateView};
 use collet_catalog::{IfExists, Table};
-use collet_definitions::{ColumnDefaults, DatasetProperties, TableDefinition, TableKind, View};
+use collet_definitions::{
+    ColumnDefaults, DatasetProperties, TableDefinition, TableKind, View, is_same_column,
+};
 use collet_syntax::ast::{self, ObjectKind};
 use collet_types::{Collation, DatasetName, Error, Result, TableName};
 
 use super::{Execution, options};
 use crate::access::{Action, Resource, authorize};
+use crate::appender::Appender;
 use crate::datasets::with_default_expiry;
-use crate::destination::Appender;
 use crate::lookup::in_location;
 use crate::table_checks::check_references;
 use crate::tables::has_expired;
@@ -217,7 +219,7 @@ impl Execution<'_> {
 
 fn require_same_layout(old: &TableDefinition, new: &TableDefinition) -> Result<()> {
     let (existing, wanted) = (old.properties.layout_spec(), new.properties.layout_spec());
-    if old.kind != TableKind::Table || existing.to_lowercase() == wanted.to_lowercase() {
+    if old.kind != TableKind::Table || is_same_column(&existing, &wanted) {
         return Ok(());
     }
     Err(Error::invalid(format!(

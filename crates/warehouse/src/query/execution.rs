@@ -11,7 +11,7 @@ use futures::TryStreamExt;
 
 use super::QueryRequest;
 use super::cost::Rewrite;
-use crate::destination::Appender;
+use crate::appender::Appender;
 use crate::jobs::Run;
 use crate::lookup::Relations;
 use crate::reads::Reads;
