@@ -7,7 +7,9 @@ from google.cloud import bigquery
 
 def test_a_plan_counts_the_rows_of_each_stage(server):
     server.rows("CREATE TABLE d.t AS SELECT x FROM UNNEST(GENERATE_ARRAY(1, 1000)) x")
-    job = server.client.query("SELECT MOD(x, 7) k, COUNT(*) FROM d.t WHERE MOD(x, 2) = 0 GROUP BY k")
+    job = server.client.query(
+        "SELECT MOD(x, 7) k, COUNT(*) FROM d.t WHERE MOD(x, 2) = 0 GROUP BY k"
+    )
     job.result()
     job.reload()
     plan = job.query_plan
