@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, UInt32Array};
 use arrow::compute::{SortColumn, concat_batches, lexsort_to_indices, take};
@@ -27,7 +28,7 @@ pub(crate) struct Run {
 /// One block's rows, not yet copied out of their run.
 pub(crate) enum Cut {
     Whole(Vec<RecordBatch>),
-    Picked { all: RecordBatch, ids: Int64Array, rows: UInt32Array },
+    Picked { of: Arc<(RecordBatch, Int64Array)>, rows: UInt32Array },
 }
 
 impl Run {
@@ -74,8 +75,9 @@ impl Run {
         let all = concat_batches(batches[0].schema_ref(), &batches)?;
         drop(batches);
         let most = ((block_bytes * rows as u64 / bytes.max(1)) as usize).clamp(1, BLOCK_ROWS);
+        let (of, mut cuts) = (Arc::new((all, Int64Array::from(ids))), Vec::new());
+        let (all, ids) = &*of;
         let keys: Vec<_> = sort_by.iter().map(|column| all.column(*column)).collect();
-        let (ids, mut cuts) = (Int64Array::from(ids), Vec::new());
         for (partition, mut rows) in partitions {
             if keys.is_empty() && !ids.is_empty() {
                 rows.sort_by_key(|row| ids.value(*row as usize));
@@ -85,7 +87,7 @@ impl Run {
             let size = rows.len().div_ceil(rows.len().div_ceil(most));
             for start in (0..rows.len()).step_by(size) {
                 let rows = rows.slice(start, size.min(rows.len() - start));
-                cuts.push((partition, Cut::Picked { all: all.clone(), ids: ids.clone(), rows }));
+                cuts.push((partition, Cut::Picked { of: of.clone(), rows }));
             }
         }
         Ok(cuts)
@@ -107,7 +109,8 @@ impl Cut {
     pub(crate) fn gather(self) -> Result<(RecordBatch, Vec<i64>)> {
         match self {
             Cut::Whole(batches) => Ok((concat_batches(batches[0].schema_ref(), &batches)?, vec![])),
-            Cut::Picked { all, ids, rows } => {
+            Cut::Picked { of, rows } => {
+                let (all, ids) = &*of;
                 let columns = all.columns().iter().map(|column| take(column, &rows, None));
                 let picked = batch(all.schema(), columns.collect::<Result<_, _>>()?, rows.len())?;
                 let ids = rows.values().iter().map_while(|row| ids.values().get(*row as usize));

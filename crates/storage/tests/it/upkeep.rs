@@ -269,7 +269,7 @@ async fn widened_fields_have_their_new_values_ranges_and_sizes() {
         let storage = Storage::in_memory(CACHE_BYTES).unwrap();
         let types = [Type::Int64, Type::array(record(&[Type::Int64]))];
         create(&storage, "t", &types, &rows(0..6000, &Type::Int64)).await;
-        let mut all = vec![0..6000];
+        let mut all = Vec::from_iter(std::iter::once(0..6000));
         for ((ty, width), added) in [((Type::Numeric, 16), -5..3000), (last, 3000..6001)] {
             redefine(&storage, |table| {
                 let fields = &mut Arc::make_mut(&mut table.schema).fields;
