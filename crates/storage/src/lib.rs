@@ -30,7 +30,7 @@ mod store;
 mod table_writer;
 mod upkeep;
 
-pub use repartition::Layout;
+pub use repartition::{Exclusion, Layout};
 pub use segment_writer::{BLOCK_ROWS, SegmentWriter};
 pub use snapshot::{Block, ColumnStatistics, TableSnapshot};
 pub use storage::Storage;

@@ -8,12 +8,13 @@ use std::sync::Arc;
 use collet_catalog::{RowIds, Table, TableSegment, Transaction, concurrent_update};
 use collet_definitions::{Partitioning, TableDefinition};
 use collet_types::{Error, FieldId, Result, TableName};
+use tokio::sync::{OwnedMutexGuard, OwnedRwLockWriteGuard};
 
 use crate::labels::clustering_columns;
 use crate::rewrite::{Partitions, Rewriter};
 use crate::segment_writer::INLINE_ALLOWANCE;
 use crate::storage::check_partition_count;
-use crate::{BLOCK_ROWS, Storage, blocking};
+use crate::{BLOCK_ROWS, Storage};
 
 /// After this many, commits wait even if writers have added more than a block.
 const MAX_ROUNDS: usize = 8;
@@ -25,6 +26,12 @@ pub struct Layout {
     pub clustering: Vec<String>,
 }
 
+/// Keeps every other commit waiting.
+pub struct Exclusion {
+    _claim: OwnedMutexGuard<()>,
+    _writes: OwnedRwLockWriteGuard<()>,
+}
+
 #[derive(Default)]
 struct Progress {
     old: Vec<Arc<TableSegment>>,
@@ -32,14 +39,14 @@ struct Progress {
 }
 
 impl Storage {
-    /// `turn` is awaited before the last step, and what it gives is held until the commit.
-    pub async fn repartition<Turn>(
+    /// Prepares the change, for [`Self::commit_alone`]. `turn` is awaited before the last step.
+    pub async fn repartition(
         &self,
         table: &Table,
         layout: &Layout,
-        turn: impl Future<Output = Turn>,
-    ) -> Result<()> {
-        let _claim = self.claim(table.id).await;
+        turn: impl Future<Output = ()>,
+    ) -> Result<(Transaction, Exclusion)> {
+        let claim = self.claim(table.id).await;
         let mut progress = Progress::default();
         for _ in 0..MAX_ROUNDS {
             if self.catch_up(&self.begin(), table, layout, &mut progress).await? < BLOCK_ROWS as u64
@@ -47,18 +54,20 @@ impl Storage {
                 break;
             }
         }
-        let _turn = turn.await;
-        let alone = self.writes.clone().write_owned().await;
+        turn.await;
+        let writes = self.writes.clone().write_owned().await;
         let mut transaction = self.begin();
         self.catch_up(&transaction, table, layout, &mut progress).await?;
         let present = transaction.table(&table.name)?;
         let to = layout.apply(&present.definition, &table.name)?;
         transaction.repartition(&present, to, progress.old, progress.new)?;
         check_partition_count(&transaction, &self.begin(), &table.name)?;
-        blocking(move || transaction.commit().inspect(|()| drop(alone))).await?;
-        self.upkeep.note([table.name.clone()], false);
-        self.upkeep.wake();
-        Ok(())
+        Ok((transaction, Exclusion { _claim: claim, _writes: writes }))
+    }
+
+    /// As [`Self::commit`], for a repartitioning.
+    pub async fn commit_alone(&self, transaction: Transaction, alone: Exclusion) -> Result<()> {
+        self.commit_holding(transaction, alone).await
     }
 
     /// Rewrites the segments that `progress` lacks, and says how many rows they have.

@@ -68,13 +68,21 @@ impl Storage {
         if transaction.is_read_only() {
             return Ok(());
         }
-        let (tables, writes) =
-            (transaction.changed_tables(), self.writes.clone().read_owned().await);
-        tables
-            .iter()
-            .try_for_each(|name| check_partition_count(&transaction, &self.begin(), name))?;
+        let writes = self.writes.clone().read_owned().await;
+        for name in transaction.changed_tables() {
+            check_partition_count(&transaction, &self.begin(), &name)?;
+        }
         self.follow_repartitioning(&mut transaction).await?;
-        blocking(move || transaction.commit().inspect(|()| drop(writes))).await?;
+        self.commit_holding(transaction, writes).await
+    }
+
+    pub(crate) async fn commit_holding(
+        &self,
+        transaction: Transaction,
+        guard: impl Send + 'static,
+    ) -> Result<()> {
+        let tables = transaction.changed_tables();
+        blocking(move || transaction.commit().inspect(|()| drop(guard))).await?;
         self.upkeep.note(tables, false);
         self.upkeep.wake();
         Ok(())

@@ -27,7 +27,9 @@ fn ranges(interval: i64) -> Option<Partitioning> {
 async fn lay_out(storage: &Storage, partitioning: Option<Partitioning>, clustering: &[&str]) {
     let clustering = clustering.iter().map(|name| name.to_string()).collect();
     let table = storage.begin().table(&name("t")).unwrap();
-    storage.repartition(&table, &Layout { partitioning, clustering }, async {}).await.unwrap();
+    let layout = Layout { partitioning, clustering };
+    let (transaction, exclusion) = storage.repartition(&table, &layout, async {}).await.unwrap();
+    storage.commit_alone(transaction, exclusion).await.unwrap();
 }
 
 async fn empty_table(partitioning: Option<Partitioning>, clustering: &[&str]) -> Arc<Storage> {
@@ -217,7 +219,7 @@ async fn too_many_partitions_are_refused() {
     create(&storage, "t", &[Type::Date], &days(10_001)).await;
     let table = storage.begin().table(&name("t")).unwrap();
     let layout = Layout { partitioning: by_day.clone(), clustering: vec![] };
-    let refusal = storage.repartition(&table, &layout, async {}).await.unwrap_err().message;
+    let refusal = storage.repartition(&table, &layout, async {}).await.err().unwrap().message;
     assert!(refusal.contains("will have 10001 partitions"), "{refusal}");
     assert_eq!(now(&storage).blocks().len(), 1);
 
@@ -387,4 +389,16 @@ async fn a_write_cannot_take_a_table_past_its_partitions() {
     assert!(refusal.contains("will have 10001 partitions"), "{refusal}");
     load(&storage, &days[..1]).await.unwrap();
     assert_eq!(now(&storage).row_count(), 10_001);
+}
+
+#[tokio::test]
+async fn a_repartitioning_that_is_given_up_changes_nothing() {
+    let storage = empty_table(None, &[]).await;
+    load(&storage, &integers(0..40)).await.unwrap();
+    let table = storage.begin().table(&name("t")).unwrap();
+    let layout = Layout { partitioning: ranges(10), clustering: vec![] };
+    drop(storage.repartition(&table, &layout, async {}).await.unwrap());
+    load(&storage, &integers(40..41)).await.unwrap();
+    assert_eq!(now(&storage).definition().properties.partitioning, None);
+    assert!(by_id(&storage).await.into_values().eq(0..41));
 }

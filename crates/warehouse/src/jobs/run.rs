@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use collet_catalog::Transaction;
 use collet_definitions::{DEFAULT_LOCATION, check_labels};
+use collet_storage::Exclusion;
 use collet_types::{Error, Reason, Result};
 use futures::future::BoxFuture;
 use tokio::sync::OwnedMutexGuard;
@@ -59,6 +60,8 @@ pub(crate) struct Run {
     pub turn: Option<OwnedMutexGuard<()>>,
     /// The turns of the tables that a `COMMIT` changes.
     pub table_turns: Vec<OwnedMutexGuard<()>>,
+    /// Of a repartitioning.
+    pub exclusion: Option<Exclusion>,
     pub stop: Arc<Stop>,
     /// Of a child job.
     pub time_limit: Option<Duration>,
@@ -84,6 +87,7 @@ impl Run {
             in_transaction: false,
             turn: None,
             table_turns: Vec::new(),
+            exclusion: None,
             time_limit: None,
             shared,
             principal,
@@ -270,13 +274,26 @@ impl Supervisor {
     }
 
     async fn conclude(&self, job: &mut Job, run: Run) -> Result<Option<QueryResult>> {
-        let Run { mut transaction, statistics, result, turn: _turn, table_turns: _turns, .. } = run;
+        let Run {
+            mut transaction,
+            statistics,
+            result,
+            exclusion,
+            turn: _turn,
+            table_turns: _turns,
+            ..
+        } = run;
         job.statistics = statistics;
         job.changed_data = !(job.dry_run || transaction.is_read_only());
         if job.changed_data {
             transaction.record_job(job.to_record()?);
             let storage = self.shared.storage.clone();
-            let commit = self.shared.spawner.run(async move { storage.commit(transaction).await });
+            let commit = self.shared.spawner.run(async move {
+                match exclusion {
+                    Some(exclusion) => storage.commit_alone(transaction, exclusion).await,
+                    None => storage.commit(transaction).await,
+                }
+            });
             commit.await.map_err(|error| crate::query::as_abort(error, job))?;
         }
         Ok(result)

@@ -12,7 +12,6 @@ const USAGE: &str = "COLLET.REPARTITION takes the name of a table, a PARTITION B
     NULL, and optionally the names of clustering columns or NULL, all as strings";
 
 impl Execution<'_> {
-    /// Commits by itself.
     pub(super) async fn repartition(&mut self, arguments: &[Value]) -> Result<()> {
         let (name, key, clustering) = match arguments {
             [Value::String(name), key @ (Value::String(_) | Value::Null), rest @ ..] => {
@@ -37,8 +36,11 @@ impl Execution<'_> {
         let kept = clustering.is_empty().then(|| table.definition.properties.clustering.clone());
         let clustering = kept.unwrap_or(analyzed.clustering);
         let layout = Layout { partitioning: analyzed.partitioning, clustering };
-        let shared = &self.run.shared;
-        shared.storage.repartition(&table, &layout, shared.definitions.lock()).await
+        let storage = self.run.shared.storage.clone();
+        let (transaction, exclusion) =
+            storage.repartition(&table, &layout, self.run.take_turn_to_define()).await?;
+        (self.run.transaction, self.run.exclusion) = (transaction, Some(exclusion));
+        Ok(())
     }
 }
 
