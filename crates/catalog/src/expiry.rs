@@ -64,16 +64,6 @@ impl Transaction {
             None => Ok(()),
         }
     }
-
-    /// As [`Self::contents`], but expired rows are live until they are deleted.
-    pub fn stored_contents(&self, table: &Table) -> Result<Arc<Contents>> {
-        self.draft.catalog.contents(table)
-    }
-
-    /// The same, without keeping in memory a table that no one has used.
-    pub fn peek_contents(&self, table: &Table) -> Result<Arc<Contents>> {
-        self.draft.catalog.peek(table)
-    }
 }
 
 impl Draft {

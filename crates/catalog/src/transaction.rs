@@ -118,6 +118,16 @@ impl Transaction {
         Ok(self.stored_contents(table)?.unexpired(&table.definition, self.now()))
     }
 
+    /// As [`Self::contents`], but expired rows are live until they are deleted.
+    pub fn stored_contents(&self, table: &Table) -> Result<Arc<Contents>> {
+        self.draft.catalog.contents(table)
+    }
+
+    /// The same, without keeping in memory a table that no one has used.
+    pub fn peek_contents(&self, table: &Table) -> Result<Arc<Contents>> {
+        self.draft.catalog.peek(table)
+    }
+
     pub fn create_dataset(
         &mut self,
         name: &DatasetName,
