@@ -1,4 +1,4 @@
-// Runs before the user's code: hides the server's time zone, and defines what Rust calls.
+// Runs before the user's code: hides the server's time zone, bounds native loops, and defines what Rust calls.
 
 (function keepDatesInUtc() {
   const HostDate = Date;
@@ -46,6 +46,29 @@
     },
   });
 })();
+
+// Nothing interrupts these methods, and they visit every index of a sparse array.
+(function boundNativeLoops() {
+  const MAX_LENGTH = 2 ** 25; // More elements than the heap holds.
+  const { apply } = Reflect;
+  const names = "concat copyWithin flat flatMap join reverse shift slice sort splice toLocaleString unshift";
+  function check(array) {
+    if (typeof array === "object" && array?.length > MAX_LENGTH) throw new RangeError("Invalid array length");
+  }
+  for (const name of names.split(" ")) {
+    const method = Array.prototype[name];
+    Array.prototype[name] = function (...args) {
+      check(this);
+      if (name === "concat") for (let at = 0; at < args.length; at++) check(args[at]);
+      return apply(method, this, args);
+    };
+  }
+})();
+
+// V8 has a console that prints nothing, and bundled libraries call it.
+globalThis.console = Object.fromEntries(
+  ["assert", "debug", "error", "info", "log", "trace", "warn"].map((name) => [name, () => {}]),
+);
 
 Object.defineProperty(globalThis, "__collet", {
   value: (function () {
