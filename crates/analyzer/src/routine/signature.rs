@@ -19,7 +19,7 @@ pub(super) fn check_signature(
     span: Span,
     places: Places,
 ) -> Result<()> {
-    let RoutineDefinition { kind, language, arguments, returns, properties, .. } = definition;
+    let RoutineDefinition { kind, language, arguments, returns, .. } = definition;
     check_arguments(arguments, *kind, places)?;
     match (returns, kind) {
         (None, _) => {}
@@ -32,9 +32,6 @@ pub(super) fn check_signature(
         (Some(_), _) => bail!(span, "RETURNS of a function must name the type of a value"),
     }
     if *language == Language::Sql {
-        if properties.deterministic.is_some() {
-            bail!(span, "A SQL function cannot be declared DETERMINISTIC or NOT DETERMINISTIC");
-        }
         return Ok(());
     }
     if matches!(kind, RoutineKind::TableFunction | RoutineKind::Procedure) {
