@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from google.api_core.exceptions import BadRequest, Conflict, GoogleAPICallError, NotFound
-from google.cloud.bigquery import ConnectionProperty, QueryJobConfig, ScriptOptions
+from google.cloud.bigquery import ConnectionProperty, LoadJobConfig, QueryJobConfig, ScriptOptions
 from server import PATIENCE_S
 
 
@@ -254,3 +254,27 @@ def test_concurrent_transfers_keep_the_total(server):
         moved = sum(pool.map(transfer, range(24)))
     assert moved > 0
     assert server.rows("SELECT a.x, b.x FROM d.a, d.b") == [(1000 - moved, moved)]
+
+
+def test_loads_and_destinations_make_temporary_tables_in_a_session(server):
+    def load(rows_, **options):
+        table = f"{server.client.project}._SESSION.t"
+        config = LoadJobConfig(autodetect=True, **options)
+        return server.client.load_table_from_json(rows_, table, job_config=config).result()
+
+    first = load([{"x": 1}], create_session=True)
+    session = [ConnectionProperty("session_id", first.session_info.session_id)]
+    load([{"x": 2}], connection_properties=session)
+    assert server.client.get_table(first.destination).num_rows == 2
+    target = f"{server.client.project}._SESSION.u"
+    total = run(
+        server, "SELECT SUM(x) AS x FROM t", connection_properties=session, destination=target
+    )
+    assert (
+        rows(total) == rows(run(server, "SELECT x FROM u", connection_properties=session)) == [(3,)]
+    )
+    with pytest.raises(BadRequest, match="requires a session"):
+        run(server, "SELECT 1 AS x", destination=target)
+    run(server, "BEGIN TRANSACTION", connection_properties=session)
+    with pytest.raises(BadRequest, match="in a transaction"):
+        load([{"x": 3}], connection_properties=session)

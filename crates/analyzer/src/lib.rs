@@ -31,6 +31,7 @@ pub use catalog::{BaseTable, Catalog, Options, Parameter, Relation, is_changing_
 pub use environment::Environment;
 pub use error::from_syntax;
 pub use metadata::{INFORMATION_SCHEMA, REGION_PREFIX};
+pub use names::SESSION;
 pub use query::{ChangeRequest, ChangedRows};
 pub use result::result_schema;
 pub use routine::TemporaryFunction;

@@ -4,6 +4,7 @@ use collet_syntax::ast;
 use collet_types::{DatasetName, Error, Result, TableName};
 
 use crate::analyzer::Analyzer;
+use crate::names::{SESSION, is_session};
 use crate::scope::same_name;
 
 /// How the table part of such a name begins. Its dataset part may be a region, or empty.
@@ -30,6 +31,9 @@ impl Analyzer<'_> {
             ([], _) => Err(Error::invalid(format!(
                 "Table \"{path}\" must be qualified with a dataset (e.g. dataset.table)."
             ))),
+            _ if is_session(scope) => {
+                self.temporary_name(path, SESSION).map(|it| it.dataset_name())
+            }
             _ => self.dataset_name(scope, path),
         };
         Some(dataset.map(|dataset| dataset.table(format!("{INFORMATION_SCHEMA}{view}"))))

@@ -8,10 +8,15 @@ use crate::error::bail;
 use crate::scope::same_name;
 
 /// The qualifier of temporary tables.
-const SESSION: &str = "_SESSION";
+pub const SESSION: &str = "_SESSION";
 
 fn is_of_session(path: &ast::Path) -> bool {
-    matches!(path.parts.as_slice(), [dataset, _] if same_name(&dataset.name, SESSION))
+    path.parts.split_last().is_some_and(|(_, dataset)| is_session(dataset))
+}
+
+/// Whether these parts name the dataset of temporary tables, with or without a project.
+pub(crate) fn is_session(dataset: &[Ident]) -> bool {
+    matches!(dataset, [name] | [_, name] if same_name(&name.name, SESSION))
 }
 
 impl Analyzer<'_> {
@@ -37,7 +42,7 @@ impl Analyzer<'_> {
         if is_temporary { self.temporary_name(path, SESSION) } else { self.permanent_name(path) }
     }
 
-    fn temporary_name(&self, path: &ast::Path, feature: &str) -> Result<TableName> {
+    pub fn temporary_name(&self, path: &ast::Path, feature: &str) -> Result<TableName> {
         match (&self.options.temporary_dataset, path.parts.last()) {
             _ if !self.views.is_empty() => {
                 bail!(path.span, "A view or a stored function cannot read a temporary table")

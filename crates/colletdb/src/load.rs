@@ -127,6 +127,7 @@ async fn load(arguments: Arguments) -> Result<()> {
         schema: None,
         destination: Destination::new(table.clone(), write),
         create_dataset: true,
+        session: None,
     };
     let destination =
         json!({ "projectId": table.project, "datasetId": table.dataset, "tableId": table.table });

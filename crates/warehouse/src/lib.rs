@@ -56,10 +56,11 @@ pub use jobs::{
 pub use listings::Position;
 pub use load::{LoadFile, LoadRequest};
 pub use materialized::{Rejection, ViewUse};
-pub use query::{CacheUse, QueryRequest, ScriptOptions, SessionRequest, query_labels};
+pub use query::{CacheUse, QueryRequest, ScriptOptions, query_labels};
 pub use reshape::select_fields;
 pub use rows::Rows;
 pub use runtime::panic_error;
 pub use schema_updates::SchemaUpdates;
+pub use sessions::SessionRequest;
 pub use tables::Table;
 pub use warehouse::{Options, Warehouse};

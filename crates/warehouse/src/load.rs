@@ -17,8 +17,8 @@ use crate::jobs::{Run, Work};
 use crate::reshape::positions;
 use crate::runtime::{blocking, join_error};
 use crate::{
-    CreateDisposition, Destination, JobHandle, JobOptions, LoadStatistics, Principal, Statistics,
-    Warehouse,
+    CreateDisposition, Destination, JobHandle, JobOptions, LoadStatistics, Principal,
+    SessionRequest, Statistics, Warehouse,
 };
 
 #[derive(Clone, Debug)]
@@ -29,6 +29,7 @@ pub struct LoadRequest {
     pub destination: Destination,
     /// Whether a missing dataset is made together with the table.
     pub create_dataset: bool,
+    pub session: Option<SessionRequest>,
 }
 
 #[derive(Debug)]
@@ -43,28 +44,30 @@ impl Warehouse {
     pub async fn start_load(
         &self,
         principal: &Principal,
-        options: JobOptions,
+        mut options: JobOptions,
         request: LoadRequest,
         file: LoadFile,
     ) -> Result<JobHandle> {
-        self.start_job(principal, options, Box::new(Load { request, file })).await
+        let session_id = self.shared.sessions.admit(principal, &mut options, &request.session)?;
+        self.start_job(principal, options, Box::new(Load { request, file, session_id })).await
     }
 }
 
 struct Load {
     request: LoadRequest,
     file: LoadFile,
+    session_id: Option<String>,
 }
 
 impl Work for Load {
     fn statistics(&self) -> Statistics {
-        Statistics::Load(LoadStatistics::default())
+        Statistics::Load(self.initial_statistics())
     }
 
-    fn run(self: Box<Self>, run: &mut Run) -> BoxFuture<'_, Result<()>> {
+    fn run(mut self: Box<Self>, run: &mut Run) -> BoxFuture<'_, Result<()>> {
         async move {
-            let mut statistics = LoadStatistics { input_files: 1, ..LoadStatistics::default() };
-            let outcome = self.load(run, &mut statistics).await;
+            let mut statistics = LoadStatistics { input_files: 1, ..self.initial_statistics() };
+            let outcome = self.load_in_session(run, &mut statistics).await;
             run.statistics = Statistics::Load(statistics);
             // A load has no query, though it shares the checks of one's results.
             outcome.map_err(|error| match error.reason {
@@ -77,6 +80,27 @@ impl Work for Load {
 }
 
 impl Load {
+    fn initial_statistics(&self) -> LoadStatistics {
+        LoadStatistics { session_id: self.session_id.clone(), ..LoadStatistics::default() }
+    }
+
+    async fn load_in_session(
+        &mut self,
+        run: &mut Run,
+        statistics: &mut LoadStatistics,
+    ) -> Result<()> {
+        let Some(id) = &self.session_id else { return self.load(run, statistics).await };
+        let state = run.enter_session(id, &self.request.session)?;
+        if state.transaction_id().is_some() {
+            return Err(Error::invalid("Load jobs are not supported in a transaction"));
+        }
+        let table = &mut self.request.destination.table;
+        if state.resolve_destination(table, run, "load")? {
+            run.ready_temporary_dataset(&table.dataset_name()).await?;
+        }
+        self.load(run, statistics).await
+    }
+
     async fn load(&self, run: &mut Run, statistics: &mut LoadStatistics) -> Result<()> {
         let destination = &self.request.destination;
         authorize(&run.principal, Action::Write, Resource::Table(&destination.whole_table()))?;

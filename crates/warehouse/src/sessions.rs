@@ -7,10 +7,12 @@ use std::time::Duration;
 use collet_types::{Error, Result};
 use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
+use uuid::Uuid;
 
+use crate::jobs::Run;
 use crate::query::{State, new_temporary_dataset};
 use crate::warehouse::{Shared, now_ms};
-use crate::{Job, Principal};
+use crate::{Job, JobOptions, Principal};
 
 const DAY_MS: i64 = 24 * 60 * 60 * 1000;
 /// Both as in BigQuery.
@@ -21,6 +23,12 @@ const MAX_AGE_MS: i64 = 7 * DAY_MS;
 const MAX_SESSIONS: usize = 10_000;
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SessionRequest {
+    Create,
+    Continue(String),
+}
 
 #[derive(Default)]
 pub(crate) struct Sessions(Mutex<HashMap<String, Session>>);
@@ -64,7 +72,7 @@ fn active<'a>(
 }
 
 impl Sessions {
-    pub fn create(&self, id: &str, principal: &Principal, job: &Job) -> Result<()> {
+    fn create(&self, id: &str, principal: &Principal, job: &Job) -> Result<()> {
         let mut sessions = self.0.lock();
         if sessions.len() >= MAX_SESSIONS {
             sessions.retain(|_, session| session.ended_ms.is_none());
@@ -91,12 +99,31 @@ impl Sessions {
         Ok(())
     }
 
-    /// Where the session's jobs run.
-    pub fn location(&self, principal: &Principal, id: &str) -> Result<String> {
-        Ok(active(&mut self.0.lock(), principal, id)?.location.clone())
+    /// The id of a new job's session, in whose location the job then runs.
+    pub fn admit(
+        &self,
+        principal: &Principal,
+        options: &mut JobOptions,
+        request: &Option<SessionRequest>,
+    ) -> Result<Option<String>> {
+        match request {
+            Some(SessionRequest::Continue(id)) => {
+                let location = active(&mut self.0.lock(), principal, id)?.location.clone();
+                if options.location.as_ref().is_some_and(|own| !own.eq_ignore_ascii_case(&location))
+                {
+                    return Err(Error::invalid(format!("Session {id} is in location {location}")));
+                }
+                options.location = Some(location);
+                Ok(Some(id.clone()))
+            }
+            Some(SessionRequest::Create) if !options.dry_run => {
+                Ok(Some(Uuid::new_v4().simple().to_string()))
+            }
+            _ => Ok(None),
+        }
     }
 
-    pub fn enter(&self, principal: &Principal, id: &str) -> Result<OwnedMutexGuard<State>> {
+    fn enter(&self, principal: &Principal, id: &str) -> Result<OwnedMutexGuard<State>> {
         let mut sessions = self.0.lock();
         let session = active(&mut sessions, principal, id)?;
         session.used_ms = now_ms();
@@ -110,6 +137,22 @@ impl Sessions {
         let mut sessions: Vec<_> = self.0.lock().values().filter(is_listed).cloned().collect();
         sessions.sort_by_key(|session| session.created_ms);
         sessions
+    }
+}
+
+impl Run {
+    /// No other job can run in the session until the state is dropped.
+    pub(crate) fn enter_session(
+        &mut self,
+        id: &str,
+        request: &Option<SessionRequest>,
+    ) -> Result<OwnedMutexGuard<State>> {
+        if *request == Some(SessionRequest::Create) {
+            self.shared.sessions.create(id, &self.principal, &self.job)?;
+        }
+        let state = self.shared.sessions.enter(&self.principal, id)?;
+        self.amend(|job| job.labels.extend(state.settings.labels.clone()));
+        Ok(state)
     }
 }
 
@@ -149,5 +192,32 @@ impl Shared {
                 }
             }
         }));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_usable(age_ms: i64, idle_ms: i64) -> bool {
+        let principal = Principal::local();
+        let session = Session {
+            id: "s".into(),
+            user: principal.user.clone(),
+            project: "p".into(),
+            location: "US".into(),
+            created_ms: now_ms() - age_ms,
+            used_ms: now_ms() - idle_ms,
+            ended_ms: None,
+            state: Arc::new(State::new(&principal, "p").into()),
+        };
+        Sessions(Mutex::new([("s".into(), session)].into())).enter(&principal, "s").is_ok()
+    }
+
+    #[test]
+    fn a_session_ends_after_an_idle_day_or_a_week() {
+        assert!(is_usable(6 * DAY_MS, DAY_MS / 2));
+        assert!(!is_usable(2 * DAY_MS, DAY_MS + 1));
+        assert!(!is_usable(7 * DAY_MS + 1, 0));
     }
 }

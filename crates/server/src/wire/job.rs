@@ -66,6 +66,7 @@ pub fn render(job: &Job) -> Value {
         configuration["labels"] = json!(job.labels);
     }
     let mut statistics = times(job);
+    statistics["sessionInfo"] = session_info(job);
     match &job.statistics {
         Statistics::Query(query) => {
             configuration["jobType"] = "QUERY".into();
@@ -186,11 +187,11 @@ fn query_statistics(statistics: &QueryStatistics) -> Value {
     out
 }
 
-fn session_info(statistics: &QueryStatistics) -> Value {
-    json!(statistics.session_id.as_ref().map(|id| json!({ "sessionId": id })))
+fn session_info(job: &Job) -> Value {
+    json!(job.session_id().map(|id| json!({ "sessionId": id })))
 }
 
-/// The job's place among scripts, sessions and transactions.
+/// The job's place among scripts and transactions.
 fn script_statistics(statistics: &QueryStatistics) -> Value {
     let frame = |frame: &StackFrame| {
         json!({
@@ -210,7 +211,6 @@ fn script_statistics(statistics: &QueryStatistics) -> Value {
             "evaluationKind": if parent.is_expression { "EXPRESSION" } else { "STATEMENT" },
             "stackFrames": parent.stack.iter().map(frame).collect::<Value>(),
         })),
-        "sessionInfo": session_info(statistics),
         "transactionInfo": transaction.map(|id| json!({ "transactionId": id })),
     })
 }
@@ -231,7 +231,7 @@ pub fn render_query_reply(job: &Job, kind: &str) -> Value {
     let mut reply = times(job);
     if let Some(statistics) = job.query().filter(|_| complete) {
         merge(&mut reply, outcome(statistics));
-        reply["sessionInfo"] = session_info(statistics);
+        reply["sessionInfo"] = session_info(job);
     }
     reply["kind"] = kind.into();
     reply["jobReference"] = reference::job(job);

@@ -7,15 +7,14 @@ use collet_types::{Error, Result, TimeZone};
 use collet_warehouse::{JobOptions, Labels, LoadRequest, WriteDisposition};
 use serde::Deserialize;
 
+use super::connection::Connection;
 use super::destination::read_destination;
 use super::schema::Schema;
 use super::{Count, choose, read, refuse_unbuilt, required};
 use crate::request::invalid_value;
 
-const UNBUILT: [&str; 9] = [
-    "connectionProperties",
+const UNBUILT: [&str; 7] = [
     "copyFilesOnly",
-    "createSession",
     "hivePartitioningOptions",
     "jsonExtension",
     "referenceFileSchemaUri",
@@ -88,7 +87,8 @@ pub fn parse(job: &JobOptions) -> Result<LoadRequest> {
     (properties.description, properties.friendly_name, properties.labels) =
         (description, friendly_name, labels);
     let schema = schema.filter(|schema| !schema.fields.is_empty());
-    Ok(LoadRequest { options, schema, destination, create_dataset: false })
+    let session = Connection::parse(load)?.session;
+    Ok(LoadRequest { options, schema, destination, create_dataset: false, session })
 }
 
 impl Message {

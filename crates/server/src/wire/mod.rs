@@ -1,5 +1,6 @@
 //! The REST API's JSON forms, and what all of them share.
 
+mod connection;
 pub mod copy;
 pub mod dataset;
 pub mod destination;

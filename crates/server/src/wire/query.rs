@@ -1,15 +1,13 @@
 //! The configuration of a query job.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
-use collet_types::{Error, Result, TimeZone};
-use collet_warehouse::{
-    CacheUse, JobOptions, QueryRequest, SessionRequest, WriteDisposition, query_labels,
-};
+use collet_types::{Result, TimeZone};
+use collet_warehouse::{CacheUse, JobOptions, QueryRequest, WriteDisposition};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::connection::Connection;
 use super::destination::read_destination;
 use super::legacy;
 use super::parameter::QueryParameter;
@@ -25,11 +23,9 @@ struct Configuration {
     query: Option<String>,
     default_dataset: Option<Reference>,
     use_legacy_sql: bool,
-    create_session: bool,
     priority: Option<String>,
     parameter_mode: Option<String>,
     query_parameters: Vec<QueryParameter>,
-    connection_properties: Vec<ConnectionProperty>,
     maximum_bytes_billed: Option<Count>,
     use_query_cache: Option<bool>,
     script_options: ScriptOptions,
@@ -41,13 +37,6 @@ struct ScriptOptions {
     statement_timeout_ms: Option<Count>,
     statement_byte_budget: Option<Count>,
     key_result_statement: Option<String>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-struct ConnectionProperty {
-    key: String,
-    value: String,
 }
 
 /// The Job that a request of `jobs.query` stands for.
@@ -75,6 +64,7 @@ pub fn parse(job: &mut JobOptions) -> Result<QueryRequest> {
     let message = &job.configuration["query"];
     refuse_unbuilt(message, "query", &UNBUILT)?;
     let configuration: Configuration = read(message)?;
+    let connection = Connection::parse(message)?;
     choose("priority", configuration.priority.as_deref(), &[("INTERACTIVE", ()), ("BATCH", ())])?;
     let sql = configuration.query.filter(|sql| !sql.is_empty());
     let sql = required(sql, "query")?;
@@ -108,27 +98,10 @@ pub fn parse(job: &mut JobOptions) -> Result<QueryRequest> {
         request.parameters.push(parameter);
     }
 
-    request.session = configuration.create_session.then_some(SessionRequest::Create);
-    let mut seen = HashSet::new();
-    for ConnectionProperty { key, value } in configuration.connection_properties {
-        match key.as_str() {
-            _ if !seen.insert(key.clone()) => {
-                return Err(Error::invalid(format!("Duplicate connection property: {key}")));
-            }
-            "time_zone" => request.time_zone = Some((value.clone(), TimeZone::parse(&value)?)),
-            "dataset_project_id" => request.dataset_project = Some(value),
-            "query_label" => job.labels.extend(query_labels(&value)),
-            "session_id" if configuration.create_session => {
-                return Err(Error::invalid("A job cannot both create a session and name one"));
-            }
-            "session_id" => request.session = Some(SessionRequest::Continue(value)),
-            "service_account" => {
-                return Err(Error::not_implemented(format!("the connection property {key}")));
-            }
-            // BigQuery documents that it ignores the rest.
-            _ => {}
-        }
-    }
+    connection.label(job);
+    let zone = |name: String| TimeZone::parse(&name).map(|zone| (name, zone));
+    request.time_zone = connection.time_zone.map(zone).transpose()?;
+    (request.session, request.dataset_project) = (connection.session, connection.dataset_project);
     let project = request.dataset_project.as_ref().unwrap_or(&job.project);
     let default_dataset = configuration.default_dataset.filter(|name| name.dataset_id.is_some());
     request.default_dataset = default_dataset.map(|name| name.dataset(project)).transpose()?;

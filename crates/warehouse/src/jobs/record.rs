@@ -64,6 +64,13 @@ impl JobOptions {
 }
 
 impl Job {
+    pub fn session_id(&self) -> Option<&String> {
+        match &self.statistics {
+            Statistics::Load(load) => load.session_id.as_ref(),
+            _ => self.query()?.session_id.as_ref(),
+        }
+    }
+
     pub fn succeeded(&self) -> bool {
         self.state == JobState::Done && self.error.is_none()
     }

@@ -168,6 +168,7 @@ pub enum DdlTarget {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct LoadStatistics {
+    pub session_id: Option<String>,
     pub input_files: u64,
     pub input_bytes: u64,
     pub output_rows: u64,

@@ -177,7 +177,7 @@ fn columns(jobs: &[Arc<Job>]) -> Columns {
         .column("transaction_id", |job| job.query()?.transaction_id.as_ref())
         .record(
             "session_info",
-            |job| job.query()?.session_id.as_ref(),
+            |job| job.session_id(),
             |grid| grid.column("session_id", |id| id.as_str()),
         )
         .record(

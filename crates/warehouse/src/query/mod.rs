@@ -26,7 +26,6 @@ use collet_syntax::ast::{self, StatementKind};
 use collet_types::{DatasetName, Error, Result, TimeZone};
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use uuid::Uuid;
 
 pub(crate) use self::dml::ChangeQueues;
 use self::execution::Execution;
@@ -42,8 +41,8 @@ pub(crate) use self::temporary::{
 pub(crate) use self::transaction::as_abort;
 use crate::jobs::{Run, Work};
 use crate::{
-    Destination, JobHandle, JobOptions, Parameter, Principal, QueryStatistics, Statistics,
-    Warehouse,
+    Destination, JobHandle, JobOptions, Parameter, Principal, QueryStatistics, SessionRequest,
+    Statistics, Warehouse,
 };
 
 #[derive(Clone, Debug)]
@@ -61,12 +60,6 @@ pub struct QueryRequest {
     pub maximum_bytes_billed: Option<u64>,
     pub cache: CacheUse,
     pub script: ScriptOptions,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum SessionRequest {
-    Create,
-    Continue(String),
 }
 
 impl QueryRequest {
@@ -94,21 +87,7 @@ impl Warehouse {
         mut options: JobOptions,
         request: QueryRequest,
     ) -> Result<JobHandle> {
-        let session_id = match &request.session {
-            Some(SessionRequest::Continue(id)) => {
-                let location = self.shared.sessions.location(principal, id)?;
-                if options.location.as_ref().is_some_and(|own| !own.eq_ignore_ascii_case(&location))
-                {
-                    return Err(Error::invalid(format!("Session {id} is in location {location}")));
-                }
-                options.location = Some(location);
-                Some(id.clone())
-            }
-            Some(SessionRequest::Create) if !options.dry_run => {
-                Some(Uuid::new_v4().simple().to_string())
-            }
-            _ => None,
-        };
+        let session_id = self.shared.sessions.admit(principal, &mut options, &request.session)?;
         let statistics = QueryStatistics { session_id, ..QueryStatistics::default() };
         self.start_job(principal, options, Box::new(QueryJob { request, statistics })).await
     }
@@ -147,14 +126,10 @@ impl QueryJob {
             return self.run_text(run, &mut state).await;
         };
         run.stop.heed()?;
-        if self.request.session == Some(SessionRequest::Create) {
-            run.shared.sessions.create(id, &run.principal, &run.job)?;
-        }
-        let mut state = run.shared.sessions.enter(&run.principal, id)?;
+        let mut state = run.enter_session(id, &self.request.session)?;
         if run.job.dry_run {
             return self.run_text(run, &mut state.copy()).await;
         }
-        run.amend(|job| job.labels.extend(state.settings.labels.clone()));
         self.run_text(run, &mut state).await
     }
 
@@ -162,6 +137,9 @@ impl QueryJob {
         let Self { request, statistics } = self;
         let statements = collet_syntax::parse_script(&request.sql).map_err(from_syntax)?;
         state.apply_defaults(request, &run.job);
+        if let Some(destination) = &mut request.destination {
+            state.resolve_destination(&mut destination.table, run, "query")?;
+        }
         let options = &mut state.options;
         options.parameters = request.parameters.clone();
         (options.system.last_job_id, options.system.row_count) = (None, None);

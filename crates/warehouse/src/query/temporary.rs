@@ -4,14 +4,16 @@
 
 use std::sync::Arc;
 
+use collet_analyzer::SESSION;
 use collet_catalog::Transaction;
 use collet_definitions::DatasetProperties;
 use collet_syntax::ast::{self, StatementKind};
-use collet_types::{DatasetName, Result};
+use collet_types::{DatasetName, Error, Result, TableName};
 use uuid::Uuid;
 
-use super::Execution;
+use super::{Execution, State};
 use crate::Principal;
+use crate::jobs::Run;
 use crate::results::digest;
 use crate::warehouse::Shared;
 
@@ -58,24 +60,59 @@ impl Execution<'_> {
         &mut self,
         statement: &ast::Statement,
     ) -> Result<()> {
-        let run = &mut *self.run;
-        let wanted = self.options.temporary_dataset.as_ref();
-        let wanted = wanted.filter(|_| creates_temporary_table(statement));
-        let Some(name) = wanted.filter(|name| run.transaction.find_dataset(name).is_none()) else {
+        let Some(name) = &self.options.temporary_dataset else { return Ok(()) };
+        let destination = self.request.destination.as_ref();
+        if creates_temporary_table(statement)
+            || destination.is_some_and(|it| it.table.dataset_name() == *name)
+        {
+            self.run.ready_temporary_dataset(name).await?;
+        }
+        Ok(())
+    }
+}
+
+impl State {
+    /// Gives a destination in `_SESSION` its real name, also in the record of this `kind` of job,
+    /// where clients look for the table. Tells whether it is one.
+    pub(crate) fn resolve_destination(
+        &self,
+        table: &mut TableName,
+        run: &mut Run,
+        kind: &str,
+    ) -> Result<bool> {
+        if !table.dataset.eq_ignore_ascii_case(SESSION) {
+            return Ok(false);
+        }
+        let missing = || Error::invalid(format!("Use of {SESSION} requires a session"));
+        *table = self.options.temporary_dataset.as_ref().ok_or_else(missing)?.table(&table.table);
+        run.amend(|job| {
+            let configuration = Arc::make_mut(&mut job.configuration);
+            if let Some(sent) = configuration.pointer_mut(&format!("/{kind}/destinationTable")) {
+                sent["projectId"] = table.project.clone().into();
+                sent["datasetId"] = table.dataset.clone().into();
+            }
+        });
+        Ok(true)
+    }
+}
+
+impl Run {
+    pub(crate) async fn ready_temporary_dataset(&mut self, name: &DatasetName) -> Result<()> {
+        if self.transaction.find_dataset(name).is_some() {
             return Ok(());
-        };
-        let (name, location) = (name.clone(), Some(run.job.location.clone()));
+        }
+        let (name, location) = (name.clone(), Some(self.job.location.clone()));
         let properties =
             DatasetProperties { location, max_time_travel_hours: Some(0), ..Default::default() };
         let create =
             move |transaction: &mut Transaction| transaction.create_dataset(&name, properties);
         // A dry run commits nothing, so it too must keep its transaction.
-        run.in_transaction |= run.job.dry_run;
-        if run.in_transaction {
-            return create(&mut run.transaction);
+        self.in_transaction |= self.job.dry_run;
+        if self.in_transaction {
+            return create(&mut self.transaction);
         }
-        run.shared.redefine(|_, transaction| create(transaction)).await?;
-        run.transaction = run.shared.storage.begin();
+        self.shared.redefine(|_, transaction| create(transaction)).await?;
+        self.transaction = self.shared.storage.begin();
         Ok(())
     }
 }

@@ -32,7 +32,7 @@ impl OpenTransaction {
 }
 
 impl State {
-    pub(super) fn transaction_id(&self) -> Option<String> {
+    pub(crate) fn transaction_id(&self) -> Option<String> {
         self.transaction.as_ref().map(|open| open.id.clone())
     }
 
