@@ -28,6 +28,9 @@ impl Script<'_> {
         execute: &ast::ExecuteImmediate,
         span: Span,
     ) -> Flow {
+        if self.source.is_dynamic {
+            return Err(invalid(span, "EXECUTE IMMEDIATE statements cannot be nested").into());
+        }
         let sql = self.value(&execute.sql, Some(&Type::STRING)).await?;
         let targets = execute.into.iter().map(|name| self.index_of(name));
         let targets = targets.collect::<Result<Vec<_>>>()?;
@@ -72,15 +75,23 @@ impl Script<'_> {
             }
             _ if wants_rows => refuse("EXECUTE IMMEDIATE with INTO must run a query"),
             StatementKind::Procedural(procedural) => {
-                let Procedural::SetSystem { name, value } = &**procedural else {
+                if !matches!(
+                    **procedural,
+                    Procedural::SetSystem { .. } | Procedural::Block(_) | Procedural::Call { .. }
+                ) {
                     return refuse(
-                        "SQL created by EXECUTE IMMEDIATE cannot be a procedural statement",
+                        "SQL created by EXECUTE IMMEDIATE cannot be a control statement",
                     );
-                };
-                let outer = replace(&mut self.source, Source::new(sql, None).into());
-                let outcome = self.set_system(name, value).await;
+                }
+                self.calls.push(self.source.frame(span));
+                let outer = replace(&mut self.source, Source::dynamic(sql).into());
+                let flow = self.list(std::slice::from_ref(statement)).await;
                 self.source = outer;
-                Ok(outcome.map(|()| None)?)
+                self.calls.pop();
+                match flow {
+                    Ok(()) | Err(Jump::Return) => Ok(None),
+                    Err(jump) => Err(jump),
+                }
             }
             _ => self.sql_statement(statement, sql, span).await.map(|()| None),
         }

@@ -29,6 +29,9 @@ use crate::{QueryStatistics, StackFrame, StatementType};
 /// BigQuery's limit.
 const MAX_HOURS: i64 = 24;
 
+/// Of blocks, loops, conditions and calls together. Each takes a part of the thread's stack.
+const MAX_DEPTH: usize = 500;
+
 /// How long a script computes before other queries get its thread.
 const TIME_SLICE: Duration = Duration::from_micros(500);
 
@@ -49,10 +52,12 @@ struct Script<'a> {
     statistics: &'a mut QueryStatistics,
     /// Of the script, or of the procedure that is running.
     source: Arc<Source>,
-    /// The `CALL` statements that are running, outermost first.
+    /// The `CALL` and `EXECUTE IMMEDIATE` statements that are running, outermost first.
     calls: Vec<StackFrame>,
     /// The errors whose handlers are running, innermost last.
     handled: Vec<Raised>,
+    /// The lists of statements that are running.
+    depth: usize,
     slot_ms: u64,
     paused: Instant,
 }
@@ -134,7 +139,7 @@ impl<'a> Script<'a> {
         source: Source,
     ) -> Self {
         let (request, source) = (request.clone(), Arc::new(source));
-        let (calls, handled, slot_ms) = Default::default();
+        let (calls, handled, depth, slot_ms) = Default::default();
         let (maximum_bytes_billed, paused) = (request.maximum_bytes_billed, Instant::now());
         Self {
             run,
@@ -145,6 +150,7 @@ impl<'a> Script<'a> {
             source,
             calls,
             handled,
+            depth,
             slot_ms,
             paused,
         }
@@ -195,18 +201,29 @@ impl<'a> Script<'a> {
 
     fn list<'s>(&'s mut self, statements: &'s [ast::Statement]) -> BoxFuture<'s, Flow> {
         async move {
-            // A loop with no statements must pause too.
-            self.pause().await?;
-            for statement in statements {
-                self.pause().await?;
-                match self.statement(statement).await {
-                    Err(Jump::Fail(error)) => return Err(self.failure(error, statement.span)),
-                    other => other?,
-                }
+            if self.depth == MAX_DEPTH {
+                let message = format!("Exceeded the maximum depth of {MAX_DEPTH} blocks and calls");
+                return Err(Error::resources_exceeded(message).into());
             }
-            Ok(())
+            self.depth += 1;
+            let flow = self.each(statements).await;
+            self.depth -= 1;
+            flow
         }
         .boxed()
+    }
+
+    async fn each(&mut self, statements: &[ast::Statement]) -> Flow {
+        // A loop with no statements must pause too.
+        self.pause().await?;
+        for statement in statements {
+            self.pause().await?;
+            match self.statement(statement).await {
+                Err(Jump::Fail(error)) => return Err(self.failure(error, statement.span)),
+                other => other?,
+            }
+        }
+        Ok(())
     }
 
     async fn statement(&mut self, statement: &ast::Statement) -> Flow {

@@ -78,7 +78,7 @@ impl Script<'_> {
             outputs.push(output);
         }
         self.halt_if_dry()?;
-        if self.calls.len() == MAX_CALL_DEPTH {
+        if self.calls.len() >= MAX_CALL_DEPTH {
             let message = format!("Exceeded the maximum depth of {MAX_CALL_DEPTH} procedure calls");
             return Err(invalid(span, message).into());
         }

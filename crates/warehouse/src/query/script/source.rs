@@ -7,6 +7,8 @@ use crate::StackFrame;
 
 pub(super) struct Source {
     pub text: String,
+    /// Whether `EXECUTE IMMEDIATE` runs it.
+    pub is_dynamic: bool,
     procedure: Option<String>,
     line_starts: Vec<usize>,
 }
@@ -21,7 +23,12 @@ impl Source {
         let breaks = text.match_indices(['\n', '\r']).map(|(at, _)| at);
         let ends = breaks.filter(|at| !text[*at..].starts_with("\r\n")).map(|at| at + 1);
         let line_starts = std::iter::once(0).chain(ends).collect();
-        Self { text: text.into(), procedure: procedure.map(procedure_id), line_starts }
+        let procedure = procedure.map(procedure_id);
+        Self { text: text.into(), is_dynamic: false, procedure, line_starts }
+    }
+
+    pub fn dynamic(text: &str) -> Self {
+        Self { is_dynamic: true, ..Self::new(text, None) }
     }
 
     /// Its line and column, as errors count them: from 1, with a tab stop every eight.
