@@ -145,11 +145,14 @@ impl SegmentStore {
         batch(of.schema().arrow_schema(), self.read(of, block, &paths).await?, block.row_count())
     }
 
-    /// The columns of the segment's own schema.
+    /// The columns of the segment's own schema. A file that is being replaced is not worth caching.
     pub(crate) async fn read_as_written(&self, segment: &Segment) -> Result<Vec<ArrayRef>> {
         let (footer, mut columns) = (Footer::new(), Vec::new());
         for column in 0..segment.schema.fields.len() {
-            columns.push(self.read_stored(segment, &footer, &[column]).await?);
+            columns.push(match &segment.file {
+                Some(file) => self.load_field(segment, file, &footer, &[column]).await?.0,
+                None => self.read_stored(segment, &footer, &[column]).await?,
+            });
         }
         Ok(columns)
     }
