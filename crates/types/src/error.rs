@@ -98,7 +98,7 @@ impl Error {
 }
 
 /// The place that follows `text`. Columns count characters, with a tab stop every eight.
-fn line_and_column(text: &str) -> (usize, usize) {
+pub fn line_and_column(text: &str) -> (usize, usize) {
     let text = text.replace("\r\n", "\n");
     let last_line = text.rsplit(['\n', '\r']).next().unwrap_or_default();
     let width = last_line.chars().fold(0, |at, c| if c == '\t' { at / 8 * 8 + 8 } else { at + 1 });

@@ -38,7 +38,7 @@ pub use conversion::{can_cast, can_coerce, cast_can_fail};
 pub use decimal::{Rounding, divide_big};
 pub use decimal_text::decimal_places;
 pub use encoding::{INTERVAL_BYTES, UTC, element_field, struct_fields};
-pub use error::{Error, Reason, Result, Span, ValueError, ValueResult};
+pub use error::{Error, Reason, Result, Span, ValueError, ValueResult, line_and_column};
 pub use interval_text::IntervalField;
 pub use key::{compare_values, float_key, key_type, to_key};
 pub use name::{DatasetName, RoutineName, TableName};

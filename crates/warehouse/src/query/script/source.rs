@@ -1,7 +1,7 @@
 //! The text of a script or a procedure, and places in it.
 
 use collet_syntax::Span;
-use collet_types::RoutineName;
+use collet_types::{RoutineName, line_and_column};
 
 use crate::StackFrame;
 
@@ -31,12 +31,11 @@ impl Source {
         Self { is_dynamic: true, ..Self::new(text, None) }
     }
 
-    /// Its line and column, as errors count them: from 1, with a tab stop every eight.
+    /// Its line and column, as errors count them.
     fn position(&self, offset: u32) -> (usize, usize) {
         let line = self.line_starts.partition_point(|start| *start <= offset as usize);
         let before = self.text.get(self.line_starts[line - 1]..offset as usize).unwrap_or_default();
-        let step = |at: usize, c| if c == '\t' { at / 8 * 8 + 8 } else { at + 1 };
-        (line, before.chars().fold(0, step) + 1)
+        (line, line_and_column(before).1)
     }
 
     /// As a message ends: `[2:3]`, or `[p.d.name:2:3]` in a procedure.
