@@ -6,16 +6,16 @@
 //! Invariant: a value is read as it was meant or refused; nothing ambiguous is guessed.
 
 mod csv;
+mod input;
 mod json;
 mod options;
 mod parquet;
 mod text;
 
-use std::path::{Path, PathBuf};
-
 use arrow::array::RecordBatch;
 use collet_types::{Error, Field, Result, TableSchema};
 
+pub use input::{Input, InputReader, ReadAt};
 pub use options::{
     ColumnMatch, CsvOptions, DecimalTarget, Encoding, Format, ParquetOptions, ReadOptions,
 };
@@ -24,7 +24,7 @@ pub use text::spelling::Spelling;
 /// A file, and how to read it.
 #[derive(Clone, Debug)]
 pub struct Source {
-    pub path: PathBuf,
+    pub input: Input,
     pub options: ReadOptions,
 }
 
@@ -56,15 +56,6 @@ pub struct BadRecords {
 }
 
 impl Source {
-    /// In bytes. Fails for what is no regular file, which could not be read twice.
-    pub fn size(&self) -> Result<u64> {
-        let metadata = self.path.metadata().map_err(|error| cannot_open(&self.path, error))?;
-        if !metadata.is_file() {
-            return Err(cannot_open(&self.path, "it is not a regular file"));
-        }
-        Ok(metadata.len())
-    }
-
     /// Whether [`Source::detect`] may be asked.
     pub fn has_schema(&self) -> bool {
         self.options.autodetect || matches!(self.options.format, Format::Parquet(_))
@@ -92,14 +83,6 @@ impl Source {
             Format::Parquet(options) => parquet::read(self, options, schema, threads),
         }
     }
-}
-
-fn open(path: &Path) -> Result<std::fs::File> {
-    std::fs::File::open(path).map_err(|error| cannot_open(path, error))
-}
-
-fn cannot_open(path: &Path, why: impl std::fmt::Display) -> Error {
-    Error::invalid(format!("Cannot open {}: {why}", path.display()))
 }
 
 /// A fault in the file's content.

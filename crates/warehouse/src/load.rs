@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use collet_catalog::children;
-use collet_formats::{BadRecords, ColumnMatch, Format, Part, ReadOptions, Source};
+use collet_formats::{BadRecords, ColumnMatch, Format, Input, Part, ReadOptions, Source};
 use collet_types::{Error, Field, FieldKind, Mode, Reason, Result, TableSchema};
 use futures::FutureExt;
 use futures::future::{BoxFuture, try_join_all};
@@ -104,8 +104,8 @@ impl Load {
     async fn load(&self, run: &mut Run, statistics: &mut LoadStatistics) -> Result<()> {
         let destination = &self.request.destination;
         authorize(&run.principal, Action::Write, Resource::Table(&destination.whole_table()))?;
-        let source = self.source();
-        statistics.input_bytes = source.size()?;
+        let source = self.source()?;
+        statistics.input_bytes = source.input.size;
         self.find_destination(run)?;
         let mut schema = self.schema(run, &source, statistics).await?;
         let first = run.open_destination(destination, &schema)?;
@@ -130,7 +130,7 @@ impl Load {
         Ok(())
     }
 
-    fn source(&self) -> Source {
+    fn source(&self) -> Result<Source> {
         let mut options = self.request.options.clone();
         // A given schema may well rename the file's columns, and says that a row of NULLs is a row.
         if let (Format::Csv(csv), Some(_)) = (&mut options.format, &self.request.schema) {
@@ -141,7 +141,7 @@ impl Load {
             LoadFile::Local(path) => path.clone(),
             LoadFile::Upload(path) => path.to_path_buf(),
         };
-        Source { path, options }
+        Ok(Source { input: Input::file(&path)?, options })
     }
 
     /// Fails for a missing dataset or table before the file is read.

@@ -14,7 +14,7 @@ use collet_types::{Error, Result, TableSchema};
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 
 use self::column::RecordConverter;
-use crate::{Detected, ParquetOptions, Part, Source, data_error, open};
+use crate::{Detected, ParquetOptions, Part, Source, data_error};
 
 const BATCH_ROWS: i64 = 8192;
 const BATCH_BYTES: i64 = 16 << 20;
@@ -23,7 +23,7 @@ const BATCH_BYTES: i64 = 16 << 20;
 const MIN_PART_ROWS: i64 = 100_000;
 
 pub fn detect(source: &Source, options: &ParquetOptions) -> Result<Detected> {
-    let metadata = schema::read_metadata(&open(&source.path)?, options)?;
+    let metadata = schema::read_metadata(&source.input, options)?;
     let fields = schema::table_fields(metadata.schema().fields(), options)?;
     Ok(Detected { schema: TableSchema::new(fields), notes: Vec::new() })
 }
@@ -34,7 +34,7 @@ pub fn read(
     table: &TableSchema,
     threads: usize,
 ) -> Result<Vec<Box<dyn Part>>> {
-    let metadata = schema::read_metadata(&open(&source.path)?, options)?;
+    let metadata = schema::read_metadata(&source.input, options)?;
     let ignore_unknown = source.options.ignore_unknown_values;
     let converter =
         RecordConverter::new("", metadata.schema().fields(), &table.fields, ignore_unknown)?;
@@ -47,9 +47,8 @@ pub fn read(
     let parts = threads.min(worthwhile.try_into().unwrap_or(1)).max(1);
     let indexes: Vec<usize> = (0..groups.len()).collect();
     let part = |run: &[usize]| -> Result<Box<dyn Part>> {
-        // Clones of one handle would share its position.
         let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
-            open(&source.path)?,
+            source.input.clone(),
             metadata.clone(),
         )
         .with_row_groups(run.to_vec())

@@ -3,7 +3,6 @@
 //! Without list inference BigQuery shows a list or map as the groups that encode it. Removing the
 //! annotation from the file's schema makes the reader do the same.
 
-use std::fs::File;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, FieldRef, Fields, Schema, TimeUnit};
@@ -14,9 +13,9 @@ use parquet::errors::ParquetError;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type as Node, TypePtr};
 
 use super::damaged;
-use crate::{DecimalTarget, ParquetOptions, data_error};
+use crate::{DecimalTarget, Input, ParquetOptions, data_error};
 
-pub fn read_metadata(file: &File, options: &ParquetOptions) -> Result<ArrowReaderMetadata> {
+pub fn read_metadata(file: &Input, options: &ParquetOptions) -> Result<ArrowReaderMetadata> {
     let load = || -> Result<_, ParquetError> {
         let plain = || ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let written = ArrowReaderMetadata::load(file, plain())?;

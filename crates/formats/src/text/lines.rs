@@ -6,7 +6,7 @@ use collet_types::{Error, Result};
 use encoding_rs::{Decoder, DecoderResult};
 use flate2::bufread::MultiGzDecoder;
 
-use crate::{Encoding, Source, data_error, open};
+use crate::{Encoding, Source, data_error};
 
 /// BigQuery's limit on a row.
 pub const MAX_ROW_BYTES: usize = 100 << 20;
@@ -41,7 +41,7 @@ pub struct Line<'a> {
 
 impl Lines {
     pub fn open(source: &Source) -> Result<Self> {
-        let mut file = BufReader::with_capacity(BUFFER_BYTES, open(&source.path)?);
+        let mut file = BufReader::with_capacity(BUFFER_BYTES, source.input.reader(0));
         let input: Box<dyn BufRead + Send> =
             if file.fill_buf().map_err(unreadable)?.starts_with(&GZIP_MAGIC) {
                 Box::new(BufReader::with_capacity(BUFFER_BYTES, MultiGzDecoder::new(file)))

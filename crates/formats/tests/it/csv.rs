@@ -187,11 +187,14 @@ fn notes_say_why_figures_stay_text() {
     let notes = |values: &str| {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, format!("id;v\n1;{}", values.replace('|', "\n1;"))).unwrap();
-        Source { path: file.path().into(), options: detecting(|_| ()) }
-            .detect()
-            .unwrap()
-            .notes
-            .join(" ")
+        Source {
+            input: collet_formats::Input::file(file.path()).unwrap(),
+            options: detecting(|_| ()),
+        }
+        .detect()
+        .unwrap()
+        .notes
+        .join(" ")
     };
     for (values, part) in [
         ("01/02/2024", "dateFormat"),

@@ -21,7 +21,10 @@ fn load(
 ) -> Result<String> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(content.as_ref()).unwrap();
-    let source = Source { path: file.path().into(), options: options.clone() };
+    let source = Source {
+        input: collet_formats::Input::file(file.path()).unwrap(),
+        options: options.clone(),
+    };
     let schema = match schema {
         Some(schema) => schema.clone(),
         None => source.detect()?.schema,
