@@ -11,6 +11,7 @@ mod json;
 mod options;
 mod parquet;
 mod text;
+mod write;
 
 use arrow::array::RecordBatch;
 use collet_types::{Error, Field, Result, TableSchema};
@@ -20,6 +21,7 @@ pub use options::{
     ColumnMatch, CsvOptions, DecimalTarget, Encoding, Format, ParquetOptions, ReadOptions,
 };
 pub use text::spelling::Spelling;
+pub use write::PublicArrow;
 
 /// A file, and how to read it.
 #[derive(Clone, Debug)]
