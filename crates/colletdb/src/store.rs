@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use collet_types::Result;
-use collet_warehouse::{Options, Warehouse};
+use collet_warehouse::{LocationOptions, Options, Warehouse};
 
 /// The project of commands that are given none.
 pub const DEFAULT_PROJECT: &str = "local";
@@ -24,6 +24,16 @@ pub struct Store {
     /// Keep changed and deleted data no longer than this, whatever datasets ask for. 0 keeps none
     #[arg(long, value_name = "HOURS")]
     max_time_travel_hours: Option<u32>,
+    /// Let jobs read and write files under a prefix, such as gs://bucket/folder, s3://bucket or
+    /// file:///srv/files. May be repeated [default: none]
+    #[arg(long, value_name = "PREFIX")]
+    allow_location: Vec<String>,
+    /// Keep gs://BUCKET/NAME in DIR/BUCKET/NAME, and allow it
+    #[arg(long, value_name = "DIR")]
+    gcs_dir: Option<PathBuf>,
+    /// Ask the cloud's metadata service for credentials if the environment has none
+    #[arg(long)]
+    instance_credentials: bool,
 }
 
 impl Store {
@@ -34,6 +44,16 @@ impl Store {
             max_time_travel: self
                 .max_time_travel_hours
                 .map(|hours| Duration::from_hours(hours.into())),
+            locations: LocationOptions {
+                allowed: self.allow_location,
+                gcs_dir: self.gcs_dir,
+                instance_credentials: self.instance_credentials,
+                variables: std::env::vars_os()
+                    .filter_map(|(name, value)| {
+                        name.into_string().ok().zip(value.into_string().ok())
+                    })
+                    .collect(),
+            },
             ..Options::default()
         })
     }

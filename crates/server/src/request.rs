@@ -11,6 +11,7 @@ use axum::http::{HeaderMap, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
 use collet_types::{DatasetName, Error, Reason, Result, TableName};
+pub use collet_warehouse::stated::invalid_value;
 use collet_warehouse::{JobName, Principal, Warehouse};
 use futures::StreamExt;
 use serde_json::Value;
@@ -93,10 +94,6 @@ impl Parameters {
     pub fn flag(&self, name: &str) -> Result<bool> {
         Ok(self.parse(name)?.unwrap_or(false))
     }
-}
-
-pub fn invalid_value(name: &str, value: &str) -> Error {
-    Error::invalid(format!("Invalid value for {name}: {value} is not a valid value"))
 }
 
 /// A body that is a JSON object. No body at all is an empty object.

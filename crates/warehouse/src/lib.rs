@@ -10,6 +10,7 @@ mod datasets;
 mod decorator;
 mod defaults;
 mod destination;
+mod file_settings;
 mod history;
 mod jobs;
 mod listings;
@@ -29,6 +30,7 @@ mod runtime;
 mod schema_updates;
 mod sessions;
 mod sizes;
+pub mod stated;
 mod table_checks;
 mod tables;
 mod warehouse;
@@ -46,8 +48,10 @@ pub use collet_analyzer::Parameter;
 pub use collet_catalog::{Dataset, JobFilter, JobState, Routine};
 pub use collet_definitions::Labels;
 pub use collet_engine::Stage;
+pub use collet_locations::{HiveOptions, LocationOptions};
 pub use decorator::PARTITIONS_SUMMARY;
 pub use destination::{CreateDisposition, Destination, WriteDisposition};
+pub use file_settings::FileSettings;
 pub use history::{CopyOperation, CopyRequest, CopyStatistics};
 pub use jobs::{
     Ddl, DdlOperation, DdlTarget, Dml, Job, JobHandle, JobName, JobOptions, LoadStatistics, Parent,

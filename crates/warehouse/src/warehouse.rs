@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use collet_catalog::{HistoryLimits, Transaction};
 use collet_engine::{Engine, EngineOptions};
+use collet_locations::{LocationOptions, Locations};
 use collet_storage::Storage;
 use collet_types::{Error, Result, Timestamp};
 use futures::future::join;
@@ -35,11 +36,18 @@ pub struct Options {
     pub max_time_travel: Option<Duration>,
     /// Tests turn it off, to compare answers with those of plans that are barely rewritten.
     pub optimize: bool,
+    pub locations: LocationOptions,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { data_dir: None, memory_limit: None, max_time_travel: None, optimize: true }
+        Self {
+            data_dir: None,
+            memory_limit: None,
+            max_time_travel: None,
+            optimize: true,
+            locations: LocationOptions::default(),
+        }
     }
 }
 
@@ -53,6 +61,7 @@ pub struct Warehouse {
 pub(crate) struct Shared {
     pub storage: Arc<Storage>,
     pub engine: Engine,
+    pub locations: Arc<Locations>,
     pub spawner: Spawner,
     pub optimize: bool,
     pub jobs: Registry,
@@ -93,6 +102,7 @@ impl Warehouse {
         let runtime = QueryRuntime::new(threads)?;
         let shared = Arc::new(Shared {
             engine: Engine::new(engine_options, storage.segments().clone())?,
+            locations: Arc::new(Locations::new(options.locations, options.data_dir.as_deref())?),
             spawner: runtime.spawner(),
             optimize: options.optimize,
             jobs: Registry::default(),

@@ -22,18 +22,12 @@ pub mod schema;
 pub mod table;
 
 use collet_types::{Error, Result, Timestamp};
-use serde::de::{DeserializeOwned, Error as _};
+pub use collet_warehouse::stated::{Count, choose, read};
+use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use crate::request::invalid_value;
-
-/// Reads a message from JSON that has passed [`without_nulls`].
-pub fn read<T: DeserializeOwned>(message: &Value) -> Result<T> {
-    serde_path_to_error::deserialize(message).map_err(|error| {
-        Error::invalid(format!("Invalid value at '{}': {}", error.path(), error.inner()))
-    })
-}
 
 /// To Google's APIs a null field is an absent one.
 pub fn without_nulls(mut value: Value) -> Value {
@@ -90,27 +84,6 @@ pub fn pick(message: &Value, fields: &[&str]) -> Map<String, Value> {
 
 pub fn required<T>(value: Option<T>, name: &str) -> Result<T> {
     value.ok_or_else(|| Error::invalid(format!("Required parameter is missing: {name}")))
-}
-
-/// The choice that `text` names, in any letter case, or `None` if it is absent or unspecified.
-pub fn choose<T: Copy>(name: &str, text: Option<&str>, choices: &[(&str, T)]) -> Result<Option<T>> {
-    let Some(text) = text.filter(|text| !text.is_empty() && !text.ends_with("_UNSPECIFIED")) else {
-        return Ok(None);
-    };
-    let choice = choices.iter().find(|(choice, _)| choice.eq_ignore_ascii_case(text));
-    choice.map(|(_, value)| Some(*value)).ok_or_else(|| invalid_value(name, text))
-}
-
-/// A whole number that is not negative, which arrives as a JSON number or string.
-#[derive(Clone, Copy, Debug)]
-pub struct Count(pub u64);
-
-impl<'de> Deserialize<'de> for Count {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let value = Value::deserialize(deserializer)?;
-        let count = value.as_u64().or_else(|| value.as_str()?.parse().ok());
-        count.map(Count).ok_or_else(|| D::Error::custom(format!("{value} is not a valid count")))
-    }
 }
 
 /// As [`Count`], but it may be negative.

@@ -1,0 +1,144 @@
+//! Listing, writing and deleting the objects of a bucket.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use collet_formats::Input;
+use collet_types::{Error, Result};
+use object_store::buffered::BufWriter;
+use object_store::list::PaginatedListOptions;
+use object_store::path::Path;
+use object_store::{ObjectMeta, ObjectStoreExt};
+use tokio::io::AsyncWriteExt;
+use tokio::sync::Mutex;
+
+use crate::blocks::{Blocks, RemoteFile};
+use crate::buckets::{Bucket, Buckets};
+use crate::runtime::RUNTIME;
+use crate::uri::Uri;
+use crate::{check_count, denied};
+
+const PARTS_AT_ONCE: usize = 2;
+
+pub struct Remote {
+    buckets: Buckets,
+    blocks: Arc<Blocks>,
+}
+
+impl Remote {
+    pub fn new(buckets: Buckets) -> Self {
+        Self { buckets, blocks: Arc::default() }
+    }
+
+    pub async fn list(self: Arc<Self>, uri: Uri) -> Result<Vec<Input>> {
+        let (bucket, path) = self.locate(&uri)?;
+        let objects = match uri.wildcard() {
+            Some((start, _)) => matching(&*bucket, &uri, start).await?,
+            None => match bucket.head(&path).await {
+                Err(object_store::Error::NotFound { .. }) => Vec::new(),
+                found => vec![found.map_err(|error| failure(&uri, error))?],
+            },
+        };
+        let input = |object: ObjectMeta| Input {
+            name: uri.with_key(object.location.as_ref()).to_string().into(),
+            size: object.size,
+            bytes: Arc::new(RemoteFile::new(bucket.clone(), object, self.blocks.clone())),
+        };
+        Ok(objects.into_iter().map(input).collect())
+    }
+
+    pub async fn create(self: Arc<Self>, uri: Uri) -> Result<RemoteUpload> {
+        let (bucket, path) = self.locate(&uri)?;
+        let writer = BufWriter::new(bucket, path).with_max_concurrency(PARTS_AT_ONCE);
+        Ok(RemoteUpload(Arc::new(Unfinished { uri, writer: Mutex::new(Some(writer)) })))
+    }
+
+    pub async fn delete(self: Arc<Self>, uri: Uri) -> Result<()> {
+        let (bucket, path) = self.locate(&uri)?;
+        match bucket.delete(&path).await {
+            Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
+            Err(error) => Err(failure(&uri, error)),
+        }
+    }
+
+    fn locate(&self, uri: &Uri) -> Result<(Arc<dyn Bucket>, Path)> {
+        let locate = || Ok((self.buckets.of(uri)?, Path::parse(uri.key())?));
+        locate().map_err(|error| failure(uri, error))
+    }
+}
+
+async fn matching(bucket: &dyn Bucket, uri: &Uri, start: &str) -> Result<Vec<ObjectMeta>> {
+    let (mut found, mut page_token) = (Vec::new(), None);
+    loop {
+        let options = PaginatedListOptions { page_token, ..Default::default() };
+        let page = bucket.list_paginated(Some(start).filter(|it| !it.is_empty()), options).await;
+        let page = page.map_err(|error| failure(uri, error))?;
+        let objects = page.result.objects.into_iter();
+        found.extend(objects.filter(|it| uri.matches(&uri.with_key(it.location.as_ref()))));
+        check_count(found.len())?;
+        page_token = page.page_token.filter(|token| !token.is_empty());
+        if page_token.is_none() {
+            break;
+        }
+    }
+    // An empty object `a/` marks a folder. It is listed as `a`, just before what the folder holds.
+    found.dedup_by(|next, marker| {
+        let is_marker = marker.size == 0 && next.location.prefix_matches(&marker.location);
+        if is_marker {
+            std::mem::swap(next, marker);
+        }
+        is_marker
+    });
+    Ok(found)
+}
+
+#[derive(Clone)]
+pub struct RemoteUpload(Arc<Unfinished>);
+
+struct Unfinished {
+    uri: Uri,
+    writer: Mutex<Option<BufWriter>>,
+}
+
+impl RemoteUpload {
+    pub async fn write(self, bytes: Bytes) -> Result<()> {
+        let mut writer = self.0.writer.lock().await;
+        let Some(writer) = writer.as_mut() else { return Ok(()) };
+        writer.put(bytes).await.map_err(|error| failure(&self.0.uri, error))
+    }
+
+    pub async fn finish(self) -> Result<()> {
+        let Some(mut writer) = self.0.writer.lock().await.take() else { return Ok(()) };
+        let uri = &self.0.uri;
+        writer.shutdown().await.map_err(|error| match error.downcast() {
+            Ok(error) => failure(uri, error),
+            Err(error) => unreachable(uri, error),
+        })
+    }
+}
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        // A store keeps, and charges for, the parts of an upload that is left open.
+        if let Some(mut writer) = self.writer.get_mut().take() {
+            RUNTIME.spawn(async move { writer.abort().await.ok() });
+        }
+    }
+}
+
+fn failure(uri: &Uri, error: object_store::Error) -> Error {
+    use object_store::Error::{NotFound, PermissionDenied, Unauthenticated};
+    match error {
+        NotFound { .. } => Error::not_found(format!("Not found: URI {uri}")),
+        PermissionDenied { .. } | Unauthenticated { .. } => denied(
+            uri,
+            "The store refused the server. Credentials come from its environment variables, or \
+             from its machine with --instance-credentials",
+        ),
+        other => unreachable(uri, other),
+    }
+}
+
+fn unreachable(uri: &Uri, why: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("Cannot reach {uri}: {why}"))
+}

@@ -1,0 +1,235 @@
+//! What a load job, an external table or SQL's options say about files, and what that means.
+
+use collet_formats::{
+    ColumnMatch, CsvOptions, DecimalTarget, Format, ParquetOptions, ReadOptions, Spelling,
+};
+use collet_locations::HiveOptions;
+use collet_types::{Error, Result, TimeZone};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::stated::{Count, choose, invalid_value, read};
+
+/// SQL's options, and where each goes among the settings.
+const SQL_OPTIONS: [(&str, &str); 29] = [
+    ("allow_jagged_rows", "allowJaggedRows"),
+    ("allow_quoted_newlines", "allowQuotedNewlines"),
+    ("column_name_character_map", "columnNameCharacterMap"),
+    ("compression", "compression"),
+    ("date_format", "dateFormat"),
+    ("datetime_format", "datetimeFormat"),
+    ("decimal_target_types", "decimalTargetTypes"),
+    ("enable_list_inference", "parquetOptions.enableListInference"),
+    ("enable_logical_types", "useAvroLogicalTypes"),
+    ("encoding", "encoding"),
+    ("enum_as_string", "parquetOptions.enumAsString"),
+    ("field_delimiter", "fieldDelimiter"),
+    ("file_set_spec_type", "fileSetSpecType"),
+    ("format", "sourceFormat"),
+    ("hive_partition_uri_prefix", "hivePartitioningOptions.sourceUriPrefix"),
+    ("ignore_unknown_values", "ignoreUnknownValues"),
+    ("json_extension", "jsonExtension"),
+    ("max_bad_records", "maxBadRecords"),
+    ("null_marker", "nullMarker"),
+    ("null_markers", "nullMarkers"),
+    ("preserve_ascii_control_characters", "preserveAsciiControlCharacters"),
+    ("quote", "quote"),
+    ("reference_file_schema_uri", "referenceFileSchemaUri"),
+    ("skip_leading_rows", "skipLeadingRows"),
+    ("source_column_match", "sourceColumnMatch"),
+    ("time_format", "timeFormat"),
+    ("time_zone", "timeZone"),
+    ("timestamp_format", "timestampFormat"),
+    ("uris", "sourceUris"),
+];
+
+/// Its JSON has the names of a load job's configuration.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct FileSettings {
+    pub source_uris: Vec<String>,
+    pub file_set_spec_type: Option<String>,
+    pub hive_partitioning_options: Option<HiveOptions>,
+    pub reference_file_schema_uri: Option<String>,
+    pub source_format: Option<String>,
+    pub compression: Option<String>,
+    pub autodetect: bool,
+    pub ignore_unknown_values: bool,
+    pub max_bad_records: Option<Count>,
+    pub encoding: Option<String>,
+    pub time_zone: Option<String>,
+    pub date_format: Option<String>,
+    pub time_format: Option<String>,
+    pub datetime_format: Option<String>,
+    pub timestamp_format: Option<String>,
+    pub column_name_character_map: Option<String>,
+    pub field_delimiter: Option<String>,
+    pub quote: Option<String>,
+    pub skip_leading_rows: Option<Count>,
+    pub null_marker: Option<String>,
+    pub null_markers: Vec<String>,
+    pub allow_jagged_rows: bool,
+    pub allow_quoted_newlines: bool,
+    pub preserve_ascii_control_characters: bool,
+    pub source_column_match: Option<String>,
+    pub json_extension: Option<String>,
+    pub decimal_target_types: Vec<String>,
+    pub use_avro_logical_types: bool,
+    pub parquet_options: ParquetSettings,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ParquetSettings {
+    pub enable_list_inference: bool,
+    pub enum_as_string: bool,
+    pub map_target_type: Option<String>,
+}
+
+impl FileSettings {
+    /// An `externalDataConfiguration` keeps some of them in groups.
+    pub fn from_external(configuration: &Value) -> Result<Self> {
+        let mut flat = configuration.as_object().cloned().unwrap_or_default();
+        for group in ["csvOptions", "jsonOptions", "avroOptions"] {
+            flat.extend(configuration[group].as_object().cloned().unwrap_or_default());
+        }
+        read(&flat.into())
+    }
+
+    /// Tells whether there is such an option. A null leaves it as it is.
+    pub fn set_sql_option(&mut self, name: &str, value: Value) -> Result<bool> {
+        let Some((_, place)) = SQL_OPTIONS.iter().find(|(known, _)| *known == name) else {
+            return Ok(false);
+        };
+        if !value.is_null() {
+            let mut all = serde_json::to_value(&*self).map_err(Error::internal)?;
+            *place.split('.').fold(&mut all, |group, name| &mut group[name]) = value;
+            *self = serde_json::from_value(all).map_err(|why| {
+                Error::invalid_query(format!("Invalid value for the option {name}: {why}"))
+            })?;
+        }
+        Ok(true)
+    }
+
+    /// Clients send options that say nothing.
+    pub fn hive(&self) -> Option<&HiveOptions> {
+        let is_set =
+            |hive: &&HiveOptions| given(&hive.mode).or(given(&hive.source_uri_prefix)).is_some();
+        self.hive_partitioning_options.as_ref().filter(is_set)
+    }
+
+    pub fn reference_file(&self) -> Option<&str> {
+        given(&self.reference_file_schema_uri)
+    }
+
+    pub fn read_options(&self) -> Result<ReadOptions> {
+        self.refuse_unbuilt()?;
+        // Compression is known by a file's content.
+        choose("compression", self.compression.as_deref(), &[("NONE", ()), ("GZIP", ())])?;
+        let name = self.source_format.as_deref().unwrap_or_default().to_ascii_uppercase();
+        let format = match name.as_str() {
+            "" | "CSV" => Format::Csv(self.csv()?),
+            "NEWLINE_DELIMITED_JSON" | "JSON" => Format::JsonLines,
+            "PARQUET" => Format::Parquet(self.parquet()?),
+            "AVRO" | "ORC" | "DATASTORE_BACKUP" | "DELTA_LAKE" | "ICEBERG" | "BIGTABLE"
+            | "CLOUD_BIGTABLE" | "GOOGLE_SHEETS" => {
+                return Err(Error::not_implemented(format!("loading {name} files")));
+            }
+            _ => return Err(invalid_value("sourceFormat", &name)),
+        };
+        let is_csv = matches!(format, Format::Csv(_));
+        if !is_csv && self.skip_leading_rows.is_some_and(|rows| rows.0 > 0) {
+            return Err(Error::invalid("Only CSV imports may specify leading rows to skip."));
+        }
+        if !is_csv && !self.null_markers()?.is_empty() {
+            return Err(Error::invalid("Only CSV imports may specify a null marker."));
+        }
+        if matches!(format, Format::Csv(_) | Format::JsonLines) && self.reference_file().is_some() {
+            return Err(Error::invalid(
+                "referenceFileSchemaUri is only for Avro, ORC and Parquet.",
+            ));
+        }
+        let formats =
+            [&self.date_format, &self.time_format, &self.datetime_format, &self.timestamp_format];
+        let zone = |name| TimeZone::parse(name).map_err(|_| invalid_value("timeZone", name));
+        let zone = given(&self.time_zone).map_or(Ok(TimeZone::UTC), zone)?;
+        let mut options = ReadOptions::new(format);
+        options.autodetect = self.autodetect;
+        options.ignore_unknown_values = self.ignore_unknown_values;
+        options.max_bad_records = self.max_bad_records.map_or(0, |count| count.0);
+        options.encoding = given(&self.encoding).map_or(Ok(options.encoding), str::parse)?;
+        options.spelling = Spelling::new(zone, formats.map(given))?;
+        Ok(options)
+    }
+
+    fn refuse_unbuilt(&self) -> Result<()> {
+        let character_map = self.column_name_character_map.as_deref();
+        let renames = [("STRICT", false), ("V1", true), ("V2", true)];
+        if choose("columnNameCharacterMap", character_map, &renames)? == Some(true) {
+            return Err(Error::not_implemented("columnNameCharacterMap V1 and V2"));
+        }
+        if choose("jsonExtension", self.json_extension.as_deref(), &[("GEOJSON", ())])?.is_some() {
+            return Err(Error::not_implemented("jsonExtension GEOJSON"));
+        }
+        let kind = self.file_set_spec_type.as_deref();
+        let kind = kind.map(|kind| kind.trim_start_matches("FILE_SET_SPEC_TYPE_"));
+        let kinds = [("FILE_SYSTEM_MATCH", false), ("NEW_LINE_DELIMITED_MANIFEST", true)];
+        if choose("fileSetSpecType", kind, &kinds)? == Some(true) {
+            return Err(Error::not_implemented("manifests of files"));
+        }
+        Ok(())
+    }
+
+    fn csv(&self) -> Result<CsvOptions> {
+        let matches = [("POSITION", ColumnMatch::Position), ("NAME", ColumnMatch::Name)];
+        let options = CsvOptions {
+            skip_leading_rows: self.skip_leading_rows.map(|rows| rows.0),
+            null_markers: self.null_markers()?,
+            allow_jagged_rows: self.allow_jagged_rows,
+            allow_quoted_newlines: self.allow_quoted_newlines,
+            allow_nul: self.preserve_ascii_control_characters,
+            column_match: choose(
+                "sourceColumnMatch",
+                self.source_column_match.as_deref(),
+                &matches,
+            )?,
+            ..CsvOptions::default()
+        };
+        options.with_characters(self.field_delimiter.as_deref(), self.quote.as_deref())
+    }
+
+    fn null_markers(&self) -> Result<Vec<String>> {
+        match given(&self.null_marker) {
+            None => Ok(self.null_markers.clone()),
+            Some(marker) if self.null_markers.is_empty() => Ok(vec![marker.into()]),
+            Some(_) => Err(Error::invalid("nullMarker and nullMarkers cannot both be set.")),
+        }
+    }
+
+    fn parquet(&self) -> Result<ParquetOptions> {
+        let ParquetSettings { enable_list_inference, enum_as_string, map_target_type } =
+            &self.parquet_options;
+        let map_target =
+            choose("mapTargetType", map_target_type.as_deref(), &[("ARRAY_OF_STRUCT", ())])?;
+        Ok(ParquetOptions {
+            list_inference: *enable_list_inference,
+            enum_as_string: *enum_as_string,
+            map_as_array: map_target.is_some(),
+            decimal_targets: self.decimal_targets()?,
+        })
+    }
+
+    fn decimal_targets(&self) -> Result<Vec<DecimalTarget>> {
+        let targets = [
+            ("NUMERIC", DecimalTarget::Numeric),
+            ("BIGNUMERIC", DecimalTarget::BigNumeric),
+            ("STRING", DecimalTarget::String),
+        ];
+        let target = |name: &String| choose("decimalTargetTypes", Some(name), &targets).transpose();
+        self.decimal_target_types.iter().filter_map(target).collect()
+    }
+}
+
+fn given(text: &Option<String>) -> Option<&str> {
+    text.as_deref().filter(|text| !text.is_empty())
+}
