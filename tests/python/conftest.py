@@ -1,7 +1,24 @@
 """Fixtures that start servers, and end them when the test does."""
 
+import grpc
 import pytest
 from server import Server
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_channel_to_google():
+    """`to_arrow` and `to_dataframe` open the Storage API at Google unless they are given a client.
+
+    Such a channel has TLS and Collet's have none, so making one fails the test.
+    """
+
+    def refuse(target, *_, **__):
+        pytest.fail(f"A channel to {target}: pass bqstorage_client=server.reader")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(grpc, "secure_channel", refuse)
+        patch.setattr(grpc.aio, "secure_channel", refuse)
+        yield
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import gzip
 import json
 
-import grpc
 import pytest
 import requests
 from server import PATIENCE_S
@@ -121,16 +120,3 @@ def test_a_bad_request_gets_an_error_body(server, case):
         reason,
     )
     assert send(server, "GET", DATASET).status_code == 200
-
-
-def test_grpc_calls_are_told_that_the_storage_api_is_missing(server):
-    address = server.process.stdout.readline().removeprefix("gRPC on ").strip()
-    with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
-        call = channel.unary_unary(
-            "/google.cloud.bigquery.storage.v1.BigQueryRead/CreateReadSession"
-        )
-        for request in (b"", b"x" * 1_000_000, b"x"):
-            with pytest.raises(grpc.RpcError) as failure:
-                call(request, timeout=PATIENCE_S)
-            assert failure.value.code() == grpc.StatusCode.UNIMPLEMENTED
-            assert "Storage API" in failure.value.details()

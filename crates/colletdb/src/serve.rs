@@ -49,21 +49,25 @@ pub async fn run(Arguments { store, host, port, grpc_port, no_auth }: Arguments)
         grpc.as_ref().map_err(Error::clone)?;
     }
     announce(format!("listening on http://{rest_address}"));
+    let mut servers = Vec::new();
     match grpc {
         Ok((listener, address)) => {
             announce(format!("gRPC on {address}"));
-            tokio::spawn(collet_server::serve_grpc(listener, stop.clone()));
+            let server = collet_server::serve_grpc(listener, warehouse.clone(), stop.clone());
+            servers.push(tokio::spawn(server));
         }
         // A second server on another --port should not need a flag for a port that it never uses.
         Err(error) => tracing::warn!("No gRPC port. {error}"),
     }
 
-    let server = tokio::spawn(collet_server::serve_rest(rest, warehouse.clone(), stop.clone()));
+    servers.push(tokio::spawn(collet_server::serve_rest(rest, warehouse.clone(), stop.clone())));
     stop_signal.await;
     stop.cancel();
     // Closing ends the jobs that open requests wait for; the second call saves what those leave.
     warehouse.close().await?;
-    server.await.map_err(Error::internal)?.map_err(failure("serve"))?;
+    for server in servers {
+        server.await.map_err(Error::internal)?.map_err(failure("serve"))?;
+    }
     warehouse.close().await
 }
 

@@ -3,6 +3,7 @@
 //! A page on another site can send requests to loopback, which carry its `Origin`, or point its
 //! own name at 127.0.0.1, which shows in `Host`.
 
+use std::io;
 use std::net::IpAddr;
 
 use axum::extract::{Request, State};
@@ -12,12 +13,13 @@ use axum::http::uri::Authority;
 use axum::middleware::Next;
 use axum::response::Response;
 use collet_types::{Error, Reason};
+use tokio::net::TcpListener;
 
 use crate::error::ApiResult;
 
 #[derive(Clone, Copy)]
 pub struct Guard {
-    pub on_loopback: bool,
+    on_loopback: bool,
 }
 
 pub async fn check(
@@ -25,13 +27,21 @@ pub async fn check(
     request: Request,
     next: Next,
 ) -> ApiResult<Response> {
-    // HTTP/2 has the host in the URI.
-    let in_uri = request.uri().authority().map(Authority::as_str);
-    guard.admit(request.headers(), in_uri).map_err(|why| Error::new(Reason::AccessDenied, why))?;
+    guard.check(&request)?;
     Ok(next.run(request).await)
 }
 
 impl Guard {
+    pub fn of(listener: &TcpListener) -> io::Result<Self> {
+        Ok(Self { on_loopback: listener.local_addr()?.ip().is_loopback() })
+    }
+
+    pub fn check(self, request: &Request) -> Result<(), Error> {
+        // HTTP/2 has the host in the URI.
+        let in_uri = request.uri().authority().map(Authority::as_str);
+        self.admit(request.headers(), in_uri).map_err(|why| Error::new(Reason::AccessDenied, why))
+    }
+
     fn admit(self, headers: &HeaderMap, in_uri: Option<&str>) -> Result<(), String> {
         let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         let host = in_uri.or(header(HOST)).unwrap_or_default();

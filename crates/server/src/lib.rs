@@ -1,5 +1,5 @@
-//! BigQuery's REST API. It translates requests into calls of the warehouse and holds no logic of
-//! its own.
+//! BigQuery's REST and gRPC APIs. It translates requests into calls of the warehouse and holds no
+//! logic of its own.
 
 mod error;
 mod grpc;
@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::middleware::{from_fn, from_fn_with_state};
-use axum::serve::{Listener, ListenerExt};
+use axum::serve::ListenerExt;
 use collet_warehouse::Warehouse;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -31,7 +31,7 @@ pub async fn serve_rest(
     warehouse: Warehouse,
     stop: CancellationToken,
 ) -> io::Result<()> {
-    let guard = guard::Guard { on_loopback: listener.local_addr()?.ip().is_loopback() };
+    let guard = guard::Guard::of(&listener)?;
     // The outer router exists so that the method is overridden before a route is chosen.
     let app = Router::new()
         .fallback_service(routes::all().with_state(warehouse))
@@ -45,6 +45,22 @@ pub async fn serve_rest(
         }
     });
     let server = axum::serve(listener, app).with_graceful_shutdown(stop.clone().cancelled_owned());
+    with_grace(server.into_future(), stop).await
+}
+
+/// Serves the Storage API until `stop` is cancelled.
+pub async fn serve_grpc(
+    listener: TcpListener,
+    warehouse: Warehouse,
+    stop: CancellationToken,
+) -> io::Result<()> {
+    with_grace(grpc::serve(listener, warehouse, stop.clone()), stop).await
+}
+
+async fn with_grace(
+    server: impl Future<Output = io::Result<()>>,
+    stop: CancellationToken,
+) -> io::Result<()> {
     let out_of_patience = async {
         stop.cancelled().await;
         tokio::time::sleep(STOP_GRACE).await;
@@ -52,12 +68,5 @@ pub async fn serve_rest(
     tokio::select! {
         result = server => result,
         () = out_of_patience => Ok(()),
-    }
-}
-
-/// Serves the gRPC port until `stop` is cancelled.
-pub async fn serve_grpc(mut listener: TcpListener, stop: CancellationToken) {
-    while let Some((socket, _)) = stop.run_until_cancelled(Listener::accept(&mut listener)).await {
-        tokio::spawn(grpc::refuse_calls(socket));
     }
 }

@@ -1,0 +1,75 @@
+//! The gRPC port, which serves the Storage API. Google's messages come without server stubs, so
+//! calls are routed here by their path.
+
+mod call;
+mod names;
+mod status;
+
+use std::io;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::response::Response;
+use collet_warehouse::{Principal, Warehouse, panic_error};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tonic::transport::Server;
+use tonic::transport::server::TcpIncoming;
+use tower_http::catch_panic::CatchPanicLayer;
+
+use self::call::unimplemented;
+use self::status::status;
+use crate::guard::Guard;
+
+const WRITE_SERVICE: &str = "/google.cloud.bigquery.storage.v1.BigQueryWrite";
+
+/// How far a client may send ahead of the server. HTTP/2's own 64 KiB would stall every append.
+const STREAM_WINDOW_BYTES: u32 = 8 << 20;
+const CONNECTION_WINDOW_BYTES: u32 = 64 << 20;
+const FRAME_BYTES: u32 = 1 << 20;
+/// Further calls on a connection wait in the client.
+const MAX_CALLS_PER_CONNECTION: u32 = 2000;
+
+/// The warehouse, and who is calling.
+#[derive(Clone)]
+struct Caller {
+    warehouse: Warehouse,
+    principal: Principal,
+}
+
+/// Ends once `stop` is cancelled and the open calls have ended.
+pub async fn serve(
+    listener: TcpListener,
+    warehouse: Warehouse,
+    stop: CancellationToken,
+) -> io::Result<()> {
+    let app = Router::new()
+        .fallback(route)
+        .with_state((Guard::of(&listener)?, warehouse))
+        .layer(CatchPanicLayer::custom(|panic| refusal(panic_error(panic))));
+    let connections = TcpIncoming::from(listener).with_nodelay(Some(true));
+    Server::builder()
+        .initial_stream_window_size(STREAM_WINDOW_BYTES)
+        .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
+        .max_frame_size(FRAME_BYTES)
+        .max_concurrent_streams(MAX_CALLS_PER_CONNECTION)
+        .serve_with_incoming_shutdown(app, connections, stop.cancelled_owned())
+        .await
+        .map_err(io::Error::other)
+}
+
+async fn route(State((guard, warehouse)): State<(Guard, Warehouse)>, request: Request) -> Response {
+    if let Err(error) = guard.check(&request) {
+        return refusal(error);
+    }
+    let _caller = Caller { warehouse, principal: Principal::local() };
+    let path = request.uri().path().to_owned();
+    match path.rsplit_once('/').unwrap_or_default() {
+        (WRITE_SERVICE, method) => unimplemented(method),
+        _ => unimplemented(&path),
+    }
+}
+
+fn refusal(error: collet_types::Error) -> Response {
+    status(error).into_http()
+}
