@@ -58,7 +58,7 @@ pub struct Arguments {
     /// How many bad rows of text to leave out before the load fails
     #[arg(long, value_name = "N", default_value_t = 0)]
     max_bad_records: u64,
-    /// Of text: UTF-8, ISO-8859-1, UTF-16BE or UTF-16LE
+    /// Of text: UTF-8, WINDOWS-1252, ISO-8859-1, UTF-16BE, UTF-16LE, UTF-32BE or UTF-32LE
     #[arg(long, default_value = "UTF-8")]
     encoding: Encoding,
     /// The zone of timestamps in text that name none
@@ -175,12 +175,12 @@ impl Arguments {
         let formats =
             [&self.date_format, &self.time_format, &self.datetime_format, &self.timestamp_format];
         Ok(ReadOptions {
-            format,
             autodetect: true,
             ignore_unknown_values: self.ignore_unknown_values,
             max_bad_records: self.max_bad_records,
             encoding: self.encoding,
             spelling: Spelling::new(self.time_zone.clone(), formats.map(Option::as_deref))?,
+            ..ReadOptions::new(format)
         })
     }
 }

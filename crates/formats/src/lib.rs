@@ -8,6 +8,7 @@
 mod csv;
 mod input;
 mod json;
+mod names;
 mod options;
 mod parquet;
 mod text;
@@ -17,6 +18,8 @@ use arrow::array::RecordBatch;
 use collet_types::{Error, Field, Result, TableSchema};
 
 pub use input::{Input, InputReader, ReadAt};
+pub use json::{JsonRows, RowError};
+pub use names::CharacterMap;
 pub use options::{
     ColumnMatch, CsvOptions, DecimalTarget, Encoding, Format, ParquetOptions, ReadOptions,
 };
@@ -80,8 +83,8 @@ impl Source {
     /// The rows in file order, cut into at most `threads` parts that can be read side by side.
     pub fn read(&self, schema: &TableSchema, threads: usize) -> Result<Vec<Box<dyn Part>>> {
         match &self.options.format {
-            Format::Csv(options) => Ok(vec![csv::read(self, options, schema)?]),
-            Format::JsonLines => Ok(vec![json::read(self, schema)?]),
+            Format::Csv(options) => csv::read(self, options, schema, threads),
+            Format::JsonLines => json::read(self, schema, threads),
             Format::Parquet(options) => parquet::read(self, options, schema, threads),
         }
     }

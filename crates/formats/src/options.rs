@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use collet_types::{Error, Result};
 
-use crate::Spelling;
+use crate::{CharacterMap, Spelling};
 
 #[derive(Clone, Debug)]
 pub struct ReadOptions {
@@ -15,6 +15,10 @@ pub struct ReadOptions {
     pub max_bad_records: u64,
     pub encoding: Encoding,
     pub spelling: Spelling,
+    pub character_map: Option<CharacterMap>,
+    /// Text is cut into parts of no less than this, since each is stored apart.
+    pub least_part_bytes: u64,
+    pub detection_threads: usize,
 }
 
 impl ReadOptions {
@@ -26,6 +30,9 @@ impl ReadOptions {
             max_bad_records: 0,
             encoding: Encoding::Utf8,
             spelling: Spelling::STANDARD,
+            character_map: None,
+            least_part_bytes: 8 << 20,
+            detection_threads: std::thread::available_parallelism().map_or(1, usize::from),
         }
     }
 }
@@ -41,24 +48,41 @@ pub enum Format {
 pub enum Encoding {
     Utf8,
     Latin1,
+    /// Not one of BigQuery's, but what spreadsheets on Windows save.
+    Windows1252,
     Utf16Be,
     Utf16Le,
+    Utf32Be,
+    Utf32Le,
+}
+
+impl Encoding {
+    const NAMES: [(Encoding, &str); 7] = [
+        (Encoding::Utf8, "UTF-8"),
+        (Encoding::Latin1, "ISO-8859-1"),
+        (Encoding::Windows1252, "WINDOWS-1252"),
+        (Encoding::Utf16Be, "UTF-16BE"),
+        (Encoding::Utf16Le, "UTF-16LE"),
+        (Encoding::Utf32Be, "UTF-32BE"),
+        (Encoding::Utf32Le, "UTF-32LE"),
+    ];
+
+    pub(crate) fn name(self) -> &'static str {
+        Self::NAMES.into_iter().find(|(of, _)| *of == self).map_or("", |(_, name)| name)
+    }
 }
 
 impl FromStr for Encoding {
     type Err = Error;
 
+    /// SQL also spells them `UTF8` and `ISO_8859_1`.
     fn from_str(name: &str) -> Result<Self> {
-        match name.to_ascii_uppercase().as_str() {
-            "UTF-8" => Ok(Encoding::Utf8),
-            "ISO-8859-1" => Ok(Encoding::Latin1),
-            "UTF-16BE" => Ok(Encoding::Utf16Be),
-            "UTF-16LE" => Ok(Encoding::Utf16Le),
-            "UTF-32BE" | "UTF-32LE" => Err(Error::not_implemented(format!("the encoding {name}"))),
-            _ => Err(Error::invalid(format!(
-                "Invalid value for encoding: {name} is not UTF-8, ISO-8859-1, UTF-16BE or UTF-16LE"
-            ))),
-        }
+        let bare = |name: &str| name.replace(['-', '_'], "").to_ascii_uppercase();
+        let known = Self::NAMES.into_iter().find(|(_, known)| bare(known) == bare(name));
+        known.map(|(encoding, _)| encoding).ok_or_else(|| {
+            let names = Self::NAMES.map(|(_, name)| name).join(", ");
+            Error::invalid(format!("Invalid value for encoding: {name} is none of {names}"))
+        })
     }
 }
 

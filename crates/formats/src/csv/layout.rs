@@ -4,18 +4,21 @@ use std::collections::BTreeMap;
 
 use collet_types::{Error, Field, Result, Type};
 
-use super::column_name;
+use super::dialect::Dialect;
 use super::records::{Record, Records};
+use crate::names::field_named;
 use crate::text::guess::Guess;
-use crate::{ColumnMatch, CsvOptions, Source, Spelling, data_error, position_of};
+use crate::text::spans::{Span, WHOLE};
+use crate::{CharacterMap, ColumnMatch, CsvOptions, Source, Spelling, data_error};
 
 pub const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
 const SAMPLE_ROWS: usize = 500;
 const SAMPLE_BYTES: usize = 4 << 20;
 
 pub struct Layout {
-    /// At the first row of data.
-    pub records: Records,
+    pub dialect: Dialect,
+    /// How many lines stand above the data.
+    top: u64,
     /// Trimmed; as many as `width`.
     pub header: Option<Vec<String>>,
     /// How many fields the first row has, if the layout was detected.
@@ -41,6 +44,7 @@ struct Evidence<'a> {
     options: &'a CsvOptions,
     spelling: &'a Spelling,
     fields: Option<&'a [Field]>,
+    character_map: Option<CharacterMap>,
 }
 
 impl Layout {
@@ -51,23 +55,26 @@ impl Layout {
             None if source.options.autodetect => detect_delimiter(source, options)?,
             None => ',',
         };
-        let records = Records::open(source, options, delimiter)?;
-        let mut layout = Layout { records, header: None, width: 0, notes: Vec::new() };
+        let dialect = Dialect::new(source, options, delimiter);
+        let mut records = Records::open(source, dialect, WHOLE)?;
+        let mut layout = Layout { dialect, top: 0, header: None, width: 0, notes: Vec::new() };
         let mut rows = Vec::new();
         if source.options.autodetect {
             sample(source, options, delimiter, &mut rows)?;
             layout.width = rows.iter().find(|row| row.fault.is_none()).map_or(0, Record::len);
         }
-        let evidence = Evidence { options, spelling: &source.options.spelling, fields };
+        let (spelling, character_map) = (&source.options.spelling, source.options.character_map);
+        let evidence = Evidence { options, spelling, fields, character_map };
         let by_name = options.column_match == Some(ColumnMatch::Name);
         let header = match options.skip_leading_rows {
-            None if source.options.autodetect => layout.pass_top(&rows, evidence)?,
-            skip => layout.records.skip(skip.unwrap_or(0))?.cloned().filter(|last| {
+            None if source.options.autodetect => layout.pass_top(&mut records, &rows, evidence)?,
+            skip => records.skip(skip.unwrap_or(0))?.cloned().filter(|last| {
                 let spans_table = rows.is_empty() || last.len() >= usual_width(&rows).0;
                 let names_columns = || spans_table && role(last, &rows, evidence) != Role::Data;
                 by_name || (source.options.autodetect && last.fault.is_none() && names_columns())
             }),
         };
+        layout.top = records.lines.count();
         if let Some(header) = header {
             layout.width = header.len();
             layout.header = Some(header.cells().map(|cell| cell.text.trim().to_owned()).collect());
@@ -78,8 +85,25 @@ impl Layout {
         Ok(layout)
     }
 
+    pub fn cut(&self, source: &Source, count: usize) -> Vec<Span> {
+        self.dialect.cut(source, count, self.top)
+    }
+
+    /// At the span's first row of data.
+    pub fn records(&self, source: &Source, span: Span) -> Result<Records> {
+        let top = if span.start == 0 { self.top } else { 0 };
+        let mut records = Records::open(source, self.dialect, span)?;
+        records.lines.skip(top)?;
+        Ok(records)
+    }
+
     /// Passes over the titles and the header among `rows`, and returns the header.
-    fn pass_top(&mut self, rows: &[Record], evidence: Evidence) -> Result<Option<Record>> {
+    fn pass_top(
+        &mut self,
+        records: &mut Records,
+        rows: &[Record],
+        evidence: Evidence,
+    ) -> Result<Option<Record>> {
         let options = evidence.options;
         let width = usual_width(rows).0;
         let is_title = |row: &&Record| {
@@ -125,7 +149,7 @@ impl Layout {
             self.notes.push(format!("The text above the header on line {line} is left out."));
         }
         for _ in 0..=header {
-            self.records.next_data()?;
+            records.next_data()?;
         }
         Ok(Some(rows[header].clone()))
     }
@@ -138,7 +162,7 @@ fn sample(
     delimiter: char,
     rows: &mut Vec<Record>,
 ) -> Result<()> {
-    let mut records = Records::open(source, options, delimiter)?;
+    let mut records = Records::open(source, Dialect::new(source, options, delimiter), WHOLE)?;
     records.skip(options.skip_leading_rows.unwrap_or(0))?;
     let mut bytes = 0;
     while rows.len() < SAMPLE_ROWS
@@ -182,14 +206,14 @@ fn detect_delimiter(source: &Source, options: &CsvOptions) -> Result<char> {
 }
 
 fn role(row: &Record, below: &[Record], evidence: Evidence) -> Role {
-    let Evidence { options, spelling, fields } = evidence;
+    let Evidence { options, spelling, fields, character_map } = evidence;
     if row.fault.is_some() {
         return Role::Data;
     }
     let mut names = row.cells().filter(|cell| !cell.is_blank());
-    if fields
-        .is_some_and(|fields| names.all(|cell| field_named(fields, cell.text.trim()).is_some()))
-    {
+    if fields.is_some_and(|fields| {
+        names.all(|cell| field_named(fields, cell.text.trim(), character_map).is_some())
+    }) {
         return Role::Header;
     }
     let types = |rows: &mut dyn Iterator<Item = &Record>| -> Vec<Type> {
@@ -211,9 +235,4 @@ fn role(row: &Record, below: &[Record], evidence: Evidence) -> Role {
         (false, false) if without.iter().all(is_text) => Role::Unknown,
         (false, _) => Role::Data,
     }
-}
-
-/// The field that a header's cell names, as it stands or as detection would spell it.
-pub fn field_named(fields: &[Field], cell: &str) -> Option<usize> {
-    position_of(fields, cell).or_else(|| position_of(fields, &column_name(cell)))
 }

@@ -1,5 +1,6 @@
 //! CSV files.
 
+mod dialect;
 mod layout;
 mod records;
 mod rows;
@@ -8,11 +9,19 @@ use collet_types::{Field, Result, TableSchema, Type};
 
 use self::layout::Layout;
 pub use self::rows::read;
+use crate::names::column_name;
 use crate::text::guess::Guess;
+use crate::text::spans::{self, Span};
 use crate::{CsvOptions, Detected, Source};
 
-pub fn detect(source: &Source, options: &CsvOptions) -> Result<Detected> {
-    let Layout { mut records, header, width, mut notes } = Layout::find(source, options, None)?;
+/// What a span of the file shows.
+struct Findings {
+    guesses: Vec<Guess>,
+    empty_rows: u64,
+}
+
+fn observe(source: &Source, options: &CsvOptions, layout: &Layout, span: Span) -> Result<Findings> {
+    let (mut records, width) = (layout.records(source, span)?, layout.width);
     let mut guesses = vec![Guess::default(); width];
     while let Some(record) = records.next_data()? {
         // Reading will report a bad row, which must not sway the types.
@@ -25,6 +34,21 @@ pub fn detect(source: &Source, options: &CsvOptions) -> Result<Detected> {
             record.observe(&mut guesses, options, &source.options.spelling);
         }
     }
+    Ok(Findings { guesses, empty_rows: records.empty_rows })
+}
+
+fn merge(mut all: Findings, later: Findings) -> Option<Findings> {
+    all.guesses.iter_mut().zip(later.guesses).for_each(|(guess, later)| guess.merge(later));
+    all.empty_rows += later.empty_rows;
+    Some(all)
+}
+
+pub fn detect(source: &Source, options: &CsvOptions) -> Result<Detected> {
+    let layout = Layout::find(source, options, None)?;
+    let spans = layout.cut(source, source.options.detection_threads);
+    let Findings { guesses, empty_rows } =
+        spans::scan(spans, |span| observe(source, options, &layout, span), merge)?;
+    let Layout { dialect, header, mut notes, .. } = layout;
     let mut fields = Vec::new();
     for (index, guess) in guesses.iter().enumerate() {
         let ty = guess.ty();
@@ -32,17 +56,17 @@ pub fn detect(source: &Source, options: &CsvOptions) -> Result<Detected> {
             // Spreadsheets save empty columns beside a table.
             Some("") if guess.is_empty() => continue,
             Some("") | None => generic_name(&ty, index),
-            Some(name) => column_name(name),
+            Some(name) => column_name(name, source.options.character_map),
         };
         notes.extend(guess.note(&name));
         // Semicolons are for those who write decimal commas, and so thousands points.
-        if records.delimiter() == ';' && guess.may_have_thousands_points() {
+        if dialect.delimiter == ';' && guess.may_have_thousands_points() {
             notes.push(format!("In column {name}, a point is read as a decimal point, not as a thousands separator."));
         }
         fields.push(Field::new(name, &ty));
     }
-    if records.empty_rows > 0 {
-        notes.push(format!("Rows with no values are left out: {}.", records.empty_rows));
+    if empty_rows > 0 {
+        notes.push(format!("Rows with no values are left out: {empty_rows}."));
     }
     Ok(Detected { schema: TableSchema::new(fields), notes })
 }
@@ -51,11 +75,4 @@ pub fn detect(source: &Source, options: &CsvOptions) -> Result<Detected> {
 fn generic_name(ty: &Type, index: usize) -> String {
     let kind = if *ty == Type::Float64 { "double".into() } else { ty.kind_name().to_lowercase() };
     format!("{kind}_field_{index}")
-}
-
-/// A header's cell as a name that needs no quoting.
-fn column_name(cell: &str) -> String {
-    let prefix = if cell.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" };
-    let is_accent = |c: char| ('\u{300}'..='\u{36f}').contains(&c);
-    prefix.to_owned() + &cell.replace(|c: char| !c.is_alphanumeric() && !is_accent(c), "_")
 }

@@ -3,10 +3,14 @@
 //! CSV libraries forgive a missing or misplaced quote and hide whether a field had quotes.
 //! BigQuery refuses the first, and by the second tells an empty string from NULL.
 
+use std::ops::Range;
+
 use collet_types::Result;
 
+use super::dialect::{Dialect, closing_quote, find};
 use crate::text::guess::Guess;
 use crate::text::lines::{Lines, MAX_ROW_BYTES, row_too_large};
+use crate::text::spans::Span;
 use crate::{CsvOptions, Source, Spelling, data_error};
 
 #[derive(Clone, Debug, Default)]
@@ -15,10 +19,18 @@ pub struct Record {
     pub line: u64,
     /// Why it is not valid CSV.
     pub fault: Option<&'static str>,
-    /// The fields' texts, back to back.
+    /// The row as it is written.
     text: String,
-    /// Where each field ends, and whether it had quotes.
-    ends: Vec<(usize, bool)>,
+    /// The texts of the fields that have doubled quotes, back to back.
+    unescaped: String,
+    fields: Vec<(Range<usize>, Quoting)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Quoting {
+    Bare,
+    Quoted,
+    Escaped,
 }
 
 #[derive(Clone, Copy)]
@@ -29,7 +41,7 @@ pub struct Cell<'a> {
 
 impl Cell<'_> {
     pub fn is_blank(self) -> bool {
-        self.text.trim().is_empty()
+        self.text.chars().all(char::is_whitespace)
     }
 
     pub fn is_null_marker(self, options: &CsvOptions) -> bool {
@@ -39,18 +51,17 @@ impl Cell<'_> {
 
 impl Record {
     pub fn len(&self) -> usize {
-        self.ends.len()
+        self.fields.len()
     }
 
     pub fn bytes(&self) -> usize {
-        self.text.len() + self.ends.len()
+        self.text.len() + self.fields.len()
     }
 
     pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
-        let mut start = 0;
-        self.ends.iter().map(move |&(end, quoted)| Cell {
-            text: &self.text[std::mem::replace(&mut start, end)..end],
-            quoted,
+        self.fields.iter().map(|(range, quoting)| {
+            let text = if *quoting == Quoting::Escaped { &self.unescaped } else { &self.text };
+            Cell { text: &text[range.clone()], quoted: *quoting != Quoting::Bare }
         })
     }
 
@@ -68,95 +79,70 @@ impl Record {
         }
     }
 
-    /// Adds a line's fields, and returns whether it ends inside quotes.
-    fn extend(&mut self, mut rest: &str, mut in_quotes: bool, dialect: Dialect) -> bool {
+    fn split(&mut self, dialect: Dialect) {
+        let Self { text, unescaped, fields, fault, .. } = self;
+        let place_of = |rest: &str| text.len() - rest.len();
+        let mut rest = text.as_str();
         loop {
-            let opened = dialect.quote.filter(|_| !in_quotes).and_then(|quote| {
-                let start = if dialect.lenient { dialect.skip_spaces(rest) } else { rest };
-                start.strip_prefix(quote)
-            });
-            if let Some(inside) = opened {
-                (rest, in_quotes) = (inside, true);
+            let start = dialect.unpadded(rest);
+            let quote = dialect.quote.filter(|&quote| start.chars().next() == Some(quote));
+            if let Some(quote) = quote {
+                let inside = &start[quote.len_utf8()..];
+                let at = place_of(inside);
+                let Some((length, has_doubled)) = closing_quote(inside, quote) else {
+                    fields.push((at..text.len(), Quoting::Quoted));
+                    *fault = Some(
+                        "Missing close quote character. If a field has line breaks, set \
+                         allowQuotedNewlines.",
+                    );
+                    return;
+                };
+                fields.push(match has_doubled {
+                    true => (unescape(&inside[..length], quote, unescaped), Quoting::Escaped),
+                    false => (at..at + length, Quoting::Quoted),
+                });
+                rest = dialect.unpadded(&inside[length + quote.len_utf8()..]);
             }
-            let quoted = std::mem::take(&mut in_quotes);
-            if let Some(quote) = dialect.quote.filter(|_| quoted) {
-                let Some(after) = self.push_quoted(rest, quote) else { return true };
-                rest = if dialect.lenient { dialect.skip_spaces(after) } else { after };
-            }
-            let split = rest.split_once(dialect.delimiter);
-            let bare = split.map_or(rest, |(bare, _)| bare);
-            if quoted && !bare.is_empty() {
-                self.fault = Some(
+            let length = find(rest, dialect.delimiter).unwrap_or(rest.len());
+            if quote.is_none() {
+                fields.push((place_of(rest)..place_of(rest) + length, Quoting::Bare));
+            } else if length > 0 {
+                fault.get_or_insert(
                     "Data between close quote character and field separator. Double a quote that \
                      is inside a quoted field, or set quote to an empty string.",
                 );
             }
-            self.text.push_str(bare);
-            self.ends.push((self.text.len(), quoted));
-            let Some((_, after)) = split else { return false };
-            rest = after;
+            if length == rest.len() {
+                return;
+            }
+            rest = &rest[length + dialect.delimiter.len_utf8()..];
         }
-    }
-
-    /// Adds the text before the closing quote and returns what follows it, if it is on this line.
-    fn push_quoted<'a>(&mut self, mut rest: &'a str, quote: char) -> Option<&'a str> {
-        while let Some((inside, after)) = rest.split_once(quote) {
-            self.text.push_str(inside);
-            let Some(more) = after.strip_prefix(quote) else { return Some(after) };
-            self.text.push(quote);
-            rest = more;
-        }
-        self.text.push_str(rest);
-        None
     }
 }
 
-#[derive(Clone, Copy)]
-struct Dialect {
-    delimiter: char,
-    quote: Option<char>,
-    multiline: bool,
-    allow_nul: bool,
-    /// Whether spaces may stand around quotes, and a row of empty fields is no row.
-    lenient: bool,
-}
-
-impl Dialect {
-    fn skip_spaces(self, text: &str) -> &str {
-        if self.delimiter == ' ' { text } else { text.trim_start_matches(' ') }
+/// Adds the text with each doubled quote as one, and returns where it is.
+fn unescape(mut rest: &str, quote: char, texts: &mut String) -> Range<usize> {
+    let start = texts.len();
+    while let Some(at) = find(rest, quote) {
+        texts.push_str(&rest[..at + quote.len_utf8()]);
+        rest = &rest[at + 2 * quote.len_utf8()..];
     }
+    texts.push_str(rest);
+    start..texts.len()
 }
 
 pub struct Records {
-    lines: Lines,
+    pub lines: Lines,
     dialect: Dialect,
-    keep_empty_rows: bool,
     record: Record,
     /// How many rows were left out for having only delimiters.
     pub empty_rows: u64,
 }
 
 impl Records {
-    pub fn open(source: &Source, options: &CsvOptions, delimiter: char) -> Result<Self> {
-        let lenient = source.options.autodetect;
-        let dialect = Dialect {
-            delimiter,
-            quote: options.quote,
-            multiline: options.allow_quoted_newlines || lenient,
-            allow_nul: options.allow_nul,
-            lenient,
-        };
-        Ok(Self {
-            lines: Lines::open(source)?,
-            dialect,
-            record: Record::default(),
-            empty_rows: 0,
-            keep_empty_rows: options.keep_empty_rows,
-        })
-    }
-
-    pub fn delimiter(&self) -> char {
-        self.dialect.delimiter
+    pub fn open(source: &Source, dialect: Dialect, span: Span) -> Result<Self> {
+        let lines = Lines::open(source, span)?;
+        Ok(Self { lines, dialect, record: Record::default(), empty_rows: 0 })
     }
 
     /// Passes over rows, blank ones included, and returns the last.
@@ -173,13 +159,13 @@ impl Records {
     pub fn next_data(&mut self) -> Result<Option<&Record>> {
         while self.advance()? {
             let record = &self.record;
-            let is_blank = match (record.ends.as_slice(), self.dialect.lenient) {
+            let is_blank = match (record.fields.as_slice(), self.dialect.lenient) {
                 _ if record.fault.is_some() => false,
-                ([(0, false)], _) => true,
-                (ends, true) if ends.len() > 1 && self.keep_empty_rows => false,
+                _ if record.text.is_empty() => true,
+                ([_, _, ..], true) if self.dialect.keep_empty_rows => false,
                 // Quotes mark a value, also an empty one.
-                (ends, lenient) => {
-                    lenient && record.text.trim().is_empty() && !ends.iter().any(|end| end.1)
+                (_, lenient) => {
+                    lenient && record.cells().all(|cell| cell.is_blank() && !cell.quoted)
                 }
             };
             if !is_blank {
@@ -193,27 +179,24 @@ impl Records {
     fn advance(&mut self) -> Result<bool> {
         let (record, dialect) = (&mut self.record, self.dialect);
         record.text.clear();
-        record.ends.clear();
+        record.unescaped.clear();
+        record.fields.clear();
         record.fault = None;
         let mut in_quotes = false;
         while let Some(line) = self.lines.next_line()? {
             if !in_quotes {
                 record.line = line.number;
             }
-            in_quotes = record.extend(line.text, in_quotes, dialect);
-            if !dialect.allow_nul && line.text.contains('\0') {
-                record.fault = Some(
-                    "Bad character (ASCII 0) encountered. If the file is UTF-16, set encoding; to \
-                     keep the character, set preserveAsciiControlCharacters.",
-                );
-            }
-            if in_quotes && !dialect.multiline {
-                record.fault = Some(
-                    "Missing close quote character. If a field has line breaks, set \
-                     allowQuotedNewlines.",
-                );
-            }
-            if !in_quotes || !dialect.multiline {
+            record.text.push_str(line.text);
+            in_quotes = dialect.multiline && dialect.ends_in_quotes(line.text, in_quotes);
+            if !in_quotes {
+                if !dialect.allow_nul && find(&record.text, '\0').is_some() {
+                    record.fault = Some(
+                        "Bad character (ASCII 0) encountered. If the file is UTF-16, set encoding; \
+                         to keep the character, set preserveAsciiControlCharacters.",
+                    );
+                }
+                record.split(dialect);
                 return Ok(true);
             }
             record.text.push_str(line.ending);

@@ -1,16 +1,25 @@
 //! Turns CSV records into rows of a table.
 
-use collet_types::{Error, Field, FieldKind, Mode, Result, TableSchema, Type, Value};
+use std::sync::Arc;
+
+use collet_types::{Error, Field, FieldKind, Mode, Result, TableSchema, Type};
 
 use super::generic_name;
-use super::layout::{DELIMITERS, Layout, field_named};
+use super::layout::{DELIMITERS, Layout};
 use super::records::{Cell, Record, Records};
-use crate::text::batches::{Batches, Row, RowResult, Rows};
+use crate::names::field_named;
+use crate::text::batches::{Row, RowResult, Rows, parts};
+use crate::text::columns::Batch;
 use crate::text::excerpt;
 use crate::text::scalar::ScalarReader;
-use crate::{ColumnMatch, CsvOptions, Part, Source, data_error};
+use crate::{ColumnMatch, CsvOptions, Part, ReadOptions, Source, data_error};
 
-pub fn read(source: &Source, options: &CsvOptions, schema: &TableSchema) -> Result<Box<dyn Part>> {
+pub fn read(
+    source: &Source,
+    options: &CsvOptions,
+    schema: &TableSchema,
+    threads: usize,
+) -> Result<Vec<Box<dyn Part>>> {
     let fields = &schema.fields;
     let column = |field: &Field| {
         if field.mode == Mode::Repeated || matches!(field.kind, FieldKind::Record(_)) {
@@ -24,26 +33,27 @@ pub fn read(source: &Source, options: &CsvOptions, schema: &TableSchema) -> Resu
         Ok((reader, field.mode == Mode::Required))
     };
     let columns = fields.iter().map(column).collect::<Result<_>>()?;
-    let Layout { records, header, .. } = Layout::find(source, options, Some(fields))?;
+    let layout = Layout::find(source, options, Some(fields))?;
+    let header = &layout.header;
     let ignore_unknown = source.options.ignore_unknown_values;
     let targets =
         match header.as_ref().filter(|_| options.column_match != Some(ColumnMatch::Position)) {
-            Some(names) => targets_by_name(names, fields, ignore_unknown)?,
+            Some(names) => targets_by_name(names, fields, &source.options)?,
             None => (0..fields.len()).map(Some).collect(),
         };
     let at_top = header.is_none() && options.skip_leading_rows.is_none();
-    let mapping = Mapping { columns, targets, options: options.clone(), ignore_unknown };
-    Ok(Batches::of(
-        Box::new(CsvRows { records, mapping, at_top }),
-        schema,
-        source.options.max_bad_records,
-    ))
+    let mapping = Arc::new(Mapping { columns, targets, options: options.clone(), ignore_unknown });
+    parts(source, schema, layout.cut(source, threads), move |source, span| {
+        let at_top = at_top && span.start == 0;
+        let records = layout.records(source, span)?;
+        Ok(Box::new(CsvRows { records, mapping: mapping.clone(), at_top }))
+    })
 }
 
 fn targets_by_name(
     names: &[String],
     fields: &[Field],
-    ignore_unknown: bool,
+    options: &ReadOptions,
 ) -> Result<Vec<Option<usize>>> {
     let mut taken = vec![false; fields.len()];
     let mut targets = Vec::new();
@@ -51,13 +61,13 @@ fn targets_by_name(
         let target = if name.is_empty() {
             fields.iter().position(|field| field.name == generic_name(&field.ty(), index))
         } else {
-            field_named(fields, name)
+            field_named(fields, name, options.character_map)
         };
         match target {
             Some(target) if std::mem::replace(&mut taken[target], true) => {
                 return Err(data_error(format!("The header names {} twice.", excerpt(name))));
             }
-            None if !name.is_empty() && !ignore_unknown => {
+            None if !name.is_empty() && !options.ignore_unknown_values => {
                 return Err(data_error(format!(
                     "The header names {}, which is no field of the table. Set ignoreUnknownValues \
                      to leave it out, or sourceColumnMatch to POSITION to disregard the names.",
@@ -75,15 +85,15 @@ fn targets_by_name(
 
 struct CsvRows {
     records: Records,
-    mapping: Mapping,
+    mapping: Arc<Mapping>,
     /// Whether the next row may be a header that the job did not mention.
     at_top: bool,
 }
 
 impl Rows for CsvRows {
-    fn next_row(&mut self, values: &mut [Value]) -> Result<Option<Row>> {
+    fn next_row(&mut self, batch: &mut Batch) -> Result<Option<Row>> {
         let Some(record) = self.records.next_data()? else { return Ok(None) };
-        let mut outcome = self.mapping.fill(record, values);
+        let mut outcome = self.mapping.fill(record, batch);
         if std::mem::take(&mut self.at_top)
             && record.fault.is_none()
             && let Err(why) = &mut outcome
@@ -104,25 +114,38 @@ struct Mapping {
 }
 
 impl Mapping {
-    fn fill(&self, record: &Record, values: &mut [Value]) -> RowResult<()> {
+    fn fill(&self, record: &Record, batch: &mut Batch) -> RowResult<()> {
         if let Some(fault) = record.fault {
             return Err(fault.into());
         }
         self.check_width(record)?;
-        for (cell, target) in record.cells().zip(&self.targets) {
+        let row = batch.rows();
+        for (place, (cell, target)) in record.cells().zip(&self.targets).enumerate() {
             match *target {
-                Some(field) => values[field] = self.value(cell, &self.columns[field].0)?,
+                Some(field) => {
+                    let reader = &self.columns[field].0;
+                    if !self.is_null(cell, reader) {
+                        let pushed = reader.push(cell.text, &mut batch.columns[field]);
+                        pushed.map_err(|why| format!("{why} It is in column {}.", place + 1))?;
+                    }
+                }
                 None if cell.is_blank()
                     || cell.is_null_marker(&self.options)
                     || self.ignore_unknown => {}
-                None => return Err(format!("{} is in a column with no name.", excerpt(cell.text))),
+                None => {
+                    return Err(format!(
+                        "{} is in column {}, which has no name.",
+                        excerpt(cell.text),
+                        place + 1
+                    ));
+                }
             }
         }
         match self
             .columns
             .iter()
-            .zip(values)
-            .find(|((_, required), value)| *required && value.is_null())
+            .zip(&batch.columns)
+            .find(|((_, required), column)| *required && !column.has_value(row))
         {
             Some(((reader, _), _)) => {
                 Err(format!("Required column value for {} is missing.", reader.path))
@@ -154,12 +177,11 @@ impl Mapping {
         Ok(())
     }
 
-    fn value(&self, cell: Cell, reader: &ScalarReader) -> RowResult<Value> {
-        let is_null = match reader.ty {
+    fn is_null(&self, cell: Cell, reader: &ScalarReader) -> bool {
+        match reader.ty {
             _ if !self.options.null_markers.is_empty() => cell.is_null_marker(&self.options),
             Type::String(_) | Type::Bytes => cell.text.is_empty() && !cell.quoted,
             _ => cell.is_blank(),
-        };
-        if is_null { Ok(Value::Null) } else { reader.read(cell.text) }
+        }
     }
 }

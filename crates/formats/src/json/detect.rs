@@ -4,10 +4,12 @@ use std::collections::HashMap;
 
 use collet_types::{Field, FieldKind, Mode, Result, TableSchema, Type};
 
+use super::folded;
 use super::node::{Members, Node, next_object};
 use crate::text::batches::{RowResult, Tolerance};
 use crate::text::guess::Guess;
 use crate::text::lines::Lines;
+use crate::text::spans::{self, Span};
 use crate::{Detected, Source, Spelling, path_to};
 
 /// BigQuery's limits, checked early here so that a file cannot exhaust the stack or memory.
@@ -15,18 +17,52 @@ const MAX_LEVELS: usize = 15;
 const MAX_FIELDS: usize = 10_000;
 
 pub fn detect(source: &Source) -> Result<Detected> {
-    let mut lines = Lines::open(source)?;
-    let mut tolerance = Tolerance::new(source.options.max_bad_records);
-    let mut top = Record::default();
-    let mut scan = Scan { fields: 0, spelling: &source.options.spelling };
-    while let Some(outcome) = next_object(&mut lines, |line, _, members| {
-        let seen = members.and_then(|members| top.observe(members, "", 0, &mut scan));
-        seen.or_else(|why| tolerance.excuse(line, &why))
-    })? {
-        outcome?;
-    }
+    let spans = spans::cut(source, source.options.detection_threads, 0, None);
+    let merge = |all: Findings, later| all.merge(later, source);
+    let top = spans::scan(spans, |span| Findings::of(source, span), merge)?.top;
     let mut notes = Vec::new();
     Ok(Detected { schema: TableSchema::new(top.fields(&mut notes)), notes })
+}
+
+/// What a span of the file shows.
+#[derive(Default)]
+struct Findings {
+    top: Record,
+    fields: usize,
+    /// How many lines hold no object.
+    unreadable: u64,
+    /// Whether an object did not fit those before it.
+    has_conflict: bool,
+}
+
+impl Findings {
+    fn of(source: &Source, span: Span) -> Result<Self> {
+        let mut lines = Lines::open(source, span)?;
+        let mut tolerance = Tolerance::new(source.options.max_bad_records);
+        let mut found = Self::default();
+        let mut scan = Scan { fields: 0, spelling: &source.options.spelling };
+        while let Some(outcome) = next_object(&mut lines, |line, _, members| {
+            found.unreadable += u64::from(members.is_err());
+            let seen = members.and_then(|members| {
+                let seen = found.top.observe(members, "", 0, &mut scan);
+                seen.inspect_err(|_| found.has_conflict = true)
+            });
+            seen.or_else(|why| tolerance.excuse(line, &why))
+        })? {
+            outcome?;
+        }
+        Ok(Self { fields: scan.fields, ..found })
+    }
+
+    /// `None` if only reading the two as one can tell which rows are bad.
+    fn merge(mut self, later: Self, source: &Source) -> Option<Self> {
+        let mut scan = Scan { fields: self.fields, spelling: &source.options.spelling };
+        self.top.merge(later.top, "", &mut scan)?;
+        self.fields = scan.fields;
+        self.unreadable += later.unreadable;
+        let is_clear = !self.has_conflict && !later.has_conflict;
+        (is_clear && self.unreadable <= source.options.max_bad_records).then_some(self)
+    }
 }
 
 struct Scan<'a> {
@@ -65,19 +101,39 @@ impl Record {
                 "Field {path} is nested more than {MAX_LEVELS} levels deep. Give a schema in which it is JSON."
             ));
         }
-        for (place, (name, raw)) in object.0.into_iter().enumerate() {
-            let index = match self.members.get(place) {
-                Some(member) if member.name == name => place,
+        let mut next = 0;
+        for (name, raw) in object.0 {
+            let index = match self.members.get(next) {
+                Some(member) if member.name == name => next,
                 _ => self.index_of(&name, path, scan)?,
             };
+            next = index + 1;
             self.members[index].observe(Node::of(raw)?, level, scan)?;
         }
         Ok(())
     }
 
+    /// `None` if a field has another shape in each.
+    fn merge(&mut self, later: Record, path: &str, scan: &mut Scan) -> Option<()> {
+        for other in later.members {
+            let index = self.index_of(&other.name, path, scan).ok()?;
+            let own = &mut self.members[index];
+            own.repeated = own.repeated.or(other.repeated);
+            own.scalars.merge(other.scalars);
+            if let Some(record) = other.record {
+                own.record.get_or_insert_default().merge(record, &own.path, scan)?;
+            }
+            let is_mixed = own.record.is_some() && !own.scalars.is_empty();
+            if is_mixed || other.repeated.is_some_and(|repeated| own.repeated != Some(repeated)) {
+                return None;
+            }
+        }
+        Some(())
+    }
+
     fn index_of(&mut self, name: &str, parent: &str, scan: &mut Scan) -> RowResult<usize> {
-        let folded = name.to_lowercase();
-        if let Some(&index) = self.by_folded_name.get(&folded) {
+        let folded = folded(name);
+        if let Some(&index) = self.by_folded_name.get(&*folded) {
             return Ok(index);
         }
         let path = path_to(parent, name);
@@ -85,7 +141,7 @@ impl Record {
         if scan.fields > MAX_FIELDS {
             return Err(format!("With {path} there are more than {MAX_FIELDS} fields."));
         }
-        self.by_folded_name.insert(folded, self.members.len());
+        self.by_folded_name.insert(folded.into_owned(), self.members.len());
         self.members.push(Member { name: name.to_owned(), path, ..Member::default() });
         Ok(self.members.len() - 1)
     }

@@ -32,6 +32,9 @@ impl<'a> Node<'a> {
         let json = raw.get();
         match json.as_bytes().first() {
             Some(b'n') => Ok(Node::Null),
+            Some(b'"') if memchr::memchr(b'\\', json.as_bytes()).is_none() => {
+                Ok(Node::String(json[1..json.len() - 1].into()))
+            }
             Some(b'"') => serde_json::from_str(json).map(|Text(text)| Node::String(text)),
             Some(b'[') => serde_json::from_str(json).map(Node::Array),
             Some(b'{') => serde_json::from_str(json).map(Node::Object),
@@ -54,7 +57,7 @@ pub fn next_object<T>(
     Ok(None)
 }
 
-fn object(line: &str) -> RowResult<Members<'_>> {
+pub fn object(line: &str) -> RowResult<Members<'_>> {
     const ONE_PER_LINE: &str = "Each line must hold one whole object";
     serde_json::from_str(line).map_err(|error| {
         if line.trim_start().starts_with('[') {
@@ -83,7 +86,7 @@ fn reason(error: &serde_json::Error) -> String {
 
 impl<'de> Deserialize<'de> for Members<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Members(Vec::new()))
+        deserializer.deserialize_map(Members(Vec::with_capacity(16)))
     }
 }
 

@@ -2,38 +2,45 @@
 
 use std::collections::HashMap;
 
-use collet_types::{Field, FieldKind, Mode, Result, TableSchema, Type, Value};
+use collet_types::{Field, FieldKind, Mode, Result, Type, Value};
 use serde_json::value::RawValue;
 
-use super::node::{Members, Node, next_object};
-use crate::text::batches::{Batches, Row, RowResult, Rows};
+use super::folded;
+use super::node::{Members, Node};
+use crate::text::columns::Column;
 use crate::text::excerpt;
-use crate::text::lines::Lines;
 use crate::text::scalar::{self, ScalarReader};
-use crate::{Part, ReadOptions, Source, Spelling, path_to};
+use crate::{Spelling, path_to};
 
-pub fn read(source: &Source, schema: &TableSchema) -> Result<Box<dyn Part>> {
-    let record = RecordReader::new("", &schema.fields, &source.options)?;
-    let rows = JsonRows { lines: Lines::open(source)?, record };
-    Ok(Batches::of(Box::new(rows), schema, source.options.max_bad_records))
+/// Why an object is no row of its table.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RowError {
+    /// The path of the field, or nothing if the whole row is at fault.
+    pub location: String,
+    pub message: String,
 }
 
-struct JsonRows {
-    lines: Lines,
-    record: RecordReader,
-}
-
-impl Rows for JsonRows {
-    fn next_row(&mut self, values: &mut [Value]) -> Result<Option<Row>> {
-        next_object(&mut self.lines, |line, bytes, members| Row {
-            line,
-            bytes,
-            outcome: members.and_then(|members| self.record.fill(members, values)),
-        })
+impl From<String> for RowError {
+    fn from(message: String) -> Self {
+        Self { location: String::new(), message }
     }
 }
 
-struct RecordReader {
+type Outcome = std::result::Result<(), RowError>;
+
+fn fail(location: &str, message: String) -> Outcome {
+    Err(RowError { location: location.to_owned(), message })
+}
+
+#[derive(Clone, Copy)]
+pub struct Rules<'a> {
+    pub spelling: &'a Spelling,
+    pub ignore_unknown: bool,
+    /// Whether a string for a JSON field is the text of its document.
+    pub json_in_strings: bool,
+}
+
+pub struct RecordReader {
     path: String,
     fields: Vec<FieldReader>,
     by_folded_name: HashMap<String, usize>,
@@ -45,6 +52,7 @@ struct FieldReader {
     path: String,
     mode: Mode,
     element: Element,
+    json_in_strings: bool,
 }
 
 enum Element {
@@ -53,114 +61,135 @@ enum Element {
 }
 
 impl RecordReader {
-    fn new(path: &str, fields: &[Field], options: &ReadOptions) -> Result<Self> {
+    pub fn new(path: &str, fields: &[Field], rules: Rules) -> Result<Self> {
         let reader = |field: &Field| {
             let path = path_to(path, &field.name);
             let element = match &field.kind {
-                FieldKind::Record(fields) => Element::Record(Self::new(&path, fields, options)?),
+                FieldKind::Record(fields) => Element::Record(Self::new(&path, fields, rules)?),
                 FieldKind::Scalar(_) => {
-                    Element::Scalar(ScalarReader::new(path.clone(), field, &options.spelling)?)
+                    Element::Scalar(ScalarReader::new(path.clone(), field, rules.spelling)?)
                 }
             };
-            Ok(FieldReader { name: field.name.clone(), path, mode: field.mode, element })
+            let (name, json_in_strings) = (field.name.clone(), rules.json_in_strings);
+            Ok(FieldReader { name, path, mode: field.mode, element, json_in_strings })
         };
         Ok(Self {
             path: path.to_owned(),
             fields: fields.iter().map(reader).collect::<Result<_>>()?,
             by_folded_name: fields.iter().map(|field| field.name.to_lowercase()).zip(0..).collect(),
-            ignore_unknown: options.ignore_unknown_values,
+            ignore_unknown: rules.ignore_unknown,
         })
     }
 
-    fn fill(&self, object: Members, values: &mut [Value]) -> RowResult<()> {
-        let mut given = vec![false; self.fields.len()];
-        for (place, (name, raw)) in object.0.into_iter().enumerate() {
+    /// Pushes the object's members as `row` of the columns.
+    pub fn fill(&self, object: Members, columns: &mut [Column], row: usize) -> Outcome {
+        self.push_members(object, columns, row)?;
+        self.check_required(|index| columns[index].has_value(row))
+    }
+
+    pub fn push_members(&self, object: Members, columns: &mut [Column], row: usize) -> Outcome {
+        let mut next = 0;
+        for (name, raw) in object.0 {
             // Most files write their fields in the table's order.
-            let in_place = self.fields.get(place).filter(|field| field.name == name).map(|_| place);
+            let in_place = self.fields.get(next).filter(|field| field.name == name).map(|_| next);
             let Some(index) =
-                in_place.or_else(|| self.by_folded_name.get(&name.to_lowercase()).copied())
+                in_place.or_else(|| self.by_folded_name.get(&*folded(&name)).copied())
             else {
                 if self.ignore_unknown {
                     continue;
                 }
-                let path = excerpt(&path_to(&self.path, &name));
-                return Err(format!(
-                    "No such field: {path}. Set ignoreUnknownValues to leave it out."
-                ));
+                let path = path_to(&self.path, &name);
+                let advice = "Set ignoreUnknownValues to leave it out.";
+                return fail(&path, format!("No such field: {}. {advice}", excerpt(&path)));
             };
-            let field = &self.fields[index];
-            if std::mem::replace(&mut given[index], true) {
-                return Err(format!("Multiple definitions of field: {}.", field.path));
+            next = index + 1;
+            let (field, column) = (&self.fields[index], &mut columns[index]);
+            if column.has_slot(row) {
+                return fail(
+                    &field.path,
+                    format!("Multiple definitions of field: {}.", field.path),
+                );
             }
-            values[index] = field.read(raw)?;
-        }
-        for (field, value) in self.fields.iter().zip(values).filter(|(_, value)| value.is_null()) {
-            match field.mode {
-                Mode::Required => return Err(format!("Missing required field: {}.", field.path)),
-                Mode::Repeated => *value = Value::Array(Vec::new()),
-                Mode::Nullable => {}
-            }
+            field.push(raw, column).or_else(|error| match error.location.is_empty() {
+                true => fail(&field.path, error.message),
+                false => Err(error),
+            })?;
         }
         Ok(())
+    }
+
+    pub fn check_required(&self, is_filled: impl Fn(usize) -> bool) -> Outcome {
+        let mut fields = self.fields.iter().enumerate();
+        match fields.find(|(index, field)| field.mode == Mode::Required && !is_filled(*index)) {
+            Some((_, field)) => {
+                fail(&field.path, format!("Missing required field: {}.", field.path))
+            }
+            None => Ok(()),
+        }
     }
 }
 
 impl FieldReader {
-    fn read(&self, raw: &RawValue) -> RowResult<Value> {
+    fn push(&self, raw: &RawValue, column: &mut Column) -> Outcome {
         if self.mode != Mode::Repeated {
-            return self.element(raw);
+            return self.push_element(raw, column);
         }
-        let element = |raw| match self.element(raw)? {
-            Value::Null => {
-                Err(format!("Only optional fields can be set to NULL. Field: {}.", self.path))
-            }
-            value => Ok(value),
+        let elements = match Node::of(raw)? {
+            Node::Null => Vec::new(),
+            Node::Array(elements) => elements,
+            _ => return self.mismatch("Repeated field must be imported as a JSON array", raw),
         };
-        match Node::of(raw)? {
-            Node::Null => Ok(Value::Null),
-            Node::Array(elements) => {
-                elements.into_iter().map(element).collect::<RowResult<_>>().map(Value::Array)
+        column.push_array(|column| {
+            for raw in elements {
+                let row = column.rows();
+                self.push_element(raw, column)?;
+                if !column.has_value(row) {
+                    let path = &self.path;
+                    return fail(
+                        path,
+                        format!("Only optional fields can be set to NULL. Field: {path}."),
+                    );
+                }
             }
-            _ => Err(self.mismatch("Repeated field must be imported as a JSON array", raw)),
-        }
+            Ok(())
+        })
     }
 
-    fn element(&self, raw: &RawValue) -> RowResult<Value> {
-        if let Element::Scalar(reader @ ScalarReader { ty: Type::Json, .. }) = &self.element {
-            return reader.read(raw.get());
+    fn push_element(&self, raw: &RawValue, column: &mut Column) -> Outcome {
+        if let Element::Scalar(reader @ ScalarReader { ty: Type::Json, .. }) = &self.element
+            && !(self.json_in_strings && raw.get().starts_with(['"', 'n']))
+        {
+            return Ok(reader.push(raw.get(), column)?);
         }
         match (&self.element, Node::of(raw)?) {
-            (_, Node::Null) => Ok(Value::Null),
-            (_, Node::Array(_)) => {
-                Err(self.mismatch("Array specified for non-repeated field", raw))
-            }
+            (_, Node::Null) => column.push(Value::Null),
+            (_, Node::Array(_)) => self.mismatch("Array specified for non-repeated field", raw)?,
             (Element::Record(record), Node::Object(members)) => {
-                let mut values = vec![Value::Null; record.fields.len()];
-                record.fill(members, &mut values)?;
-                Ok(Value::Struct(values))
+                column.push_struct(|columns, row| record.fill(members, columns, row))?;
             }
             (Element::Record(_), _) => {
-                Err(self.mismatch("Flat value specified for record field", raw))
+                self.mismatch("Flat value specified for record field", raw)?
             }
-            (Element::Scalar(reader), Node::String(text)) => reader.read(&text),
-            (Element::Scalar(reader), Node::Bare(text)) if reader.ty == Type::Int64 => {
+            (Element::Scalar(reader), Node::String(text)) => reader.push(&text, column)?,
+            (Element::Scalar(reader @ ScalarReader { ty: Type::Int64, .. }), Node::Bare(text)) => {
                 // Many writers give every number a fraction.
-                let whole =
-                    text.split_once('.').filter(|(_, zeros)| zeros.bytes().all(|b| b == b'0'));
-                reader.read(whole.map_or(text, |(whole, _)| whole))
+                let whole = text.trim_end_matches('0').strip_suffix('.');
+                reader.push(whole.unwrap_or(text), column)?;
             }
-            (Element::Scalar(reader), Node::Bare(text)) => reader.read(text),
+            (Element::Scalar(reader), Node::Bare(text)) => reader.push(text, column)?,
             (Element::Scalar(reader), Node::Object(members)) => match &reader.ty {
-                Type::Range(bound) => {
-                    range(members, bound, &reader.spelling).ok_or_else(|| reader.refusal(raw.get()))
-                }
-                _ => Err(self.mismatch("JSON object specified for non-record field", raw)),
+                Type::Range(bound) => column.push(
+                    range(members, bound, &reader.spelling)
+                        .ok_or_else(|| reader.refusal(raw.get()))?,
+                ),
+                _ => self.mismatch("JSON object specified for non-record field", raw)?,
             },
         }
+        Ok(())
     }
 
-    fn mismatch(&self, what: &str, raw: &RawValue) -> String {
-        format!("{what}. Field: {}; Value: {}.", self.path, excerpt(raw.get()))
+    fn mismatch(&self, what: &str, raw: &RawValue) -> Outcome {
+        fail(&self.path, format!("{what}. Field: {}; Value: {}.", self.path, excerpt(raw.get())))
     }
 }
 

@@ -24,15 +24,15 @@ const NUMERIC_SCALE: usize = 9;
 /// The types that all values so far can have.
 #[derive(Clone, Debug, Default)]
 pub struct Guess {
-    ruled_out: [bool; TYPES.len()],
+    /// For each type, the first value that it cannot hold, after that value's number.
+    ruled_out: [Option<(u64, String)>; TYPES.len()],
+    is_text: bool,
     values: u64,
     /// How many of them look like numbers or dates.
     figures: u64,
     /// How many have a point, and how many of those are like `1.234`.
     points: u64,
     thousands_points: u64,
-    /// The value that ruled out the last type.
-    spoiler: Option<String>,
 }
 
 impl Guess {
@@ -40,21 +40,44 @@ impl Guess {
         let text = text.trim();
         self.values += 1;
         self.figures += u64::from(is_figure(text) || has_month_name(text));
-        if self.spoiler.is_some() {
+        if self.is_text {
             return;
         }
-        if let Some((whole, fraction)) = text.split_once('.') {
+        let point = text.bytes().position(|byte| byte == b'.');
+        if let Some((whole, fraction)) = point.map(|at| (&text[..at], &text[at + 1..])) {
             let whole = whole.trim_start_matches('-');
             self.points += 1;
             self.thousands_points +=
                 u64::from((1..=3).contains(&whole.len()) && whole != "0" && fraction.len() == 3);
         }
-        for (ty, ruled_out) in TYPES.iter().zip(&mut self.ruled_out) {
-            *ruled_out = *ruled_out || !fits(text, ty, spelling);
+        let is_plain = is_plain_number(text, point);
+        self.is_text = true;
+        for (ty, ruled_out) in
+            TYPES.iter().zip(&mut self.ruled_out).filter(|(_, out)| out.is_none())
+        {
+            let surely_fits = match ty {
+                Type::Int64 => is_plain && point.is_none(),
+                Type::Float64 | Type::Numeric => is_plain,
+                _ => false,
+            };
+            if surely_fits || fits(text, ty, spelling) {
+                self.is_text = false;
+            } else {
+                *ruled_out = Some((self.values, text.chars().take(200).collect()));
+            }
         }
-        if self.ruled_out.iter().all(|&out| out) {
-            self.spoiler = Some(text.chars().take(200).collect());
+    }
+
+    /// Adds what the values after this one's showed.
+    pub fn merge(&mut self, later: Guess) {
+        for (own, other) in self.ruled_out.iter_mut().zip(later.ruled_out) {
+            *own = own.take().or(other.map(|(number, text)| (self.values + number, text)));
         }
+        self.is_text = self.ruled_out.iter().all(Option::is_some);
+        self.values += later.values;
+        self.figures += later.figures;
+        self.points += later.points;
+        self.thousands_points += later.thousands_points;
     }
 
     pub fn is_empty(&self) -> bool {
@@ -62,7 +85,11 @@ impl Guess {
     }
 
     pub fn ty(&self) -> Type {
-        match TYPES.into_iter().zip(self.ruled_out).find(|(_, out)| !out && !self.is_empty()) {
+        match TYPES
+            .into_iter()
+            .zip(&self.ruled_out)
+            .find(|(_, out)| out.is_none() && !self.is_empty())
+        {
             // Words such as "Nan" are numbers only among other numbers.
             Some((ty, _)) if ty != Type::Float64 || self.figures > 0 => ty,
             _ => Type::STRING,
@@ -75,7 +102,9 @@ impl Guess {
 
     /// Why a column that mostly looks like dates or numbers is text.
     pub fn note(&self, column: &str) -> Option<String> {
-        let value = self.spoiler.as_ref().filter(|_| self.figures * 2 >= self.values)?;
+        let last_ruled_out = self.ruled_out.iter().flatten().max();
+        let (_, value) =
+            last_ruled_out.filter(|_| self.is_text && self.figures * 2 >= self.values)?;
         let advice = if is_date(value) {
             " The order of day and month is never guessed: set dateFormat or timestampFormat, as in DD/MM/YYYY."
         } else if value.bytes().all(|byte| byte.is_ascii_digit() || b"+-:".contains(&byte)) {
@@ -87,6 +116,18 @@ impl Guess {
         };
         Some(format!("Column {column} is loaded as STRING, because of {}.{advice}", excerpt(value)))
     }
+}
+
+/// A short number such as `-12.5`, which needs no parsing to be known for one.
+fn is_plain_number(text: &str, point: Option<usize>) -> bool {
+    let (whole, fraction) = point.map_or((text, "0"), |at| (&text[..at], &text[at + 1..]));
+    let whole = whole.strip_prefix('-').unwrap_or(whole);
+    let has_digits = |run: &str, most| {
+        (1..=most).contains(&run.len()) && run.bytes().all(|byte| byte.is_ascii_digit())
+    };
+    has_digits(whole, EXACT_FLOAT_DIGITS)
+        && has_digits(fraction, NUMERIC_SCALE)
+        && (whole.len() == 1 || !whole.starts_with('0'))
 }
 
 /// Whether the text is a value of the type, and loses nothing by becoming one.
@@ -117,8 +158,12 @@ fn fits(text: &str, ty: &Type, spelling: &Spelling) -> bool {
 
 /// Digits, and what people put around and between them.
 fn is_figure(text: &str) -> bool {
-    let belongs =
-        |c: char| c.is_numeric() || c.is_whitespace() || ",.'’+-−:/()%$€£eETZ".contains(c);
+    let belongs = |c: char| {
+        c.is_numeric()
+            || matches!(c, '.' | '-' | ':')
+            || c.is_whitespace()
+            || ",'’+−/()%$€£eETZ".contains(c)
+    };
     text.chars().all(belongs) && text.contains(char::is_numeric)
 }
 
@@ -134,11 +179,11 @@ fn is_date(text: &str) -> bool {
 fn has_month_name(text: &str) -> bool {
     const MONTHS: [&str; 12] =
         ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+    if !text.ends_with(|c: char| c.is_ascii_digit()) {
+        return false;
+    }
     let word = text.trim_start_matches(|c: char| !c.is_alphabetic());
-    text.ends_with(|c: char| c.is_ascii_digit())
-        && word
-            .get(..3)
-            .is_some_and(|start| MONTHS.iter().any(|month| month.eq_ignore_ascii_case(start)))
+    word.get(..3).is_some_and(|start| MONTHS.iter().any(|month| month.eq_ignore_ascii_case(start)))
         && is_figure(word.trim_start_matches(char::is_alphabetic))
         && text.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty()).count() >= 2
 }

@@ -1,21 +1,24 @@
 //! The lines of a text file, which may be gzipped.
 
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read};
 
 use collet_types::{Error, Result};
-use encoding_rs::{Decoder, DecoderResult};
-use flate2::bufread::MultiGzDecoder;
 
+use super::decoding::{Decoder, byte_order_mark};
+use super::gunzip::{self, Gunzip};
+use super::spans::Span;
 use crate::{Encoding, Source, data_error};
 
 /// BigQuery's limit on a row.
 pub const MAX_ROW_BYTES: usize = 100 << 20;
 const BUFFER_BYTES: usize = 64 << 10;
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 pub struct Lines {
     input: Box<dyn BufRead + Send>,
+    encoding: Encoding,
     decoder: Decoder,
+    /// Where `text` starts in the file, if it is the file's own bytes.
+    text_offset: Option<u64>,
     /// Decoded text, of which all before `start` has been handed out.
     text: String,
     start: usize,
@@ -35,27 +38,53 @@ pub struct Line<'a> {
     pub text: &'a str,
     /// LF, CRLF, CR, or nothing at the end of the file.
     pub ending: &'a str,
-    /// From 1.
+    /// From 1 at the start of the span.
     pub number: u64,
 }
 
 impl Lines {
-    pub fn open(source: &Source) -> Result<Self> {
-        let mut file = BufReader::with_capacity(BUFFER_BYTES, source.input.reader(0));
-        let input: Box<dyn BufRead + Send> =
-            if file.fill_buf().map_err(unreadable)?.starts_with(&GZIP_MAGIC) {
-                Box::new(BufReader::with_capacity(BUFFER_BYTES, MultiGzDecoder::new(file)))
-            } else {
-                Box::new(file)
-            };
-        let encoding = match source.options.encoding {
-            Encoding::Utf8 => encoding_rs::UTF_8,
-            Encoding::Latin1 => encoding_rs::WINDOWS_1252,
-            Encoding::Utf16Be => encoding_rs::UTF_16BE,
-            Encoding::Utf16Le => encoding_rs::UTF_16LE,
-        };
-        let decoder = encoding.new_decoder();
-        Ok(Self { input, decoder, text: String::new(), start: 0, state: State::Open, number: 0 })
+    pub fn open(source: &Source, span: Span) -> Result<Self> {
+        let bytes = source.input.reader(span.start).take(span.end - span.start);
+        let mut input: Box<dyn BufRead + Send> =
+            Box::new(BufReader::with_capacity(BUFFER_BYTES, bytes));
+        // Only plain UTF-8 is ever cut.
+        let (mut encoding, mut offset, mut is_zipped) = (Encoding::Utf8, span.start, false);
+        if span.start == 0 {
+            is_zipped = input.fill_buf().map_err(unreadable)?.starts_with(&gunzip::MAGIC);
+            if is_zipped {
+                input = Box::new(Gunzip::start(input).map_err(unreadable)?);
+            }
+            let mark = byte_order_mark(input.fill_buf().map_err(unreadable)?);
+            let (stated, length) = mark.unwrap_or((source.options.encoding, 0));
+            input.consume(length);
+            (encoding, offset) = (stated, length as u64);
+        }
+        Ok(Self {
+            input,
+            encoding,
+            decoder: Decoder::new(encoding),
+            text_offset: (encoding == Encoding::Utf8 && !is_zipped).then_some(offset),
+            text: String::new(),
+            start: 0,
+            state: State::Open,
+            number: 0,
+        })
+    }
+
+    /// Where the next line starts in the file, if that is plain UTF-8.
+    pub fn offset(&self) -> Option<u64> {
+        Some(self.text_offset? + self.start as u64)
+    }
+
+    /// How many lines have been read.
+    pub fn count(&self) -> u64 {
+        self.number
+    }
+
+    /// Passes over the first `count` lines, and returns how many there were.
+    pub fn skip(&mut self, count: u64) -> Result<u64> {
+        while self.number < count && self.next_line()?.is_some() {}
+        Ok(self.number)
     }
 
     pub fn next_line(&mut self) -> Result<Option<Line<'_>>> {
@@ -83,27 +112,23 @@ impl Lines {
     }
 
     fn decode_more(&mut self) -> Result<()> {
+        self.text_offset = self.offset();
         self.text.drain(..std::mem::take(&mut self.start));
-        self.text.reserve(BUFFER_BYTES);
         let bytes = self.input.fill_buf().map_err(unreadable)?;
-        let last = bytes.is_empty();
-        let (result, read) =
-            self.decoder.decode_to_string_without_replacement(bytes, &mut self.text, last);
-        self.input.consume(read);
-        self.state = match result {
-            DecoderResult::Malformed(..) => State::Malformed,
-            DecoderResult::InputEmpty if last => State::Ended,
-            _ => State::Open,
-        };
+        match self.decoder.decode(bytes, &mut self.text) {
+            None => self.state = State::Malformed,
+            Some(_) if bytes.is_empty() => self.state = State::Ended,
+            Some(read) => self.input.consume(read),
+        }
         Ok(())
     }
 
     fn malformed(&self) -> Error {
         data_error(format!(
             "Line {} is not {} text. Save the file as UTF-8, or set encoding to what it is in, \
-             such as ISO-8859-1.",
+             such as WINDOWS-1252 or ISO-8859-1.",
             self.number + 1,
-            self.decoder.encoding().name()
+            self.encoding.name()
         ))
     }
 }

@@ -1,9 +1,13 @@
 //! What CSV and JSON Lines share: lines, values written as text, and batches made row by row.
 
 pub mod batches;
+pub mod columns;
+mod decoding;
 pub mod guess;
+mod gunzip;
 pub mod lines;
 pub mod scalar;
+pub mod spans;
 pub mod spelling;
 
 /// A value as a message shows it.

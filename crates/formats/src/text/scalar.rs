@@ -11,6 +11,7 @@ use collet_types::{
 };
 
 use super::batches::RowResult;
+use super::columns::Column;
 use super::excerpt;
 use crate::Spelling;
 
@@ -32,6 +33,19 @@ impl ScalarReader {
         }
         let (limits, rounding) = (field.parameters, field.rounding.unwrap_or_default());
         Ok(Self { path, ty, spelling: spelling.clone(), limits, rounding })
+    }
+
+    pub fn push(&self, text: &str, column: &mut Column) -> RowResult<()> {
+        match (&self.ty, self.limits) {
+            (Type::String(_), None) => column.push_text(text),
+            (Type::String(_), Some(TypeParameters::MaxLength(most)))
+                if text.len() as u64 <= most =>
+            {
+                column.push_text(text);
+            }
+            _ => column.push(self.read(text)?),
+        }
+        Ok(())
     }
 
     pub fn read(&self, text: &str) -> RowResult<Value> {
@@ -117,13 +131,14 @@ fn boolean(text: &str) -> Option<bool> {
 }
 
 fn timestamp(text: &str, zone: &TimeZone) -> Option<Timestamp> {
-    Timestamp::parse(&with_offset_joined(&with_seconds(&with_dashes(text))), zone).ok().or_else(
-        || {
-            let nanos_since_epoch = Numeric::parse(text).ok()?.0;
-            let time = Timestamp(nanos_since_epoch.div_euclid(1000).try_into().ok()?);
-            (Timestamp::MIN..=Timestamp::MAX).contains(&time).then_some(time)
-        },
-    )
+    let parse = |text: &str| Timestamp::parse(text, zone).ok();
+    let respelled = || parse(&with_offset_joined(&with_seconds(&with_dashes(text))));
+    let is_civil = text.bytes().any(|byte| matches!(byte, b'-' | b'/'));
+    is_civil.then(|| parse(text).or_else(respelled)).flatten().or_else(|| {
+        let nanos_since_epoch = Numeric::parse(text).ok()?.0;
+        let time = Timestamp(nanos_since_epoch.div_euclid(1000).try_into().ok()?);
+        (Timestamp::MIN..=Timestamp::MAX).contains(&time).then_some(time)
+    })
 }
 
 /// `2020/01/31` as `2020-01-31`. A year that comes first leaves no doubt about the order.

@@ -1,6 +1,8 @@
 //! CSV files, with a schema and without.
 
-use collet_formats::{ColumnMatch, CsvOptions, Encoding, Format, ReadOptions, Source, Spelling};
+use collet_formats::{
+    CharacterMap, ColumnMatch, CsvOptions, Encoding, Format, ReadOptions, Source, Spelling,
+};
 use collet_types::{Mode, TimeZone, Type, TypeParameters};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
@@ -45,6 +47,44 @@ fn files_as_people_save_them_give_the_clean_table() {
         let table = load(&file, &detecting(|_| ()), None);
         assert_eq!(table.as_deref(), Ok(TABLE), "{:?}", String::from_utf8_lossy(&file));
     }
+}
+
+#[test]
+fn each_encoding_is_read_as_itself() {
+    let text = schema(&[("s", Type::STRING)]);
+    let read = |file: &[u8], name: &str| {
+        load(
+            file,
+            &ReadOptions { encoding: name.parse::<Encoding>().unwrap(), ..plain(|_| ()) },
+            Some(&text),
+        )
+    };
+    assert_eq!(read(b"\x80\xe9", "ISO_8859_1").unwrap(), "s STRING\n\u{80}é");
+    assert_eq!(read(b"\x80\xe9", "windows-1252").unwrap(), "s STRING\n€é");
+    for (name, bytes) in
+        [("UTF-32LE", u32::to_le_bytes as fn(_) -> _), ("UTF-32BE", u32::to_be_bytes)]
+    {
+        let encode = |text: &str| text.chars().flat_map(|c| bytes(c.into())).collect::<Vec<u8>>();
+        let file = encode("é\r\n𝄞");
+        assert_eq!(read(&file, name).unwrap(), "s STRING\né\n𝄞");
+        assert_eq!(read(&encode("\u{feff}é"), "UTF8").unwrap(), "s STRING\né");
+        assert_fails(read(&file[..file.len() - 1], name), &["Line 2", name]);
+        assert_fails(read(&bytes(0xd800), name), &["Line 1", name]);
+    }
+}
+
+#[test]
+fn a_character_map_says_how_a_header_becomes_names() {
+    let with = |character_map| ReadOptions { character_map, ..detecting(|_| ()) };
+    let file = "1st größe,a-b ($)\n1,2\n";
+    for (map, names) in [
+        (None, "_1st_größe INT64, a_b____ INT64"),
+        (Some(CharacterMap::V1), "_1st_gr__e INT64, a_b____ INT64"),
+        (Some(CharacterMap::V2), "1st größe INT64, a-b ___ INT64"),
+    ] {
+        assert_eq!(load(file, &with(map), None).unwrap(), format!("{names}\n1|2"));
+    }
+    assert_fails(load(file, &with(Some(CharacterMap::Strict)), None), &["a-b ($)"]);
 }
 
 #[test]
@@ -104,7 +144,10 @@ fn options_change_how_rows_are_read() {
     };
     let strict = || plain(|_| ());
     assert_eq!(rows(b",\n 1 ,\"\"\n2, a \n", strict()).unwrap(), "NULL|NULL\n1|\n2| a ");
-    assert_fails(rows(b"n,s\n1,a\n", strict()), &["Line 1", "\"n\"", "field n", "skipLeadingRows"]);
+    assert_fails(
+        rows(b"n,s\n1,a\n", strict()),
+        &["Line 1", "\"n\"", "field n", "column 1", "skipLeadingRows"],
+    );
     assert_eq!(rows(b"t\"\nn,s\n1,a\n", plain(|o| o.skip_leading_rows = Some(2))).unwrap(), "1|a");
     assert_fails(rows(b"1;a\n", strict()), &["';'", "fieldDelimiter"]);
     assert_eq!(

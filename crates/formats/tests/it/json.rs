@@ -1,7 +1,7 @@
 //! JSON Lines files, with a schema and without.
 
-use collet_formats::{Format, ReadOptions};
-use collet_types::{StructField, Type};
+use collet_formats::{Format, JsonRows, ReadOptions};
+use collet_types::{Mode, StructField, Type, Value};
 
 use crate::{assert_fails, gzip, load, schema};
 
@@ -62,6 +62,25 @@ fn a_bad_row_names_its_line_and_field() {
     assert!(
         load(r#"{"x": 1, "list": [2]}"#, &ignoring, Some(&fields)).unwrap().ends_with("NULL|[2]")
     );
+}
+
+#[test]
+fn streamed_rows_name_their_bad_fields_and_leave_nothing_behind() {
+    let record = Type::structure([StructField::new("n", Type::Int64)]);
+    let mut fields = schema(&[("j", Type::Json), ("o", Type::array(record)), ("d", Type::Int64)]);
+    (fields.fields[2].mode, fields.fields[2].default) = (Mode::Required, Some("7".into()));
+    let mut rows = JsonRows::new(&fields, false).unwrap();
+    rows.push(r#"{"j": "[1, 2]"}"#).unwrap();
+    let bad = rows.push(r#"{"j": "1", "o": [{"n": 1}, {"n": "x"}]}"#);
+    assert_eq!(bad.unwrap_err().location, "o.n");
+    assert_eq!(rows.push(r#"{"d": null}"#).unwrap_err().location, "d");
+    rows.push(r#"{"j": null, "o": [{"n": 5}], "d": 1}"#).unwrap();
+    let (batch, left_out) = rows.finish().unwrap();
+    let at =
+        |column: usize, row| Value::from_array(batch.column(column), row, &fields.types()[column]);
+    assert_eq!([at(0, 0), at(0, 1)], [Value::Json("[1,2]".into()), Value::Null]);
+    assert_eq!(at(1, 1), Value::Array(vec![Value::Struct(vec![Value::Int64(5)])]));
+    assert_eq!(left_out, [(2, vec![true, false].into())]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod csv;
 mod json;
 mod parquet;
+mod parts;
 
 use std::io::Write;
 
