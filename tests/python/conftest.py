@@ -26,8 +26,8 @@ def start(tmp_path):
     """Starts a server. All that one test starts use the same data folder."""
     started = []
 
-    def start():
-        started.append(Server(tmp_path / "data"))
+    def start(*flags):
+        started.append(Server(tmp_path / "data", *flags))
         return started[-1]
 
     yield start

@@ -20,9 +20,10 @@ def serve_command(data_dir):
 
 
 class Server:
-    def __init__(self, data_dir):
+    def __init__(self, data_dir, *flags):
         self.data_dir = data_dir
-        self.process = subprocess.Popen(serve_command(data_dir), stdout=subprocess.PIPE, text=True)
+        command = [*serve_command(data_dir), *flags]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
         line = next((line for line in self.process.stdout if "listening on " in line), None)
         assert line, f"the server ended with status {self.process.wait()}"
         self.endpoint = line.split("listening on ")[1].strip()
