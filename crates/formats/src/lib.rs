@@ -24,7 +24,7 @@ pub use options::{
     ColumnMatch, CsvOptions, DecimalTarget, Encoding, Format, ParquetOptions, ReadOptions,
 };
 pub use text::spelling::Spelling;
-pub use write::PublicArrow;
+pub use write::{Chunk, Compression, Encoder, FileWriter, PublicArrow, WriteFormat, WriteOptions};
 
 /// A file, and how to read it.
 #[derive(Clone, Debug)]

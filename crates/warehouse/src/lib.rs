@@ -10,6 +10,7 @@ mod datasets;
 mod decorator;
 mod defaults;
 mod destination;
+mod export;
 mod file_settings;
 mod history;
 mod jobs;
@@ -51,6 +52,7 @@ pub use collet_engine::Stage;
 pub use collet_locations::{HiveOptions, LocationOptions};
 pub use decorator::PARTITIONS_SUMMARY;
 pub use destination::{CreateDisposition, Destination, WriteDisposition};
+pub use export::{ExportStatistics, ExtractRequest};
 pub use file_settings::FileSettings;
 pub use history::{CopyOperation, CopyRequest, CopyStatistics};
 pub use jobs::{

@@ -14,7 +14,7 @@ use arrow::datatypes::{
 };
 use collet_types::{
     BigNumeric, Error, Field, FieldKind, Interval, Mode, Numeric, Result, TableSchema, Type,
-    TypeParameters, Value, visible_elements, visible_field,
+    TypeParameters, visible_elements, visible_field,
 };
 
 /// Gives batches their field names, modes and declared precision, and plain strings for views.
@@ -41,7 +41,8 @@ impl PublicArrow {
     }
 
     fn for_audience(schema: &TableSchema, audience: Audience) -> Result<Self> {
-        Ok(Self { schema: Arc::new(Schema::new(public_fields(&schema.fields, audience)?)) })
+        super::refuse_geography(&schema.fields)?;
+        Ok(Self { schema: Arc::new(Schema::new(public_fields(&schema.fields, audience))) })
     }
 
     pub fn schema(&self) -> SchemaRef {
@@ -60,28 +61,27 @@ impl PublicArrow {
     }
 }
 
-fn public_fields(fields: &[Field], audience: Audience) -> Result<Fields> {
+fn public_fields(fields: &[Field], audience: Audience) -> Fields {
     fields.iter().map(|field| public_field(field, audience)).collect()
 }
 
-fn public_field(field: &Field, audience: Audience) -> Result<ArrowField> {
+fn public_field(field: &Field, audience: Audience) -> ArrowField {
     let (ty, metadata) = match &field.kind {
         FieldKind::Record(fields) => {
-            (DataType::Struct(public_fields(fields, audience)?), HashMap::new())
+            (DataType::Struct(public_fields(fields, audience)), HashMap::new())
         }
-        FieldKind::Scalar(ty) => (scalar_type(ty, field, audience)?, extension(ty)),
+        FieldKind::Scalar(ty) => (scalar_type(ty, field, audience), extension(ty)),
     };
     if field.mode != Mode::Repeated {
-        return Ok(
-            ArrowField::new(&field.name, ty, field.mode == Mode::Nullable).with_metadata(metadata)
-        );
+        return ArrowField::new(&field.name, ty, field.mode == Mode::Nullable)
+            .with_metadata(metadata);
     }
     let item = ArrowField::new_list_field(ty, audience == Audience::Clients);
-    Ok(ArrowField::new_list(&field.name, item.with_metadata(metadata), false))
+    ArrowField::new_list(&field.name, item.with_metadata(metadata), false)
 }
 
-fn scalar_type(ty: &Type, field: &Field, audience: Audience) -> Result<DataType> {
-    Ok(match (ty, field.parameters) {
+fn scalar_type(ty: &Type, field: &Field, audience: Audience) -> DataType {
+    match (ty, field.parameters) {
         (Type::Numeric, Some(TypeParameters::Decimal { precision, scale })) => {
             DataType::Decimal128(precision, scale as i8)
         }
@@ -94,11 +94,10 @@ fn scalar_type(ty: &Type, field: &Field, audience: Audience) -> Result<DataType>
         (Type::Interval, _) => DataType::Interval(IntervalUnit::MonthDayNano),
         (Type::Range(bound), _) => {
             let bounds = ["start", "end"].map(|name| Field::new(name, bound));
-            DataType::Struct(public_fields(&bounds, audience)?)
+            DataType::Struct(public_fields(&bounds, audience))
         }
-        (Type::Geography, _) => return Err(super::geography(&field.name)),
         _ => ty.arrow_type(),
-    })
+    }
 }
 
 /// Tells apart the SQL types that share an Arrow type.
@@ -162,10 +161,7 @@ fn convert(array: &ArrayRef, to: &DataType, name: &str) -> Result<ArrayRef> {
 }
 
 fn intervals(array: &ArrayRef) -> impl Iterator<Item = Option<Interval>> {
-    (0..array.len()).map(|row| match Value::from_array(array, row, &Type::Interval) {
-        Value::Interval(value) => Some(value),
-        _ => None,
-    })
+    (0..array.len()).map(|row| array.is_valid(row).then(|| Interval::at(array, row)))
 }
 
 fn in_nanoseconds(value: Interval) -> Result<IntervalMonthDayNano> {

@@ -93,6 +93,10 @@ pub fn render(job: &Job) -> Value {
             configuration["jobType"] = "COPY".into();
             statistics["copy"] = super::copy::render_statistics(copy);
         }
+        Statistics::Extract(extract) => {
+            configuration["jobType"] = "EXTRACT".into();
+            statistics["extract"] = super::extract::render_job_statistics(extract);
+        }
         Statistics::Load(load) => {
             configuration["jobType"] = "LOAD".into();
             statistics["load"] = load_statistics(load);
@@ -172,6 +176,8 @@ fn query_statistics(statistics: &QueryStatistics) -> Value {
         out["referencedRoutines"] =
             statistics.referenced_routines.iter().map(reference::routine).collect();
     }
+    out["exportDataStatistics"] =
+        statistics.export.as_ref().map(super::extract::render_statement_statistics).into();
     out["ddlAffectedRowAccessPolicyCount"] = json!(statistics.dropped_row_policies.map(int64));
     if let Some(ddl) = &statistics.ddl {
         out["ddlOperationPerformed"] = json!(ddl.operation);

@@ -4,6 +4,7 @@ mod connection;
 pub mod copy;
 pub mod dataset;
 pub mod destination;
+pub mod extract;
 pub mod job;
 mod keys;
 mod legacy;

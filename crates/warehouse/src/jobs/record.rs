@@ -79,7 +79,7 @@ impl Job {
     pub fn query(&self) -> Option<&QueryStatistics> {
         match &self.statistics {
             Statistics::Query(statistics) => Some(statistics),
-            Statistics::Load(_) | Statistics::Copy(_) => None,
+            Statistics::Load(_) | Statistics::Copy(_) | Statistics::Extract(_) => None,
         }
     }
 

@@ -11,6 +11,7 @@ pub enum Statistics {
     Query(Box<QueryStatistics>),
     Load(LoadStatistics),
     Copy(crate::CopyStatistics),
+    Extract(crate::ExportStatistics),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -38,6 +39,7 @@ pub struct QueryStatistics {
     pub stages: Vec<Stage>,
     pub dml: Option<Dml>,
     pub ddl: Option<Ddl>,
+    pub export: Option<crate::ExportStatistics>,
     pub parent: Option<Parent>,
     pub child_jobs: u64,
     pub session_id: Option<String>,

@@ -40,6 +40,7 @@ fn destination(job: &Job) -> Option<TableName> {
         Statistics::Query(query) => return query.destination.clone(),
         Statistics::Load(_) => "load",
         Statistics::Copy(_) => "copy",
+        Statistics::Extract(_) => return None,
     };
     let part = |name: &str| job.configuration[kind]["destinationTable"][name].as_str();
     Some(TableName {
@@ -123,6 +124,7 @@ fn columns(jobs: &[Arc<Job>]) -> Columns {
             Statistics::Query(_) => "QUERY",
             Statistics::Load(_) => "LOAD",
             Statistics::Copy(_) => "COPY",
+            Statistics::Extract(_) => "EXTRACT",
         })
         .column("statement_type", |job| wire_name(job.query()?.statement_type?))
         .column("priority", |job| {

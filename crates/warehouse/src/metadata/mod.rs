@@ -20,6 +20,7 @@ use collet_catalog::{Dataset, Routine, Table};
 use collet_storage::TableSnapshot;
 use collet_types::{Error, Result, TableName};
 
+pub(crate) use self::ddl::quoted;
 use self::grid::Columns;
 pub(crate) use self::partitions_summary::partitions_summary;
 use crate::access::{Action, Resource, authorize};

@@ -15,7 +15,7 @@ use crate::appender::Appender;
 use crate::jobs::Run;
 use crate::lookup::Relations;
 use crate::reads::Reads;
-use crate::{Ddl, DdlOperation, DdlTarget, QueryStatistics, StatementType};
+use crate::{Ddl, DdlOperation, DdlTarget, QueryStatistics};
 
 /// Changes go into `run.transaction`. Whoever runs the statement commits or undoes them.
 pub(super) struct Execution<'a> {
@@ -74,7 +74,7 @@ impl Execution<'_> {
             StatementKind::CreateRowPolicy(create) => self.create_row_policy(create).await,
             StatementKind::DropRowPolicy(drop) => self.drop_row_policy(drop).await,
 
-            StatementKind::ExportData(export) => self.export_data(export),
+            StatementKind::ExportData(export) => self.export_data(export).await,
 
             StatementKind::CreateProcedure(create) => self.create_procedure(create).await,
             StatementKind::Assert(assert) => self.assert(assert).await,
@@ -82,16 +82,6 @@ impl Execution<'_> {
                 Err(Error::internal("a statement of a script ran outside it"))
             }
         }
-    }
-
-    fn export_data(&mut self, export: &ast::ExportData) -> Result<()> {
-        self.statistics.statement_type = Some(StatementType::ExportData);
-        let options = self.analyze(|environment| environment.option_values(&export.options))?;
-        let uri = options.into_iter().find(|option| option.name == "uri");
-        if uri.map(super::options::text).transpose()?.flatten().is_none_or(|uri| uri.is_empty()) {
-            return Err(Error::invalid_query("Option 'uri' is missing or empty."));
-        }
-        Err(Error::not_implemented("The EXPORT DATA statement"))
     }
 
     /// Resolves names as the transaction sees them now, and notes the tables that are read.

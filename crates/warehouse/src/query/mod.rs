@@ -6,6 +6,7 @@ mod cost;
 mod ddl;
 mod dml;
 mod execution;
+mod export;
 mod materialized_view;
 mod options;
 mod pruning;

@@ -139,7 +139,7 @@ fn refuse(OptionValue { name, value, .. }: &OptionValue) -> Result<()> {
     }
 }
 
-fn flag(option: &OptionValue) -> Result<Option<bool>> {
+pub(super) fn flag(option: &OptionValue) -> Result<Option<bool>> {
     match option.value {
         Value::Null => Ok(None),
         Value::Bool(flag) => Ok(Some(flag)),

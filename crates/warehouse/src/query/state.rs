@@ -117,7 +117,7 @@ impl State {
 }
 
 impl<'a> Execution<'a> {
-    fn new(
+    pub(super) fn new(
         run: &'a mut Run,
         request: &'a QueryRequest,
         sql: &'a str,

@@ -94,6 +94,9 @@ impl Execution<'_> {
                 return Err(Error::invalid("Cannot set destination table inside a transaction"));
             }
             StatementKind::Query(_) | StatementKind::Dml(_) | StatementKind::Assert(_) => true,
+            StatementKind::ExportData(_) => {
+                return Err(Error::invalid_query("EXPORT DATA is not supported in a transaction."));
+            }
             StatementKind::CreateTable(create) => create.head.temporary,
             StatementKind::CloneTable(create) => create.head.temporary,
             StatementKind::CreateFunction(create) => create.head.temporary,

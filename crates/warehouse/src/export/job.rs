@@ -1,0 +1,90 @@
+//! Extract jobs: the rows of one table, partition or past version, to files.
+
+use std::sync::Arc;
+
+use collet_definitions::TableKind;
+use collet_engine::BatchStream;
+use collet_formats::WriteOptions;
+use collet_storage::TableSnapshot;
+use collet_types::{Result, TableName};
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, TryStreamExt, future, stream};
+
+use super::files::{check_size, check_uris};
+use super::{Export, ExportStatistics, threads};
+use crate::jobs::{Run, Work};
+use crate::results::is_results_dataset;
+use crate::warehouse::Shared;
+use crate::{JobHandle, JobOptions, Principal, Statistics, Warehouse};
+
+#[derive(Clone, Debug)]
+pub struct ExtractRequest {
+    /// It may have a `$` and an `@` decorator.
+    pub source: TableName,
+    pub uris: Vec<String>,
+    pub options: WriteOptions,
+}
+
+impl Warehouse {
+    pub async fn start_extract(
+        &self,
+        principal: &Principal,
+        options: JobOptions,
+        request: ExtractRequest,
+    ) -> Result<JobHandle> {
+        check_uris(&request.uris)?;
+        request.options.check()?;
+        if is_results_dataset(&request.source.dataset) {
+            self.shared.flush().await?;
+        }
+        self.start_job(principal, options, Box::new(request)).await
+    }
+}
+
+impl Work for ExtractRequest {
+    fn statistics(&self) -> Statistics {
+        Statistics::Extract(ExportStatistics::default())
+    }
+
+    fn run(self: Box<Self>, run: &mut Run) -> BoxFuture<'_, Result<()>> {
+        async move {
+            let Self { source, uris, options } = *self;
+            run.require_location(&source.dataset_name())?;
+            let guarded = run.transaction.find_table(&source).filter(|table| {
+                matches!(table.definition.kind, TableKind::Table | TableKind::Snapshot(_))
+                    && !table.definition.shows_all_rows_to(&run.principal.user)
+            });
+            let (schema, batches) = match guarded {
+                Some(table) => (table.definition.schema.clone(), run.permitted_rows(&source)?),
+                None => {
+                    let rows = run.copy_source(&source, None)?.snapshot();
+                    check_size(&uris, run.shared.live_bytes(&rows, rows.blocks(), &[])?)?;
+                    (rows.definition().schema.clone(), Some(all_rows(run.shared.clone(), rows)))
+                }
+            };
+            let export = Export::new(&run.shared, uris, &schema, &options)?;
+            if let Some(batches) = batches.filter(|_| !run.job.dry_run) {
+                run.statistics = Statistics::Extract(export.write(batches).await?);
+            }
+            Ok(())
+        }
+        .boxed()
+    }
+}
+
+/// In the table's order, with a few blocks read ahead.
+fn all_rows(shared: Arc<Shared>, table: TableSnapshot) -> BatchStream {
+    let counts = table.blocks().iter().map(|block| block.live_count() as u64);
+    let starts: Vec<_> = counts
+        .filter(|count| *count > 0)
+        .scan(0, |next, count| Some(std::mem::replace(next, *next + count)))
+        .collect();
+    let table = Arc::new(table);
+    let read = move |start| {
+        let (shared, table) = (shared.clone(), table.clone());
+        let store = shared.storage.segments().clone();
+        let block = async move { store.read_rows(&table, start, usize::MAX).await };
+        async move { shared.spawner.run(block).await }
+    };
+    stream::iter(starts).map(read).buffered(threads()).try_filter_map(future::ok).boxed()
+}
