@@ -2,21 +2,37 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use crate::server::Server;
 use crate::{Result, project};
 
-pub const DML_TOOL: &str = "tools/dml_bench";
+/// The suites that live in this repository: `tools/NAME_bench` is the suite NAME.
+pub fn tools() -> Result<Vec<PathBuf>> {
+    let mut tools = Vec::new();
+    for entry in fs::read_dir(project::root().join("tools"))? {
+        let folder = entry?.path();
+        tools.extend(folder.to_string_lossy().ends_with("_bench").then_some(folder));
+    }
+    Ok(tools)
+}
 
 pub fn run(shared: &Path, suite: &str, options: &[String]) -> Result {
-    let python = project::python("bench-venv", &shared.join("bench/requirements.txt"))?;
-    let server = Server::start(&project::release_binary()?)?;
+    let tool = project::root().join(format!("tools/{suite}_bench"));
+    let python = match tool.join("requirements.txt") {
+        own if own.exists() => project::python(&format!("{suite}-bench-venv"), &own)?,
+        _ => project::python("bench-venv", &shared.join("bench/requirements.txt"))?,
+    };
+    let binary = project::release_binary()?;
+    let server = Server::start(&binary)?;
     let mut runner = project::command(python, &[]);
-    if suite == "dml" {
-        runner.args(["-B", DML_TOOL, "--endpoint", &server.endpoint, "--folder"]);
+    if tool.exists() {
+        runner
+            .env(project::BINARY_VARIABLE, binary)
+            .env("COLLET_SERVER_PID", server.id().to_string());
+        runner.arg("-B").arg(tool).args(["--endpoint", &server.endpoint, "--folder"]);
         return project::run(runner.arg(project::work_dir()?).args(options));
     }
     runner.arg(shared.join("bench/run.py")).args(["--endpoint", &server.endpoint]);

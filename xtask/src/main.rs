@@ -44,7 +44,7 @@ enum Chore {
     },
     /// Times a release build against DuckDB
     Bench {
-        /// tpch, events, nested, functions or dml
+        /// tpch, events, nested, functions, or the NAME of a tools/NAME_bench, such as dml or load
         #[arg(default_value = "tpch")]
         suite: String,
         /// Passed on to the suite's runner, such as `-- --scale 0.1`
