@@ -16,6 +16,7 @@ use crate::retention::Retention;
 use crate::rows::{self, Commit};
 use crate::{
     CommitId, Contents, Dataset, JobFilter, JobRecord, Routine, SegmentId, Table, Transaction, job,
+    notes,
 };
 
 /// Calls that say so wait for the disk; the rest are answered from memory.
@@ -141,23 +142,25 @@ impl Catalog {
     }
 
     /// Forgets what no pinned commit can see, and returns the segment files that were part of it.
-    /// Waits for the disk if anything was removed.
+    /// Waits for the disk.
     pub fn purge(&self) -> Result<Vec<SegmentId>> {
+        let mut files = notes::purge(&mut **self.database.lock())?;
         let mut state = self.state.write();
         let horizon = self.horizon(state.last.id);
         state.datasets.forget_before(horizon);
         state.tables.forget_before(horizon);
         state.routines.forget_before(horizon);
         if state.unpurged.front().is_none_or(|commit| *commit > horizon) {
-            return Ok(Vec::new());
+            return Ok(files);
         }
         drop(state);
-        let files = rows::purge(&mut **self.database.lock(), horizon)?;
+        files.extend(rows::purge(&mut **self.database.lock(), horizon)?);
         self.state.write().unpurged.retain(|commit| *commit > horizon);
         Ok(files)
     }
 
-    /// Whether any table version that has not been purged holds this file. Waits for the disk.
+    /// Whether a note, or a table version that has not been purged, holds this file. Waits for the
+    /// disk.
     pub fn has_file(&self, id: SegmentId) -> Result<bool> {
         rows::has_file(&mut **self.database.lock(), id)
     }

@@ -11,6 +11,7 @@ use collet_types::{DatasetName, Result, RoutineName, TableName};
 use crate::draft::Draft;
 use crate::edit::Edit;
 use crate::errors::{already_exists, concurrent_update};
+use crate::notes::NoteChange;
 use crate::object::ObjectId;
 use crate::retention::Forgetting;
 use crate::rows::Write;
@@ -50,6 +51,7 @@ pub(crate) enum Change {
         name: DatasetName,
         dropped_ms: Option<i64>,
     },
+    Note(NoteChange),
     Forget(Forgetting),
     /// Those whose windows have passed, and all that were dropped by `up_to`.
     ForgetDropped {
@@ -119,6 +121,7 @@ impl Draft {
             }
             Change::DropRoutine(name) => self.drop_routine(&*self.routine(name)?),
             Change::UndropDataset { name, dropped_ms } => self.undrop_dataset(name, *dropped_ms)?,
+            Change::Note(change) => self.writes.push(Write::Note(change.clone())),
             Change::Forget(plan) => self.forget(plan)?,
             Change::ForgetDropped { up_to } => self.forget_dropped(*up_to)?,
         }

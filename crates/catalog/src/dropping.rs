@@ -8,6 +8,7 @@ use crate::change::Change;
 use crate::draft::Draft;
 use crate::errors::not_found;
 use crate::log::{self, DroppedDataset, Entry};
+use crate::notes::NoteChange;
 use crate::object::ObjectId;
 use crate::rows::{self, Write};
 use crate::{CommitId, Dataset, Table, Transaction};
@@ -43,6 +44,7 @@ impl Draft {
     pub(crate) fn erase(&mut self, id: ObjectId) {
         self.writes.push(Write::RemoveSegments(id, 0..=i64::MAX as u64));
         self.writes.push(Write::ClearSketches(id));
+        self.writes.push(Write::Note(NoteChange::EraseTable(id)));
         self.writes.extend(Entry::erasing(id, self.commit.id).map(Write::History));
     }
 

@@ -21,6 +21,7 @@ mod history;
 mod job;
 mod layout;
 mod log;
+mod notes;
 mod object;
 mod past;
 mod racing;
@@ -39,6 +40,7 @@ pub use evolution::{all_fields, children, with_field_ids};
 pub use job::{JobFilter, JobRecord, JobState};
 pub use layout::OutdatedRows;
 pub use log::RowChange;
+pub use notes::{HeldSegment, Note};
 pub use object::{CommitId, Dataset, IfExists, Routine, Table};
 pub use retention::HistoryLimits;
 pub use segment::{

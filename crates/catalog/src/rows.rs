@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::database::Cell::{self, Blob, Int};
 use crate::database::{Database, Statement, sql};
 use crate::log::{self, Entry};
+use crate::notes::{self, NoteChange};
 use crate::object::ObjectId;
 use crate::seal::{damaged, open, open_json, seal, seal_json};
 use crate::{
@@ -65,6 +66,7 @@ pub(crate) enum Write {
     RemoveSegments(ObjectId, RangeInclusive<u64>),
     SetDead(ObjectId, Arc<TableSegment>),
     History(Entry),
+    Note(NoteChange),
     AddRoutine(Arc<Routine>),
     RemoveRoutine(ObjectId),
     SetSketch(ObjectId, FieldId, Arc<Sketch>),
@@ -158,6 +160,7 @@ impl Write {
                 [Int(*table), Int(placed.first_row_id() as i64), seal_ids(&placed.dead)?],
             ),
             Write::History(entry) => entry.statement(id)?,
+            Write::Note(change) => change.statement()?,
             Write::AddRoutine(routine) => sql(
                 "INSERT INTO routines VALUES (?1, ?2)",
                 [Int(routine.id), Blob(seal_json(routine)?)],
@@ -186,7 +189,7 @@ pub(crate) fn open_ids(cell: &Cell) -> Result<RowIds> {
 }
 
 pub(crate) fn create_schema(database: &mut dyn Database) -> Result<()> {
-    let texts = SCHEMA.split(';').chain(log::SCHEMA.split(';'));
+    let texts = [SCHEMA, log::SCHEMA, notes::SCHEMA].into_iter().flat_map(|all| all.split(';'));
     database.write(&texts.map(|text| sql(text, [])).collect::<Vec<_>>())
 }
 
@@ -288,7 +291,11 @@ pub(crate) fn contents(
 }
 
 pub(crate) fn has_file(database: &mut dyn Database, id: SegmentId) -> Result<bool> {
-    let query = sql("SELECT 1 FROM segments WHERE id = ?1 AND inline IS NULL", [Cell::text(id)]);
+    let query = sql(
+        "SELECT 1 FROM segments WHERE id = ?1 AND inline IS NULL
+         UNION ALL SELECT 1 FROM held_segments WHERE id = ?1",
+        [Cell::text(id)],
+    );
     Ok(!database.query(query)?.is_empty())
 }
 
