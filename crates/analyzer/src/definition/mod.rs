@@ -124,6 +124,10 @@ impl Environment<'_> {
         crate::type_name::collation(name, span)
     }
 
+    pub fn new_table_name(&self, head: &ast::CreateHead) -> Result<TableName> {
+        self.analyzer()?.new_table_name(head)
+    }
+
     pub fn dataset_name(&self, path: &ast::Path) -> Result<DatasetName> {
         self.analyzer()?.dataset_name(&path.parts, path)
     }

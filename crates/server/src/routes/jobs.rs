@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::paging::page_size;
 use crate::error::ApiResult;
 use crate::request::{Call, JsonBody, invalid_value};
-use crate::wire::{choose, copy, extract, job, query};
+use crate::wire::{choose, copy, extract, job, load, query};
 
 /// A job that ends within this is reported as done at once, which spares its client from polling.
 pub const INSERT_WAIT: Duration = Duration::from_millis(100);
@@ -17,15 +17,15 @@ pub const INSERT_WAIT: Duration = Duration::from_millis(100);
 pub async fn insert(call: Call, JsonBody(body): JsonBody) -> ApiResult {
     let mut options = job::parse(body, call.project())?;
     let is = |kind: &str| options.configuration.get(kind).is_some();
-    if is("load") {
-        return Err(Error::not_implemented("load jobs from sourceUris. Upload the file.").into());
-    }
     let started = if is("copy") {
         let request = copy::parse(&options.configuration["copy"], &options.project)?;
         call.warehouse.start_copy(&call.principal, options, request).await?
     } else if is("extract") {
         let request = extract::parse(&options.configuration["extract"], &options.project)?;
         call.warehouse.start_extract(&call.principal, options, request).await?
+    } else if is("load") {
+        let (request, files) = load::parse_located(&options)?;
+        call.warehouse.start_load(&call.principal, options, request, files).await?
     } else {
         let request = query::parse(&mut options)?;
         call.warehouse.start_query(&call.principal, options, request).await?

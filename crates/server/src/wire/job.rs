@@ -178,6 +178,7 @@ fn query_statistics(statistics: &QueryStatistics) -> Value {
     }
     out["exportDataStatistics"] =
         statistics.export.as_ref().map(super::extract::render_statement_statistics).into();
+    out["loadQueryStatistics"] = statistics.load.as_ref().map(load_statistics).into();
     out["ddlAffectedRowAccessPolicyCount"] = json!(statistics.dropped_row_policies.map(int64));
     if let Some(ddl) = &statistics.ddl {
         out["ddlOperationPerformed"] = json!(ddl.operation);

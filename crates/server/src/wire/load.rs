@@ -1,7 +1,7 @@
 //! The configuration of a load job.
 
-use collet_types::Result;
-use collet_warehouse::{FileSettings, JobOptions, Labels, LoadRequest, WriteDisposition};
+use collet_types::{Error, Result};
+use collet_warehouse::{FileSettings, JobOptions, Labels, LoadFile, LoadRequest, WriteDisposition};
 use serde::Deserialize;
 
 use super::connection::Connection;
@@ -9,14 +9,7 @@ use super::destination::read_destination;
 use super::schema::Schema;
 use super::{read, refuse_unbuilt, required};
 
-const UNBUILT: [&str; 6] = [
-    "copyFilesOnly",
-    "hivePartitioningOptions",
-    "referenceFileSchemaUri",
-    "schemaInline",
-    "sourceUris",
-    "timestampTargetPrecision",
-];
+const UNBUILT: [&str; 3] = ["copyFilesOnly", "schemaInline", "timestampTargetPrecision"];
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -33,11 +26,31 @@ struct TableProperties {
     labels: Labels,
 }
 
+/// For a job whose file comes with it.
 pub fn parse(job: &JobOptions) -> Result<LoadRequest> {
+    let (request, files) = parse_any(job)?;
+    if !files.source_uris.is_empty() || files.hive().is_some() || files.reference_file().is_some() {
+        return Err(Error::invalid(
+            "An upload cannot have sourceUris, hivePartitioningOptions or referenceFileSchemaUri.",
+        ));
+    }
+    Ok(request)
+}
+
+pub fn parse_located(job: &JobOptions) -> Result<(LoadRequest, LoadFile)> {
+    let (request, files) = parse_any(job)?;
+    if files.source_uris.is_empty() {
+        return Err(Error::invalid("Load configuration must specify at least one source URI"));
+    }
+    Ok((request, LoadFile::Located(Box::new(files))))
+}
+
+fn parse_any(job: &JobOptions) -> Result<(LoadRequest, FileSettings)> {
     let load = required(job.configuration.get("load"), "configuration.load")?;
     refuse_unbuilt(load, "load job", &UNBUILT)?;
     let message: Message = read(load)?;
-    let options = read::<FileSettings>(load)?.read_options()?;
+    let files: FileSettings = read(load)?;
+    let options = files.read_options()?;
     let schema = message.schema.as_ref().map(Schema::to_schema).transpose()?;
     let destination = read_destination(load, &job.project, WriteDisposition::Append)?;
     let mut destination = required(destination, "destinationTable")?;
@@ -48,5 +61,5 @@ pub fn parse(job: &JobOptions) -> Result<LoadRequest> {
         (description, friendly_name, labels);
     let schema = schema.filter(|schema| !schema.fields.is_empty());
     let session = Connection::parse(load)?.session;
-    Ok(LoadRequest { options, schema, destination, create_dataset: false, session })
+    Ok((LoadRequest { options, schema, destination, create_dataset: false, session }, files))
 }

@@ -3,7 +3,7 @@
 use super::{
     Alter, Assert, CloneTable, CreateFunction, CreateMaterializedView, CreateProcedure,
     CreateRowPolicy, CreateSchema, CreateTable, CreateView, Dml, DropObject, DropRowPolicy,
-    OptionEntry, Procedural, Query, TransactionControl, UndropSchema,
+    FieldDefinition, OptionEntry, Procedural, Query, TransactionControl, UndropSchema,
 };
 use crate::Span;
 
@@ -27,12 +27,25 @@ pub enum StatementKind {
     CreateRowPolicy(Box<CreateRowPolicy>),
     DropRowPolicy(Box<DropRowPolicy>),
     Alter(Box<Alter>),
+    LoadData(Box<LoadData>),
     Drop(Box<DropObject>),
     ExportData(Box<ExportData>),
     CreateProcedure(Box<CreateProcedure>),
     Assert(Box<Assert>),
     Transaction(TransactionControl),
     Procedural(Box<Procedural>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LoadData {
+    /// What it says of the table, which may exist.
+    pub table: CreateTable,
+    /// The partition if there is one, and else the table.
+    pub overwrite: bool,
+    pub partition: Option<OptionEntry>,
+    pub files: Vec<OptionEntry>,
+    /// Empty if they are to be detected.
+    pub partition_columns: Option<Vec<FieldDefinition>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

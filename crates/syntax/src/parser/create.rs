@@ -3,8 +3,8 @@
 use super::Parser;
 use crate::ast::{
     CloneKind, CloneTable, Constraint, CreateHead, CreateMaterializedView, CreateRowPolicy,
-    CreateSchema, CreateTable, CreateView, FunctionKind, Ident, Layout, OptionEntry, StatementKind,
-    ViewColumn,
+    CreateSchema, CreateTable, CreateView, FieldDefinition, FunctionKind, Ident, Layout,
+    OptionEntry, StatementKind, ViewColumn,
 };
 use crate::{Error, Result, Span};
 
@@ -56,15 +56,32 @@ impl Parser<'_> {
         if !self.eat_phrase(&["OPTIONS", "("])? {
             return Ok(Vec::new());
         }
-        self.definition_list(|parser| {
-            let name = parser.word()?;
-            parser.expect("=")?;
-            Ok(OptionEntry { name, value: parser.expr()? })
-        })
+        self.definition_list(Self::option_entry)
+    }
+
+    pub(super) fn option_entry(&mut self) -> Result<OptionEntry> {
+        let name = self.word()?;
+        self.expect("=")?;
+        Ok(OptionEntry { name, value: self.expr()? })
+    }
+
+    /// `[(column or key, ...)]`
+    pub(super) fn table_elements(&mut self) -> Result<(Vec<FieldDefinition>, Vec<Constraint>)> {
+        let (mut columns, mut constraints) = (Vec::new(), Vec::new());
+        if self.eat("(") {
+            self.definition_list(|parser| {
+                match parser.table_key()? {
+                    Some(key) => constraints.push(key),
+                    None => columns.push(parser.column(Some(&mut constraints))?),
+                }
+                Ok(())
+            })?;
+        }
+        Ok((columns, constraints))
     }
 
     /// Any number of items, perhaps with a comma after the last, and then `)`.
-    fn definition_list<T>(
+    pub(super) fn definition_list<T>(
         &mut self,
         mut item: impl FnMut(&mut Self) -> Result<T>,
     ) -> Result<Vec<T>> {
@@ -84,16 +101,8 @@ impl Parser<'_> {
             return self.clone_table(head, kind);
         }
         let like = self.clause(&["LIKE"], Self::object_name)?;
-        let (mut columns, mut constraints) = (Vec::new(), Vec::new());
-        if like.is_none() && self.eat("(") {
-            self.definition_list(|parser| {
-                match parser.table_key()? {
-                    Some(key) => constraints.push(key),
-                    None => columns.push(parser.column(Some(&mut constraints))?),
-                }
-                Ok(())
-            })?;
-        }
+        let (columns, constraints) =
+            if like.is_none() { self.table_elements()? } else { Default::default() };
         let default_collation = self.default_collation()?;
         let layout = self.layout()?;
         self.refuse_connection()?;
@@ -119,7 +128,7 @@ impl Parser<'_> {
         Ok(StatementKind::CloneTable(Box::new(clone)))
     }
 
-    fn layout(&mut self) -> Result<Layout> {
+    pub(super) fn layout(&mut self) -> Result<Layout> {
         let partition_by = self.clause(&["PARTITION", "BY"], Self::expr)?;
         let cluster_by = self.list_clause(&["CLUSTER", "BY"], Self::ident)?;
         Ok(Layout { partition_by, cluster_by })

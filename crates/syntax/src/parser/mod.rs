@@ -12,6 +12,7 @@ mod expr;
 mod from;
 mod function;
 mod literal;
+mod load;
 mod names;
 mod operand;
 mod pipe;

@@ -6,7 +6,7 @@ use crate::lexer::Kind;
 use crate::{Error, Result, Span};
 
 /// How the statements that BigQuery has, and this parser does not, begin.
-const OTHER_STATEMENTS: &[&str] = &["EXPORT", "GRANT", "GRAPH", "LOAD DATA", "REVOKE"];
+const OTHER_STATEMENTS: &[&str] = &["EXPORT", "GRANT", "GRAPH", "REVOKE"];
 
 /// The other things that BigQuery can create, alter and drop.
 #[rustfmt::skip]
@@ -45,6 +45,8 @@ impl Parser<'_> {
             self.undrop_schema()
         } else if self.eat_all(&["EXPORT", "DATA"]) {
             self.export_data()
+        } else if self.eat_all(&["LOAD", "DATA"]) {
+            self.load_data()
         } else if self.eat("DROP") {
             self.drop_object(start)
         } else {

@@ -44,7 +44,7 @@ fn numbers_out_of_range_are_refused() {
 #[test]
 fn other_statements_are_named() {
     for (sql, feature) in [
-        ("SELECT 1; load data INTO t", "The LOAD DATA statement"),
+        ("SELECT 1; revoke r ON t", "The REVOKE statement"),
         ("CREATE OR REPLACE MODEL d.m AS SELECT 1", "The CREATE MODEL statement"),
         ("DROP SEARCH INDEX i ON d.t", "The DROP SEARCH INDEX statement"),
     ] {

@@ -76,6 +76,8 @@ impl Execution<'_> {
 
             StatementKind::ExportData(export) => self.export_data(export).await,
 
+            StatementKind::LoadData(load) => self.load_data(load).await,
+
             StatementKind::CreateProcedure(create) => self.create_procedure(create).await,
             StatementKind::Assert(assert) => self.assert(assert).await,
             StatementKind::Transaction(_) | StatementKind::Procedural(_) => {

@@ -7,6 +7,7 @@ mod ddl;
 mod dml;
 mod execution;
 mod export;
+mod load_data;
 mod materialized_view;
 mod options;
 mod pruning;

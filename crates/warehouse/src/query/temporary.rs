@@ -43,6 +43,7 @@ pub(super) fn creates_temporary_table(statement: &ast::Statement) -> bool {
     match &statement.kind {
         StatementKind::CreateTable(create) => create.head.temporary,
         StatementKind::CloneTable(create) => create.head.temporary,
+        StatementKind::LoadData(load) => load.table.head.temporary,
         _ => false,
     }
 }

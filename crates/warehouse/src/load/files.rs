@@ -1,0 +1,88 @@
+//! The files of a load, and how their errors name them.
+
+use std::path::PathBuf;
+
+use collet_formats::{ColumnMatch, Format, Input, ReadOptions, Source};
+use collet_locations::{HiveKeys, Locations};
+use collet_types::{Error, Field, Result};
+use tempfile::TempPath;
+
+use crate::{FileSettings, LoadStatistics};
+
+#[derive(Debug)]
+pub enum LoadFile {
+    Local(PathBuf),
+    /// Removed when the job ends.
+    Upload(TempPath),
+    /// Those at the settings' URIs.
+    Located(Box<FileSettings>),
+}
+
+pub(crate) struct Files {
+    /// At least one.
+    pub(super) inputs: Vec<Input>,
+    pub options: ReadOptions,
+    pub(super) keys: Option<HiveKeys>,
+    /// The file whose schema stands for that of all.
+    pub(super) reference: Option<Input>,
+}
+
+impl Files {
+    /// `declared_keys` are the Hive partition keys, if a statement lists them.
+    pub async fn find(
+        locations: &Locations,
+        file: &LoadFile,
+        options: ReadOptions,
+        declared_keys: &[Field],
+        statistics: &mut LoadStatistics,
+    ) -> Result<Self> {
+        let inputs = match file {
+            LoadFile::Local(path) => vec![Input::file(path)?],
+            LoadFile::Upload(path) => vec![Input { name: "".into(), ..Input::file(path)? }],
+            LoadFile::Located(settings) => locations.list_all(&settings.source_uris).await?,
+        };
+        statistics.input_files = inputs.len() as u64;
+        statistics.input_bytes = inputs.iter().map(|input| input.size).sum();
+        let mut files = Self { inputs, options, keys: None, reference: None };
+        let LoadFile::Located(settings) = file else { return Ok(files) };
+        // Such as the `_SUCCESS` that Spark leaves beside its output.
+        if statistics.input_bytes > 0 {
+            files.inputs.retain(|input| input.size > 0);
+        }
+        let find_keys = |hive| HiveKeys::find(hive, &files.inputs, declared_keys);
+        files.keys = settings.hive().map(find_keys).transpose()?;
+        if let Some(uri) = settings.reference_file() {
+            files.reference = locations.list_all(&[uri.into()]).await?.pop();
+            files.options.ignore_unknown_values = true;
+        }
+        Ok(files)
+    }
+
+    /// A given schema may well rename the file's columns, and says that a row of NULLs is a row.
+    pub fn expect_given_schema(&mut self) {
+        if let Format::Csv(csv) = &mut self.options.format {
+            csv.column_match.get_or_insert(ColumnMatch::Position);
+            csv.keep_empty_rows = true;
+        }
+    }
+
+    pub(super) fn source(&self, input: &Input) -> Source {
+        Source { input: input.clone(), options: self.options.clone() }
+    }
+
+    pub(super) fn key_fields(&self) -> &[Field] {
+        self.keys.as_ref().map_or(&[], |keys| &keys.fields)
+    }
+
+    pub(super) fn is_key(&self, field: &Field) -> bool {
+        self.key_fields().iter().any(|key| key.name.eq_ignore_ascii_case(&field.name))
+    }
+}
+
+/// An upload has no name.
+pub(super) fn in_file(mut error: Error, file: &Input) -> Error {
+    if !file.name.is_empty() {
+        error.message = format!("{} File: {}", error.message, file.name);
+    }
+    error
+}

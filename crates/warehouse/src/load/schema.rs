@@ -1,0 +1,114 @@
+//! The schema that a load reads its files as: the job's, the table's or the files' own.
+
+use collet_catalog::children;
+use collet_formats::{ColumnMatch, Format, Input, Source};
+use collet_types::{Error, Field, FieldKind, Mode, Result, TableSchema};
+
+use super::{Files, detect_all};
+use crate::defaults::defaulted;
+use crate::jobs::Run;
+use crate::reshape::positions;
+use crate::{Destination, LoadStatistics};
+
+impl Files {
+    /// It has the partition keys too.
+    pub async fn schema(
+        &mut self,
+        run: &mut Run,
+        to: &Destination,
+        given: Option<TableSchema>,
+        statistics: &mut LoadStatistics,
+    ) -> Result<TableSchema> {
+        let existing = run.transaction.find_table(&to.whole_table());
+        let existing = existing.map(|table| table.schema().clone());
+        let kept = existing.as_deref().filter(|schema| !schema.fields.is_empty());
+        let may_change = kept.is_none() || to.replaces_schema();
+        let may_change = may_change || to.updates.addition || to.updates.relaxation;
+        let witnesses = self.reference.as_ref().map_or(&self.inputs[..], std::slice::from_ref);
+        let source = self.source(&witnesses[0]);
+        let old = kept.filter(|_| !to.replaces_schema()).map_or(&[][..], |schema| &schema.fields);
+        let mut schema = if let Some(given) = given {
+            self.expect_given_schema();
+            given
+        } else if may_change && source.has_schema() || self.reference.is_some() {
+            let mut detected = detect_all(witnesses, &self.options).await?;
+            statistics.notes = detected.notes;
+            if let Some(key) = detected.schema.fields.iter().find(|field| self.is_key(field)) {
+                let name = &key.name;
+                return Err(Error::invalid(format!(
+                    "Invalid Hive partitioning: the key {name} is also a column of the files"
+                )));
+            }
+            keep_types(&mut detected.schema.fields, old, to.updates.relaxation);
+            detected.schema
+        } else {
+            let missing = || Error::invalid("No schema specified on job or table.");
+            let kept = kept.cloned().ok_or_else(missing)?;
+            without_defaulted(self.without_keys(kept), source, witnesses).await?
+        };
+        let listed = positions(&schema.fields);
+        let mut keys = self.key_fields().to_vec();
+        keys.retain(|key| !listed.contains_key(&key.name.to_lowercase()));
+        keep_types(&mut keys, old, to.updates.relaxation);
+        schema.fields.extend(keys);
+        Ok(schema)
+    }
+
+    pub(super) fn without_keys(&self, mut schema: TableSchema) -> TableSchema {
+        schema.fields.retain(|field| !self.is_key(field));
+        schema
+    }
+}
+
+/// A table's schema without the columns that have defaults and that the files' own schema lacks.
+async fn without_defaulted(
+    mut schema: TableSchema,
+    source: Source,
+    files: &[Input],
+) -> Result<TableSchema> {
+    let csv = match &source.options.format {
+        Format::Csv(csv) => Some(csv.column_match),
+        _ => None,
+    };
+    let names_columns = source.has_schema() && csv != Some(Some(ColumnMatch::Position));
+    if !names_columns || schema.fields.iter().all(|field| field.default.is_none()) {
+        return Ok(schema);
+    }
+    let in_file = detect_all(files, &source.options).await?.schema.fields;
+    let known = positions(&schema.fields);
+    // A CSV file without a header is read by position.
+    if csv.is_none() || in_file.iter().any(|field| known.contains_key(&field.name.to_lowercase())) {
+        let absent: Vec<_> =
+            defaulted(&schema.fields, &in_file).iter().map(|(at, _)| *at).collect();
+        absent.into_iter().rev().for_each(|at| _ = schema.fields.remove(at));
+    }
+    Ok(schema)
+}
+
+/// A reader rounds decimals as it parses them, so it must know how the table wants that done.
+pub(super) fn take_rounding(fields: &mut [Field], of_table: &[Field]) {
+    let places = positions(of_table);
+    for field in fields {
+        let Some(&place) = places.get(&field.name.to_lowercase()) else { continue };
+        field.rounding = of_table[place].rounding;
+        if let FieldKind::Record(inner) = &mut field.kind {
+            take_rounding(inner, children(&of_table[place]));
+        }
+    }
+}
+
+/// Gives detected fields the types that the table has for them, which a file's values only suggest.
+fn keep_types(detected: &mut [Field], existing: &[Field], relax: bool) {
+    let places = positions(existing);
+    for field in detected {
+        let Some(&place) = places.get(&field.name.to_lowercase()) else { continue };
+        let known = &existing[place];
+        match (&mut field.kind, &known.kind) {
+            (FieldKind::Record(inner), FieldKind::Record(known)) => keep_types(inner, known, relax),
+            _ => (field.kind, field.parameters) = (known.kind.clone(), known.parameters),
+        }
+        if !(relax && known.mode == Mode::Required) {
+            field.mode = known.mode;
+        }
+    }
+}
