@@ -26,8 +26,8 @@ def start(tmp_path):
     """Starts a server. All that one test starts use the same data folder."""
     started = []
 
-    def start(*flags):
-        started.append(Server(tmp_path / "data", *flags))
+    def start(*flags, **variables):
+        started.append(Server(tmp_path / "data", *flags, **variables))
         return started[-1]
 
     yield start

@@ -1,6 +1,7 @@
 """A `collet serve` process on a free loopback port."""
 
 import os
+import re
 import subprocess
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,8 @@ from google.cloud.bigquery_storage_v1 import BigQueryReadClient, BigQueryWriteCl
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("COLLET_BINARY", ROOT / "target/debug/collet"))
 PATIENCE_S = 60
+# Variables that would give a server real credentials, or send its requests elsewhere.
+CLOUD = re.compile(r"(AWS|AZURE|GOOGLE|STORAGE)_|HOME$|.*_PROXY$", re.IGNORECASE)
 
 
 def serve_command(data_dir):
@@ -20,10 +23,11 @@ def serve_command(data_dir):
 
 
 class Server:
-    def __init__(self, data_dir, *flags):
+    def __init__(self, data_dir, *flags, **variables):
         self.data_dir = data_dir
-        command = [*serve_command(data_dir), *flags]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        inherited = {name: text for name, text in os.environ.items() if not CLOUD.match(name)}
+        command, env = [*serve_command(data_dir), *flags], inherited | variables
+        self.process = subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True)
         line = next((line for line in self.process.stdout if "listening on " in line), None)
         assert line, f"the server ended with status {self.process.wait()}"
         self.endpoint = line.split("listening on ")[1].strip()

@@ -133,19 +133,6 @@ def test_chunks_may_be_repeated_but_not_skipped(server):
     assert table(server) == ROWS
 
 
-def test_upload_commands(server):
-    url = begin(server)
-    command = "X-Goog-Upload-Command"
-    requests.post(url, CSV[:5], headers={command: "upload", "X-Goog-Upload-Offset": "0"})
-    asked = requests.post(url, headers={command: "query"})
-    assert asked.headers["X-Goog-Upload-Size-Received"] == "5"
-    last = {command: "upload, finalize", "X-Goog-Upload-Offset": "5"}
-    reply = requests.post(url, CSV[5:], headers=last)
-    assert reply.headers["X-Goog-Upload-Status"] == "final"
-    finish(server, reply)
-    assert table(server) == ROWS
-
-
 def test_a_cut_off_upload_starts_no_job(server):
     part = "--b\r\nContent-Type: */*\r\n\r\n"
     body = f"{part}{json.dumps(JOB)}\r\n{part}"

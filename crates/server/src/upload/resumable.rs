@@ -15,6 +15,7 @@ use crate::request::{Call, JsonBody, invalid_value};
 
 const COMMAND: &str = "X-Goog-Upload-Command";
 const STATUS: &str = "X-Goog-Upload-Status";
+const RECEIVED: &str = "X-Goog-Upload-Size-Received";
 
 pub async fn begin(call: &Call, sessions: &Sessions, request: Request) -> ApiResult<Response> {
     let headers = request.headers();
@@ -43,13 +44,18 @@ pub async fn resume(
     let Session { state, size, .. } = &mut *guard;
     let started = match state {
         State::Finished(started) => started.clone(),
+        State::Receiving(_) if chunk.cancels => {
+            let gone = Error::not_found(format!("Not found: Upload {id}. It was cancelled."));
+            *state = State::Finished(Err(gone));
+            return Ok([(STATUS, "cancelled")].into_response());
+        }
         State::Receiving(upload) => {
             if let Some(offset) = chunk.offset {
                 upload.spool.write(offset, chunk.length, body.into_data_stream()).await?;
             }
             let stored = upload.spool.length();
             let complete = chunk.completes(size, stored)?;
-            if !complete {
+            if !complete || chunk.leaves_open {
                 guard.touch();
                 return Ok(incomplete(&parts.headers, stored));
             }
@@ -64,15 +70,15 @@ pub async fn resume(
             started
         }
     };
+    let size = size.unwrap_or_default().to_string();
     guard.touch();
     drop(guard);
-    Ok(([(STATUS, "final")], render(&started?).await).into_response())
+    Ok(([(STATUS, "final"), (RECEIVED, &size)], render(&started?).await).into_response())
 }
 
 fn incomplete(request: &HeaderMap, stored: u64) -> Response {
     if request.contains_key(COMMAND) {
-        return [(STATUS, "active"), ("X-Goog-Upload-Size-Received", &stored.to_string())]
-            .into_response();
+        return [(STATUS, "active"), (RECEIVED, &stored.to_string())].into_response();
     }
     let range = stored.checked_sub(1).map(|last| [("Range", format!("bytes=0-{last}"))]);
     if request.contains_key("X-GUploader-No-308") {
@@ -90,14 +96,26 @@ struct Chunk {
     /// Of the whole file.
     size: Option<u64>,
     is_last: bool,
+    /// Among commands only `finalize` ends an upload, even once all its bytes are there.
+    leaves_open: bool,
+    cancels: bool,
 }
 
 impl Chunk {
     fn of(headers: &HeaderMap) -> Result<Self> {
         if let Some(commands) = header(headers, COMMAND) {
             let offset = number(headers, "X-Goog-Upload-Offset")?.unwrap_or(0);
-            let offset = commands.contains("upload").then_some(offset);
-            return Ok(Self { offset, is_last: commands.contains("finalize"), ..Self::default() });
+            let mut chunk = Self { leaves_open: true, ..Self::default() };
+            for command in commands.split(',') {
+                match command.trim() {
+                    "upload" => chunk.offset = Some(offset),
+                    "finalize" => (chunk.is_last, chunk.leaves_open) = (true, false),
+                    "cancel" => chunk.cancels = true,
+                    "query" => {}
+                    other => return Err(invalid_value(COMMAND, other)),
+                }
+            }
+            return Ok(chunk);
         }
         match header(headers, "Content-Range") {
             Some(range) => {
@@ -118,7 +136,7 @@ impl Chunk {
         let (first, last) = span.split_once('-')?;
         let (first, last): (u64, i64) = (first.parse().ok()?, last.parse().ok()?);
         let length = u64::try_from(last.checked_add(1)?).ok()?.checked_sub(first)?;
-        Some(Self { offset: Some(first), length: Some(length), size, is_last: false })
+        Some(Self { offset: Some(first), length: Some(length), size, ..Self::default() })
     }
 
     /// Whether the file is whole at `stored` bytes. Notes its size if the chunk is first to say.

@@ -138,7 +138,7 @@ impl Execution<'_> {
         let is_named = |name: &str| entry.name.name.eq_ignore_ascii_case(name);
         if !(is_named(column) || by.is_by_ingestion_time() && is_named("_PARTITIONDATE")) {
             let message = format!("The table is partitioned by {column}, not by {}", entry.name);
-            return Err(Error::invalid_query(message).at(entry.name.span));
+            return Err(Error::invalid_query(message));
         }
         let entries = std::slice::from_ref(entry);
         let stated = self.analyze(|environment| environment.option_values(entries))?.remove(0);

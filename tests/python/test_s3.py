@@ -1,0 +1,101 @@
+"""`s3://` against SeaweedFS, whose `weed` must be on the PATH."""
+
+import contextlib
+import json
+import socket
+import subprocess
+import time
+
+import pytest
+import requests
+from google.api_core.exceptions import Forbidden, NotFound
+from server import PATIENCE_S
+
+KEY, SECRET = "collet", "only-for-this-test"
+
+
+def free_ports(names):
+    with contextlib.ExitStack() as stack:
+        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in names]
+        return {name: held.getsockname()[1] for name, held in zip(names, sockets, strict=True)}
+
+
+class Seaweed:
+    def __init__(self, folder):
+        credentials = [{"accessKey": KEY, "secretKey": SECRET}]
+        identity = {"name": "test", "credentials": credentials, "actions": ["Admin"]}
+        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        parts = ["master", "volume", "filer", "s3"]
+        ports = free_ports([f"{part}.port{kind}" for part in parts for kind in ["", ".grpc"]])
+        flags = {
+            "ip": "127.0.0.1",
+            "ip.bind": "127.0.0.1",
+            "master.telemetry": "false",
+            "master.volumeSizeLimitMB": 64,
+            "volume.max": 32,
+            "volume.minFreeSpace": 0,
+            "dir": ".",
+            "s3": "true",
+            "s3.config": "s3.json",
+            "s3.port.iceberg": 0,
+            "s3.localSocket": "s3.sock",
+            "filer.localSocket": "filer.sock",
+            **ports,
+        }
+        command = ["weed", "server", *(f"-{name}={value}" for name, value in flags.items())]
+        with (folder / "log").open("w") as log:
+            self.process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+        self.url = f"http://127.0.0.1:{ports['s3.port']}"
+        self.bucket_url = f"http://127.0.0.1:{ports['filer.port']}/buckets/bucket"
+
+    def put(self, name, content):
+        requests.put(f"{self.bucket_url}/{name}", content).raise_for_status()
+
+    def wait(self):
+        deadline = time.monotonic() + 2 * PATIENCE_S
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with contextlib.suppress(requests.RequestException):
+                requests.get(self.url)
+                return self.put("ready", b"x")
+            time.sleep(0.1)
+        pytest.fail("SeaweedFS did not start")
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    s3 = Seaweed(tmp_path_factory.mktemp("seaweed"))
+    try:
+        s3.wait()
+        yield s3
+    finally:
+        s3.process.kill()
+        s3.process.wait()
+
+
+def connect(start, s3, secret=SECRET):
+    variables = {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": secret}
+    server = start("--allow-location", "s3://bucket", AWS_ENDPOINT_URL=s3.url, **variables)
+    server.client.create_dataset("d")
+    return server
+
+
+def load(server, uri, rest=""):
+    server.rows(f"LOAD DATA INTO d.t FROM FILES(format='CSV', uris=['{uri}']{rest}")
+
+
+def test_partitioned_files_load(start, s3):
+    for day in [1, 2, 3]:
+        rows = b"".join(b"%d,%s\n" % (n, b"x" * 1000) for n in range(day * 900))
+        s3.put(f"in/day=2024-01-0{day}/part 1.csv", b"n,s\n" + rows)
+    server = connect(start, s3)
+    hive = ", hive_partition_uri_prefix='s3://bucket/in') WITH PARTITION COLUMNS"
+    load(server, "s3://bucket/in/*.csv", f"{hive} WITH CONNECTION `aws-us-east-1.c`")
+    counts = server.rows("SELECT EXTRACT(DAY FROM day), COUNT(DISTINCT n) FROM d.t GROUP BY 1")
+    assert sorted(counts) == [(1, 900), (2, 1800), (3, 2700)]
+    with pytest.raises(NotFound, match="s3://bucket/in/none"):
+        load(server, "s3://bucket/in/none", ")")
+
+
+def test_a_wrong_secret_is_refused(start, s3):
+    with pytest.raises(Forbidden, match="The store refused"):
+        load(connect(start, s3, "wrong"), "s3://bucket/ready", ")")
