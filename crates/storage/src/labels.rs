@@ -1,10 +1,12 @@
 //! Which partition each row belongs to, and which columns it is clustered by.
 
-use arrow::array::{Array, ArrayRef, AsArray};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, TimestampMicrosecondArray};
 use arrow::compute::{cast, max, min};
 use arrow::datatypes::{DataType, Int64Type};
 use collet_definitions::{Partition, Partitioning, TableDefinition};
-use collet_types::{MICROS_PER_DAY, Result, TableSchema, Timestamp};
+use collet_types::{MICROS_PER_DAY, Result, TableSchema, Timestamp, UTC};
 
 use crate::mapping::position;
 
@@ -40,6 +42,12 @@ impl Labels {
             Labels::Each(each) => each,
         }
     }
+}
+
+/// The ingestion times that put rows into `partition`.
+pub fn ingested_in(partition: Option<Partition>, rows: usize) -> Option<ArrayRef> {
+    let Some(Partition::From(start)) = partition else { return None };
+    Some(Arc::new(TimestampMicrosecondArray::from_value(start, rows).with_timezone(UTC)))
 }
 
 fn by_key(by: &Partitioning, keys: &ArrayRef, default: Option<i64>) -> Result<Labels> {

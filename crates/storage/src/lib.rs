@@ -1,12 +1,14 @@
 //! Segments: writing, reading, caching and collecting them.
 //!
 //! [`Storage`] opens a data folder and commits transactions. A [`TableWriter`] turns batches into
-//! segments for a transaction to append. A [`TableSnapshot`] lists the blocks of one version of a
-//! table, and the [`SegmentStore`] reads their columns through the memory cache.
+//! segments for a transaction to append, and streams share commits through an [`Append`].
+//! A [`TableSnapshot`] lists the blocks of one version of a table, and the [`SegmentStore`]
+//! reads their columns through the memory cache.
 //!
 //! Invariant: a segment's file is durable before any commit names it.
 //! Invariant: segments never change, so nothing that is cached goes stale.
 
+mod appends;
 mod arrays;
 mod cache;
 mod compaction;
@@ -14,6 +16,7 @@ mod encode;
 mod files;
 mod folder;
 mod inline;
+mod insert_ids;
 mod labels;
 mod live;
 mod mapping;
@@ -30,6 +33,8 @@ mod store;
 mod table_writer;
 mod upkeep;
 
+pub use appends::{Append, Room};
+pub use labels::ingested_in;
 pub use repartition::{Exclusion, Layout};
 pub use segment_writer::{BLOCK_ROWS, SegmentWriter};
 pub use snapshot::{Block, ColumnStatistics, TableSnapshot};

@@ -9,6 +9,7 @@ use collet_definitions::{MAX_PARTITIONS, Partition};
 use collet_types::{Error, Result, TableName};
 use tokio::sync::RwLock;
 
+use crate::appends::Appends;
 use crate::files::Files;
 use crate::folder::Folder;
 use crate::upkeep::Upkeep;
@@ -20,6 +21,7 @@ pub struct Storage {
     /// Every write to the catalog shares this. The last step of a repartitioning has it alone.
     pub(crate) writes: Arc<RwLock<()>>,
     pub(crate) upkeep: Upkeep,
+    pub(crate) appends: Arc<Appends>,
     /// Last, so that the lock outlasts the catalog.
     folder: Option<Folder>,
 }
@@ -28,20 +30,23 @@ impl Storage {
     /// Opens or creates a data folder, and locks it against other processes.
     pub fn open(path: &Path, cache_bytes: usize) -> Result<Arc<Self>> {
         let (folder, catalog, files) = Folder::open(path)?;
-        Ok(Self::new(catalog, SegmentStore::new(files, cache_bytes), Some(folder)))
+        Ok(Self::new(catalog, files, cache_bytes, Some(folder)))
     }
 
     pub fn in_memory(cache_bytes: usize) -> Result<Arc<Self>> {
-        Ok(Self::new(
-            Catalog::in_memory()?,
-            SegmentStore::new(Files::in_memory(), cache_bytes),
-            None,
-        ))
+        Ok(Self::new(Catalog::in_memory()?, Files::in_memory(), cache_bytes, None))
     }
 
-    fn new(catalog: Arc<Catalog>, segments: SegmentStore, folder: Option<Folder>) -> Arc<Self> {
+    fn new(
+        catalog: Arc<Catalog>,
+        files: Files,
+        cache_bytes: usize,
+        folder: Option<Folder>,
+    ) -> Arc<Self> {
         let (writes, upkeep) = Default::default();
-        Arc::new(Self { catalog, segments: Arc::new(segments), writes, upkeep, folder })
+        let segments = Arc::new(SegmentStore::new(files, cache_bytes));
+        let appends = Arc::new(Appends::new(cache_bytes));
+        Arc::new(Self { catalog, segments, writes, upkeep, appends, folder })
     }
 
     pub fn catalog(&self) -> &Arc<Catalog> {

@@ -95,6 +95,7 @@ impl Storage {
     }
 
     async fn pass_time(&self) -> Result<()> {
+        self.appends.forget_expired_ids();
         let mut transaction = self.begin();
         self.upkeep.note(transaction.expiring_tables(), false);
         transaction.drop_expired_tables()?;

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, TimestampMicrosecondArray};
+use arrow::array::RecordBatch;
 use collet_catalog::Table;
 use collet_definitions::{Partition, TableDefinition};
-use collet_storage::TableWriter;
-use collet_types::{Error, Result, TableName, TableSchema, UTC};
+use collet_storage::{TableWriter, ingested_in};
+use collet_types::{Error, Result, TableName, TableSchema};
 
 use crate::defaults::Defaults;
 use crate::jobs::Run;
@@ -81,13 +81,7 @@ impl Appender {
         if let Some(defaults) = &self.plan.defaults {
             batch = defaults.fill(batch)?;
         }
-        let ingested: Option<ArrayRef> = match self.plan.partition {
-            Some(Partition::From(start)) => {
-                let times = TimestampMicrosecondArray::from_value(start, batch.num_rows());
-                Some(Arc::new(times.with_timezone(UTC)))
-            }
-            _ => None,
-        };
+        let ingested = ingested_in(self.plan.partition, batch.num_rows());
         self.segments.write(batch, ingested.as_ref()).await
     }
 

@@ -1,15 +1,18 @@
-//! Gives a job's rows the columns that they lack and their table has defaults for.
+//! Gives rows the columns that they lack and their table has defaults for.
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use collet_analyzer::Environment;
+use collet_catalog::Transaction;
 use collet_eval::{Compiler, Frame, Program};
 use collet_types::{Field, Result, TableSchema};
 
+use crate::Principal;
 use crate::jobs::Run;
 use crate::lookup::{self, Relations};
 use crate::reshape::positions;
+use crate::warehouse::Shared;
 
 /// Each with the position of its column in the table.
 pub(crate) struct Defaults(Vec<(usize, Program)>);
@@ -25,8 +28,19 @@ pub(crate) fn defaulted<'a>(table: &'a [Field], given: &[Field]) -> Vec<(usize, 
 
 impl Defaults {
     pub fn new(run: &Run, table: &TableSchema, given: &TableSchema) -> Result<Self> {
-        let options = lookup::options(&run.principal, &run.job.name.project);
-        let catalog = &Relations::new(&run.shared, &run.transaction, &run.principal);
+        Self::of(&run.shared, &run.transaction, &run.principal, &run.job.name.project, table, given)
+    }
+
+    pub fn of(
+        shared: &Shared,
+        transaction: &Transaction,
+        principal: &Principal,
+        project: &str,
+        table: &TableSchema,
+        given: &TableSchema,
+    ) -> Result<Self> {
+        let options = lookup::options(principal, project);
+        let catalog = &Relations::new(shared, transaction, principal);
         let environment = Environment { catalog, options: &options, sql: "" };
         let compiler = Compiler::new(&[], &Arc::new(options.context.clone()));
         let compile = |(at, field)| Ok((at, compiler.expr(&environment.default_value(field)?)?));

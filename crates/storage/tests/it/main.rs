@@ -1,5 +1,6 @@
 //! Writes tables and reads them back, in memory and in data folders.
 
+mod appends;
 mod folder;
 mod model;
 mod random;
