@@ -133,7 +133,7 @@ impl<S: Sync> FromRequest<S> for JsonBody {
     }
 }
 
-async fn read_body(headers: &HeaderMap, body: Body) -> ApiResult<Vec<u8>> {
+pub async fn read_body(headers: &HeaderMap, body: Body) -> ApiResult<Vec<u8>> {
     let bad_request = |message| Error::new(Reason::BadRequest, message);
     // Decompression removes the header of an encoding that it knows.
     if let Some(encoding) = headers.get(CONTENT_ENCODING).filter(|name| *name != "identity") {

@@ -48,7 +48,7 @@ fn api() -> Router<Warehouse> {
         .route("/tables", get(tables::list).post(tables::insert))
         .route("/tables/{table}", table)
         .route("/tables/{table}/data", get(tables::list_rows))
-        .route("/tables/{table}/insertAll", unbuilt("tabledata.insertAll"))
+        .route("/tables/{table}/insertAll", post(tables::insert_rows))
         .route(
             "/tables/{table}/rowAccessPolicies",
             get(row_policies::list).post(row_policies::insert),

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use axum::http::StatusCode;
+use axum::body::Body;
+use axum::http::{HeaderMap, StatusCode};
 use collet_warehouse::{Table, select_fields};
 use serde_json::json;
 
 use super::paging::page_by_id;
 use crate::error::ApiResult;
-use crate::request::{Call, Change, JsonBody};
+use crate::request::{Call, Change, JsonBody, read_body};
 use crate::wire::partitioning::align_filter_flags;
 use crate::wire::rows::PageRequest;
-use crate::wire::{required, table, without_nulls};
+use crate::wire::{self, required, table, without_nulls};
 
 pub async fn insert(call: Call, JsonBody(body): JsonBody) -> ApiResult {
     let (reference, definition) = table::parse(&without_nulls(body), &call.project())?;
@@ -56,4 +57,10 @@ pub async fn list_rows(call: Call) -> ApiResult {
     let fields = call.parameters.text("selectedFields");
     let rows = call.warehouse.rows(&call.principal, &call.table(), page.start, fields).await?;
     Ok(page.reply(json!({ "kind": "bigquery#tableDataList" }), rows).await?)
+}
+
+pub async fn insert_rows(call: Call, headers: HeaderMap, body: Body) -> ApiResult {
+    let request = wire::insert::parse(&read_body(&headers, body).await?)?;
+    let errors = call.warehouse.insert_rows(&call.principal, &call.table(), request).await?;
+    Ok(wire::insert::render(errors).into())
 }

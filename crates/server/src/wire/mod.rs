@@ -5,6 +5,7 @@ pub mod copy;
 pub mod dataset;
 pub mod destination;
 pub mod extract;
+pub mod insert;
 pub mod job;
 mod keys;
 mod legacy;
