@@ -159,11 +159,14 @@ def test_requests_that_are_refused_whole(server):
     server.client.create_table("d.bare")
     wide = [bigquery.SchemaField(f"c{n}", "INT64") for n in range(2000)]
     server.client.create_table(bigquery.Table("test.d.wide", wide))
+    nested = [bigquery.SchemaField("r", "RECORD", "REPEATED", fields=wide)]
+    server.client.create_table(bigquery.Table("test.d.nested", nested))
     one = {"rows": [{"json": {"n": 1}}]}
     for body, table, message in [
         ({"rows": []}, "t", "No rows present"),
         ({"rows": [{}] * 50_001}, "t", "too many rows"),
-        ({"rows": [{}] * 25_001}, "wide", "at most 25000 rows"),
+        ({"rows": [{}] * 25_001}, "wide", "about 50002000 values"),
+        ({"rows": [{"json": {"r": [{}] * 25_000}}]}, "nested", "about 50000001 values"),
         ({"rows": [{"n": 1}]}, "t", "unknown field `n`"),
         ({"rows": [{"insertId": {}}]}, "t", "Invalid JSON payload"),
         ('{"rows": [{"json": {"n": 1}}', "t", "Invalid JSON payload"),
@@ -177,6 +180,16 @@ def test_requests_that_are_refused_whole(server):
     errors = insert(server, [{"n": 1}, [1]], row_ids=["x" * 129, "y"])
     assert errors == [(0, "invalid", ""), (1, "invalid", "")]
     assert server.rows("SELECT * FROM d.t") == []
+
+
+def test_messages_speak_of_rows_and_not_of_files(server):
+    server.rows("CREATE TABLE d.t (day DATE)")
+    failures = server.client.insert_rows_json("d.t", [{"x": 1}, {"day": "1/2/3"}, "text"])
+    assert [failure["errors"][0]["message"] for failure in failures] == [
+        "no such field: x.",
+        'Could not parse "1/2/3" as DATE for field day. Write it as YYYY-MM-DD.',
+        "A row must be a JSON object.",
+    ]
 
 
 def test_large_rows_go_to_files(server):

@@ -23,7 +23,7 @@ use crate::{Part, ReadOptions, Source};
 
 pub fn read(source: &Source, schema: &TableSchema, threads: usize) -> Result<Vec<Box<dyn Part>>> {
     let ReadOptions { spelling, ignore_unknown_values, .. } = &source.options;
-    let rules = Rules { spelling, ignore_unknown: *ignore_unknown_values, json_in_strings: false };
+    let rules = Rules { spelling, ignore_unknown: *ignore_unknown_values, is_streamed: false };
     let record = Arc::new(RecordReader::new("", &schema.fields, rules)?);
     parts(source, schema, spans::cut(source, threads, 0, None), move |source, span| {
         Ok(Box::new(Objects { lines: Lines::open(source, span)?, record: record.clone() }))

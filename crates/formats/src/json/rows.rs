@@ -36,8 +36,9 @@ fn fail(location: &str, message: String) -> Outcome {
 pub struct Rules<'a> {
     pub spelling: &'a Spelling,
     pub ignore_unknown: bool,
-    /// Whether a string for a JSON field is the text of its document.
-    pub json_in_strings: bool,
+    /// In a stream, a string for a JSON field is the text of its document, and no option sets
+    /// the spelling.
+    pub is_streamed: bool,
 }
 
 pub struct RecordReader {
@@ -45,6 +46,7 @@ pub struct RecordReader {
     fields: Vec<FieldReader>,
     by_folded_name: HashMap<String, usize>,
     ignore_unknown: bool,
+    is_streamed: bool,
 }
 
 struct FieldReader {
@@ -52,7 +54,7 @@ struct FieldReader {
     path: String,
     mode: Mode,
     element: Element,
-    json_in_strings: bool,
+    is_streamed: bool,
 }
 
 enum Element {
@@ -67,17 +69,20 @@ impl RecordReader {
             let element = match &field.kind {
                 FieldKind::Record(fields) => Element::Record(Self::new(&path, fields, rules)?),
                 FieldKind::Scalar(_) => {
-                    Element::Scalar(ScalarReader::new(path.clone(), field, rules.spelling)?)
+                    let mut reader = ScalarReader::new(path.clone(), field, rules.spelling)?;
+                    reader.has_options = !rules.is_streamed;
+                    Element::Scalar(reader)
                 }
             };
-            let (name, json_in_strings) = (field.name.clone(), rules.json_in_strings);
-            Ok(FieldReader { name, path, mode: field.mode, element, json_in_strings })
+            let (name, is_streamed) = (field.name.clone(), rules.is_streamed);
+            Ok(FieldReader { name, path, mode: field.mode, element, is_streamed })
         };
         Ok(Self {
             path: path.to_owned(),
             fields: fields.iter().map(reader).collect::<Result<_>>()?,
             by_folded_name: fields.iter().map(|field| field.name.to_lowercase()).zip(0..).collect(),
             ignore_unknown: rules.ignore_unknown,
+            is_streamed: rules.is_streamed,
         })
     }
 
@@ -99,6 +104,10 @@ impl RecordReader {
                     continue;
                 }
                 let path = path_to(&self.path, &name);
+                if self.is_streamed {
+                    // BigQuery's words, which its users' code looks for.
+                    return fail(&path, format!("no such field: {path}."));
+                }
                 let advice = "Set ignoreUnknownValues to leave it out.";
                 return fail(&path, format!("No such field: {}. {advice}", excerpt(&path)));
             };
@@ -157,7 +166,7 @@ impl FieldReader {
 
     fn push_element(&self, raw: &RawValue, column: &mut Column) -> Outcome {
         if let Element::Scalar(reader @ ScalarReader { ty: Type::Json, .. }) = &self.element
-            && !(self.json_in_strings && raw.get().starts_with(['"', 'n']))
+            && !(self.is_streamed && raw.get().starts_with(['"', 'n']))
         {
             return Ok(reader.push(raw.get(), column)?);
         }

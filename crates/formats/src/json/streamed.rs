@@ -18,7 +18,7 @@ pub struct JsonRows {
 
 impl JsonRows {
     pub fn new(schema: &TableSchema, ignore_unknown: bool) -> Result<Self> {
-        let rules = Rules { spelling: &Spelling::STANDARD, ignore_unknown, json_in_strings: true };
+        let rules = Rules { spelling: &Spelling::STANDARD, ignore_unknown, is_streamed: true };
         let left_out = schema.fields.iter().map(|field| field.default.as_ref().map(|_| Vec::new()));
         Ok(Self {
             record: RecordReader::new("", &schema.fields, rules)?,
@@ -35,6 +35,9 @@ impl JsonRows {
     }
 
     fn push_members(&mut self, json: &str) -> Result<(), RowError> {
+        if !json.trim_start().starts_with('{') {
+            return Err(String::from("A row must be a JSON object.").into());
+        }
         let (row, columns) = (self.batch.rows(), &mut self.batch.columns);
         self.record.push_members(object(json)?, columns, row)?;
         self.record.check_required(|index| {

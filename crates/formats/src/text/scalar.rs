@@ -21,6 +21,8 @@ pub struct ScalarReader {
     pub path: String,
     pub ty: Type,
     pub spelling: Spelling,
+    /// Whether an error may point to the options for spelling.
+    pub has_options: bool,
     limits: Option<TypeParameters>,
     rounding: Rounding,
 }
@@ -32,7 +34,7 @@ impl ScalarReader {
             return Err(Error::not_implemented(format!("loading the GEOGRAPHY column {path}")));
         }
         let (limits, rounding) = (field.parameters, field.rounding.unwrap_or_default());
-        Ok(Self { path, ty, spelling: spelling.clone(), limits, rounding })
+        Ok(Self { path, ty, spelling: spelling.clone(), has_options: true, limits, rounding })
     }
 
     pub fn push(&self, text: &str, column: &mut Column) -> RowResult<()> {
@@ -64,7 +66,10 @@ impl ScalarReader {
 
     pub fn refusal(&self, text: &str) -> String {
         let option = Spelling::option(&self.ty).unwrap_or_default();
-        let write_as = |form: &str| format!(" Write it as {form}, or set {option}.");
+        let write_as = |form: &str| match self.has_options {
+            true => format!(" Write it as {form}, or set {option}."),
+            false => format!(" Write it as {form}."),
+        };
         let advice: &str = match self.ty {
             _ if self.spelling.format(&self.ty).is_some() => {
                 &format!(" It does not match {option}.")

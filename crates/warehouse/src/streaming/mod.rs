@@ -2,12 +2,13 @@
 //!
 //! Invariant: a row is durable and visible before its request is answered.
 
+mod limits;
 mod rows;
 mod template;
 
 use std::sync::Arc;
 
-use collet_catalog::{Transaction, all_fields};
+use collet_catalog::Transaction;
 use collet_storage::Append;
 use collet_types::{Error, Reason, Result, TableName};
 
@@ -17,12 +18,6 @@ use crate::defaults::Defaults;
 use crate::runtime::blocking;
 use crate::warehouse::Shared;
 use crate::{Principal, Warehouse, decorator};
-
-const MAX_ROWS: usize = 50_000;
-
-/// Rows times fields. A field that a row leaves out takes memory, though no bytes of the request.
-const MAX_CELLS: usize = 50_000_000;
-const CELL_BYTES: usize = 16;
 
 /// Less than this is read sooner than it is handed to another thread.
 const SMALL_BYTES: usize = 16 << 10;
@@ -64,15 +59,7 @@ impl Warehouse {
         name: &TableName,
         request: InsertRequest,
     ) -> Result<Vec<InsertError>> {
-        match request.rows.len() {
-            0 => return Err(Error::invalid("No rows present in the request.")),
-            count if count > MAX_ROWS => {
-                return Err(Error::invalid(format!(
-                    "too many rows present in the request, limit: {MAX_ROWS} row count: {count}."
-                )));
-            }
-            _ => {}
-        }
+        limits::check_row_count(&request)?;
         let (shared, (mut name, partition)) = (&self.shared, decorator::split(name));
         authorize(principal, Action::Write, Resource::Table(&name))?;
         if let Some(suffix) = &request.template_suffix {
@@ -112,7 +99,7 @@ impl Shared {
         table.definition.require_table(name)?;
         let partition = partition.map(|id| decorator::partition_in(&table, id)).transpose()?;
         let schema = table.schema().clone();
-        let bytes = request.memory_bytes(all_fields(&schema.fields).len())?;
+        let bytes = limits::memory_bytes(request, &schema)?;
         let room = self.storage.room_for(bytes).await;
 
         let sent = request.clone();
@@ -146,22 +133,5 @@ impl Shared {
         }
         sifted.errors.sort_by_key(|error| error.index);
         Ok(sifted.errors)
-    }
-}
-
-impl InsertRequest {
-    /// About what its rows take in a table of so many fields.
-    fn memory_bytes(&self, fields: usize) -> Result<usize> {
-        let rows = self.rows.len();
-        match rows * fields {
-            0 => Err(Error::invalid("The destination table has no schema.")),
-            cells if cells > MAX_CELLS => Err(Error::invalid(format!(
-                "A table of {fields} fields takes at most {} rows in one request, not {rows}.",
-                MAX_CELLS / fields
-            ))),
-            cells => {
-                Ok(cells * CELL_BYTES + self.rows.iter().map(|row| row.json.len()).sum::<usize>())
-            }
-        }
     }
 }
