@@ -218,3 +218,20 @@ def test_streams_outlast_changes_of_the_table(server):
         list(pool.map(stream, [changes] * 3))
         changes.result()
     assert server.rows("SELECT n FROM d.t ORDER BY n") == [(n,) for n in range(next(numbers))]
+
+
+def test_rows_are_read_anew_for_a_table_that_is_replaced(server):
+    server.rows("CREATE TABLE d.t (n INT64)")
+    types = ["FLOAT64", "NUMERIC", "STRING"]
+    script = "".join(f"CREATE OR REPLACE TABLE d.t (n {ty});" for ty in types)
+
+    def stream(changes):
+        while not changes.done():
+            assert insert(server, [{"n": 7}] * 200) == []
+
+    with ThreadPoolExecutor(4) as pool:
+        changes = pool.submit(server.rows, script)
+        list(pool.map(stream, [changes] * 3))
+        changes.result()
+    assert insert(server, [{"n": 8}]) == []
+    assert server.rows("SELECT DISTINCT n FROM d.t WHERE n != '7'") == [("8",)]
