@@ -1,4 +1,4 @@
-"""As much of Cloud Storage's XML API as reading needs, on a free loopback port."""
+"""As much of Cloud Storage's XML API as small loads and exports need, on a free loopback port."""
 
 import hashlib
 import threading
@@ -45,6 +45,11 @@ class Handler(BaseHTTPRequestHandler):
         return self.reply(206, content[first : last + 1], about)
 
     do_HEAD = do_GET
+
+    def do_PUT(self):
+        content = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.objects[unquote(self.path).removeprefix("/b/")] = content
+        self.reply(200, headers={"ETag": etag(content)})
 
     def list(self, query):
         objects, after = self.server.objects, query.get("continuation-token", "")

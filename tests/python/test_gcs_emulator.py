@@ -1,4 +1,4 @@
-"""Loads from `gs://` at `STORAGE_EMULATOR_HOST`."""
+"""`gs://` at `STORAGE_EMULATOR_HOST`, and the reads of Azure, which are alike."""
 
 import pytest
 from fake_gcs import FakeGcs
@@ -19,8 +19,9 @@ def server(start, gcs):
     return server
 
 
-def load(server, uri):
-    server.rows(f"LOAD DATA INTO d.t (n INT64, s STRING) FROM FILES(format='CSV', uris=['{uri}'])")
+def load(server, uri, more=""):
+    files = f"FILES(format='CSV', uris=['{uri}']{more})"
+    server.rows(f"LOAD DATA INTO d.t (n INT64, s STRING) FROM {files}")
 
 
 def test_a_wildcard_takes_every_page_and_no_folder_marker(server, gcs):
@@ -43,7 +44,7 @@ def test_an_object_that_is_replaced_fails_the_load(server, gcs):
     gcs.objects["in/a"] = b"1,old\n"
     gcs.before_read = lambda: gcs.objects.update({"in/a": b"2,new\n"})
     with pytest.raises(BadRequest, match=r"changed while it was read.*gs://b/in/a"):
-        load(server, "gs://b/in/a")
+        load(server, "gs://b/in/a", ", max_bad_records=10")
 
 
 def test_failures_are_not_for_clients_to_retry(server, gcs):
@@ -56,3 +57,21 @@ def test_failures_are_not_for_clients_to_retry(server, gcs):
     gcs.before_read = lambda: 503
     with pytest.raises(BadRequest, match="503"):
         load(server, "gs://b/in/a")
+
+
+def test_an_export_arrives(server, gcs):
+    server.rows("EXPORT DATA OPTIONS(uri='gs://b/in/*.csv', format='CSV') AS SELECT 1 AS n")
+    assert gcs.objects == {"in/000000000000.csv": b"1\n"}
+
+
+def test_azure_requests_are_signed_for_the_account_of_the_uri(start, gcs):
+    container = "azure://shop.blob.core.windows.net/b"
+    variables = {"AZURE_STORAGE_ENDPOINT": gcs.url, "AZURE_STORAGE_ACCOUNT_KEY": "a2V5"}
+    server = start("--allow-location", container, **variables)
+    server.client.create_dataset("d")
+    gcs.objects["in/a"] = b"1,x\n"
+    load(server, f"{container}/in/a")
+    assert server.rows("SELECT * FROM d.t") == [(1, "x")]
+    assert {headers["Authorization"].split(":")[0] for headers in gcs.requests} == {
+        "SharedKey shop"
+    }

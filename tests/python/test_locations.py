@@ -168,7 +168,7 @@ def test_load_data_into_one_partition(server, put):
     with pytest.raises(BadRequest, match="different partitions"):
         server.rows(f"LOAD DATA INTO d.t OVERWRITE PARTITIONS(day = '2024-01-30') {files('a')}")
     assert [n for n, _ in table(server)] == [1, 3, 3]
-    clauses = "PARTITIONS(_PARTITIONTIME = TIMESTAMP '2016-01-01') PARTITION BY _PARTITIONDATE"
+    clauses = "PARTITIONS(_PARTITIONTIME = TIMESTAMP '2016-01-01') PARTITION BY _PARTITIONTIME"
     server.rows(f"LOAD DATA INTO d.u {clauses} {files('a')}")
     assert server.rows("SELECT STRING(_PARTITIONDATE) FROM d.u") == [("2016-01-01",)]
 

@@ -99,3 +99,13 @@ def test_partitioned_files_load(start, s3):
 def test_a_wrong_secret_is_refused(start, s3):
     with pytest.raises(Forbidden, match="The store refused"):
         load(connect(start, s3, "wrong"), "s3://bucket/ready", ")")
+
+
+def test_an_export_in_several_parts_loads_again(start, s3):
+    server = connect(start, s3)
+    rows = "SELECT n, REPEAT('x', 10000) AS s FROM UNNEST(GENERATE_ARRAY(1, 2500)) AS n"
+    options = "uri='s3://bucket/out/*.csv', format='CSV', header=true, overwrite=true"
+    for query in ["SELECT 0 AS n, 'replaced' AS s", rows]:
+        server.rows(f"EXPORT DATA OPTIONS({options}) AS {query}")
+    load(server, "s3://bucket/out/*", ")")
+    assert server.rows("SELECT SUM(n), SUM(LENGTH(s)) FROM d.t") == [(3_126_250, 25_000_000)]

@@ -4,6 +4,7 @@ mod bench;
 mod conformance;
 mod differential;
 mod project;
+mod seaweedfs;
 mod server;
 mod test;
 mod tidy;

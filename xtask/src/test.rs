@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 
 use crate::project::{self, BINARY_VARIABLE, cargo, command};
-use crate::{Result, bench, differential, tidy};
+use crate::{Result, bench, differential, seaweedfs, tidy};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Step {
@@ -43,5 +43,6 @@ fn python() -> Result {
         project::run(command(&python, &mypy).current_dir(project::root().join(tool)))?;
     }
     let mut pytest = command(&python, &["-m", "pytest", "--quiet", "tests/python"]);
+    pytest.env("PATH", seaweedfs::search_path()?);
     project::run(pytest.env(BINARY_VARIABLE, project::debug_binary()?))
 }

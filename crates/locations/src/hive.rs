@@ -126,19 +126,9 @@ fn looks_like(text: &str, ty: &Type) -> bool {
 fn custom_key(segment: &str) -> Result<Field> {
     let parts = segment.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')?.split_once(':'));
     let (name, ty) = parts.ok_or_else(|| invalid(format!("{segment} is not {{name:TYPE}}")))?;
-    let ty = match ty.to_ascii_uppercase().as_str() {
-        "STRING" => Type::STRING,
-        "INTEGER" | "INT64" => Type::Int64,
-        "FLOAT" | "FLOAT64" => Type::Float64,
-        "BOOLEAN" | "BOOL" => Type::Bool,
-        "NUMERIC" => Type::Numeric,
-        "BIGNUMERIC" => Type::BigNumeric,
-        "DATE" => Type::Date,
-        "TIME" => Type::Time,
-        "DATETIME" => Type::DateTime,
-        "TIMESTAMP" => Type::Timestamp,
-        _ => return Err(invalid(format!("the key {name} cannot have the type {ty}"))),
-    };
+    let known =
+        if ty.eq_ignore_ascii_case("FLOAT") { Some(Type::Float64) } else { Type::from_name(ty) };
+    let ty = known.ok_or_else(|| invalid(format!("the key {name} cannot have the type {ty}")))?;
     Ok(Field::new(name, &ty))
 }
 

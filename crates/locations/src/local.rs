@@ -189,6 +189,10 @@ impl Version {
 
 impl ReadAt for LocalFile {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        // The files of /proc claim to be empty, and hold the server's environment.
+        if offset >= self.version.size {
+            return Ok(0);
+        }
         let mut file = File::open(&self.path)?;
         file.seek(SeekFrom::Start(offset))?;
         let count = file.read(buffer)?;

@@ -1,7 +1,9 @@
 //! `LOAD DATA`.
 
 use super::Parser;
-use crate::ast::{CreateHead, CreateTable, FieldDefinition, LoadData, OptionEntry, StatementKind};
+use crate::ast::{
+    CreateHead, CreateTable, ExprKind, FieldDefinition, LoadData, OptionEntry, StatementKind,
+};
 use crate::{Error, Result};
 
 impl Parser<'_> {
@@ -21,7 +23,13 @@ impl Parser<'_> {
             self.expect("PARTITIONS")?;
             partition = Some(self.in_parens(Self::option_entry)?);
         }
-        let (layout, options) = (self.layout()?, self.options()?);
+        let (mut layout, options) = (self.layout()?, self.options()?);
+        // Only this statement takes a bare `_PARTITIONTIME`, for daily partitions.
+        if let Some(ExprKind::Path(path)) = layout.partition_by.as_mut().map(|key| &mut key.kind)
+            && path.to_string().eq_ignore_ascii_case("_PARTITIONTIME")
+        {
+            path.parts[0].name = "_PARTITIONDATE".into();
+        }
         self.expect_all(&["FROM", "FILES", "("])?;
         let files: Vec<OptionEntry> = self.definition_list(Self::option_entry)?;
         let partition_columns = self.partition_columns()?;

@@ -15,7 +15,8 @@ pub(crate) async fn detect_all(files: &[Input], options: &ReadOptions) -> Result
         Format::Csv(_) | Format::JsonLines => files.to_vec(),
         _ => Vec::from_iter(files.iter().max_by_key(|file| &file.name).cloned()),
     };
-    let options = options.clone();
+    let detection_threads = (options.detection_threads / witnesses.len().max(1)).max(1);
+    let options = ReadOptions { detection_threads, ..options.clone() };
     let detect = move |input| {
         let source = Source { input, options: options.clone() };
         blocking(move || source.detect().map_err(|error| in_file(error, &source.input)))
