@@ -1,8 +1,11 @@
 """Load jobs from `sourceUris` and `LOAD DATA`, over `file://` and a folder for `gs://`."""
 
+import csv
 import datetime
 import gzip
 import io
+import json
+import random
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -73,6 +76,40 @@ def test_several_files_share_a_detected_schema(server, put):
     job = load(server, ["gs://b/in/*", put("other.csv", "id,price\n3,4\n")], autodetect=True)
     assert (job.input_files, job.output_rows) == (5, 3)
     assert table(server) == [(1, 2.0), (2, 2.5), (3, 4.0)]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("source_format", ["CSV", "NEWLINE_DELIMITED_JSON"])
+def test_rows_load_the_same_from_one_file_as_from_several(server, put, source_format, seed):
+    chance = random.Random(seed)
+    values = [None, None, 1, 2.5, 2**60 + 1, "2024-01-31", "2024-01-31 10:00:00", "x"]
+    kinds = {f"c{n}": chance.sample(values, 2) for n in range(30)}
+    rows = [{"id": n} | {c: chance.choice(kind) for c, kind in kinds.items()} for n in range(4)]
+
+    def text(rows):
+        if source_format != "CSV":
+            return "".join(json.dumps(row) + "\n" for row in rows)
+        csv.writer(file := io.StringIO()).writerows([rows[0], *(row.values() for row in rows)])
+        return file.getvalue()
+
+    put("one", text(rows))
+    put("several/blank.gz", gzip.compress(b""))
+    for n, row in enumerate(rows):
+        put(f"several/{n}", text([row]))
+    loaded = []
+    for uri in ["gs://b/one", "gs://b/several/*"]:
+        options = {"source_format": source_format, "write_disposition": "WRITE_TRUNCATE"}
+        load(server, uri, autodetect=True, **options)
+        loaded.append((server.client.get_table("d.t").schema, table(server)))
+    assert loaded[0] == loaded[1]
+
+
+def test_files_without_a_header_merge_by_position(server, put):
+    put("1", "1,\n")
+    put("2", "2.5,7\n")
+    load(server, "gs://b/*", autodetect=True)
+    names = [field.name for field in server.client.get_table("d.t").schema]
+    assert (names, table(server)) == (["double_field_0", "int64_field_1"], [(1, None), (2.5, 7)])
 
 
 def test_json_files_may_differ_in_their_fields(server, put):

@@ -11,6 +11,7 @@ mod json;
 mod names;
 mod options;
 mod parquet;
+mod several;
 mod text;
 mod write;
 
@@ -23,6 +24,7 @@ pub use names::CharacterMap;
 pub use options::{
     ColumnMatch, CsvOptions, DecimalTarget, Encoding, Format, ParquetOptions, ReadOptions,
 };
+pub use several::Survey;
 pub use text::spelling::Spelling;
 pub use write::{Chunk, Compression, Encoder, FileWriter, PublicArrow, WriteFormat, WriteOptions};
 
@@ -69,8 +71,8 @@ impl Source {
     /// Text is read to its end, so that every value fits the type of its column.
     pub fn detect(&self) -> Result<Detected> {
         let detected = match &self.options.format {
-            Format::Csv(options) => csv::detect(self, options)?,
-            Format::JsonLines => json::detect(self)?,
+            Format::Csv(options) => csv::survey(self, options)?.detected,
+            Format::JsonLines => json::survey(self)?.detected,
             Format::Parquet(options) => parquet::detect(self, options)?,
         };
         if detected.schema.fields.is_empty() {

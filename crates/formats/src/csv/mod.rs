@@ -10,9 +10,10 @@ use collet_types::{Field, Result, TableSchema, Type};
 use self::layout::Layout;
 pub use self::rows::read;
 use crate::names::column_name;
+use crate::several::Guesses;
 use crate::text::guess::Guess;
 use crate::text::spans::{self, Span};
-use crate::{CsvOptions, Detected, Source};
+use crate::{CsvOptions, Detected, Source, Survey};
 
 /// What a span of the file shows.
 struct Findings {
@@ -43,14 +44,14 @@ fn merge(mut all: Findings, later: Findings) -> Option<Findings> {
     Some(all)
 }
 
-pub fn detect(source: &Source, options: &CsvOptions) -> Result<Detected> {
+pub fn survey(source: &Source, options: &CsvOptions) -> Result<Survey> {
     let layout = Layout::find(source, options, None)?;
     let spans = layout.cut(source, source.options.detection_threads);
     let Findings { guesses, empty_rows } =
         spans::scan(spans, |span| observe(source, options, &layout, span), merge)?;
     let Layout { dialect, header, mut notes, .. } = layout;
-    let mut fields = Vec::new();
-    for (index, guess) in guesses.iter().enumerate() {
+    let (mut fields, mut by_name) = (Vec::new(), Guesses::new());
+    for (index, guess) in guesses.into_iter().enumerate() {
         let ty = guess.ty();
         let name = match header.as_ref().map(|names| names[index].as_str()) {
             // Spreadsheets save empty columns beside a table.
@@ -63,16 +64,18 @@ pub fn detect(source: &Source, options: &CsvOptions) -> Result<Detected> {
         if dialect.delimiter == ';' && guess.may_have_thousands_points() {
             notes.push(format!("In column {name}, a point is read as a decimal point, not as a thousands separator."));
         }
+        by_name.insert(name.to_lowercase(), guess);
         fields.push(Field::new(name, &ty));
     }
     if empty_rows > 0 {
         notes.push(format!("Rows with no values are left out: {empty_rows}."));
     }
-    Ok(Detected { schema: TableSchema::new(fields), notes })
+    let detected = Detected { schema: TableSchema::new(fields), notes };
+    Ok(Survey { detected, guesses: by_name, has_names: header.is_some() })
 }
 
 /// What BigQuery calls a column that has no header.
-fn generic_name(ty: &Type, index: usize) -> String {
+pub fn generic_name(ty: &Type, index: usize) -> String {
     let kind = if *ty == Type::Float64 { "double".into() } else { ty.kind_name().to_lowercase() };
     format!("{kind}_field_{index}")
 }

@@ -6,22 +6,26 @@ use collet_types::{Field, FieldKind, Mode, Result, TableSchema, Type};
 
 use super::folded;
 use super::node::{Members, Node, next_object};
+use crate::several::Guesses;
 use crate::text::batches::{RowResult, Tolerance};
 use crate::text::guess::Guess;
 use crate::text::lines::Lines;
 use crate::text::spans::{self, Span};
-use crate::{Detected, Source, Spelling, path_to};
+use crate::{Detected, Source, Spelling, Survey, path_to};
 
 /// BigQuery's limits, checked early here so that a file cannot exhaust the stack or memory.
 const MAX_LEVELS: usize = 15;
 const MAX_FIELDS: usize = 10_000;
 
-pub fn detect(source: &Source) -> Result<Detected> {
+pub fn survey(source: &Source) -> Result<Survey> {
     let spans = spans::cut(source, source.options.detection_threads, 0, None);
     let merge = |all: Findings, later| all.merge(later, source);
     let top = spans::scan(spans, |span| Findings::of(source, span), merge)?.top;
     let mut notes = Vec::new();
-    Ok(Detected { schema: TableSchema::new(top.fields(&mut notes)), notes })
+    let detected = Detected { schema: TableSchema::new(top.fields(&mut notes)), notes };
+    let mut guesses = Guesses::new();
+    top.into_guesses(&mut guesses);
+    Ok(Survey { detected, guesses, has_names: true })
 }
 
 /// What a span of the file shows.
@@ -144,6 +148,13 @@ impl Record {
         self.by_folded_name.insert(folded.into_owned(), self.members.len());
         self.members.push(Member { name: name.to_owned(), path, ..Member::default() });
         Ok(self.members.len() - 1)
+    }
+
+    fn into_guesses(self, guesses: &mut Guesses) {
+        for member in self.members {
+            guesses.insert(member.path.to_lowercase(), member.scalars);
+            member.record.unwrap_or_default().into_guesses(guesses);
+        }
     }
 
     fn fields(&self, notes: &mut Vec<String>) -> Vec<Field> {

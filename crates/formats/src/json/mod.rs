@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use collet_types::{Result, TableSchema};
 
-pub use self::detect::detect;
+pub use self::detect::survey;
 use self::node::next_object;
 pub use self::rows::RowError;
 use self::rows::{RecordReader, Rules};
