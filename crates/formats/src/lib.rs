@@ -5,12 +5,14 @@
 //! Invariant: memory is bounded by a batch and a row, whatever the size of the file.
 //! Invariant: a value is read as it was meant or refused; nothing ambiguous is guessed.
 
+mod arrow_rows;
 mod csv;
 mod input;
 mod json;
 mod names;
 mod options;
 mod parquet;
+mod protobuf;
 mod several;
 mod text;
 mod write;
@@ -18,12 +20,14 @@ mod write;
 use arrow::array::RecordBatch;
 use collet_types::{Error, Field, Result, TableSchema};
 
+pub use arrow_rows::ArrowSchema;
 pub use input::{Input, InputReader, ReadAt};
 pub use json::{JsonRows, RowError};
 pub use names::CharacterMap;
 pub use options::{
     ColumnMatch, CsvOptions, DecimalTarget, Encoding, Format, ParquetOptions, ReadOptions,
 };
+pub use protobuf::{EXTRA_FIELDS, MAX_ROW_ERRORS, ProtoSchema, RowErrors};
 pub use several::Survey;
 pub use text::spelling::Spelling;
 pub use write::{Chunk, Compression, Encoder, FileWriter, PublicArrow, WriteFormat, WriteOptions};

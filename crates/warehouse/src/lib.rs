@@ -37,6 +37,7 @@ mod table_checks;
 mod tables;
 mod warehouse;
 mod wildcard;
+mod write_streams;
 
 // The function families register themselves when they are linked.
 use collet_functions_aggregate as _;
@@ -72,3 +73,7 @@ pub use sessions::SessionRequest;
 pub use streaming::{InsertError, InsertRequest, InsertRow};
 pub use tables::Table;
 pub use warehouse::{Options, Warehouse};
+pub use write_streams::{
+    Appended, DEFAULT_STREAM, MissingValues, StreamAppend, StreamError, StreamFault, StreamKind,
+    StreamName, StreamResult, StreamsCommit, WriteStream, WriterSchema,
+};

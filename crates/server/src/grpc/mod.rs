@@ -4,6 +4,7 @@
 mod call;
 mod names;
 mod status;
+mod write;
 
 use std::io;
 
@@ -62,10 +63,10 @@ async fn route(State((guard, warehouse)): State<(Guard, Warehouse)>, request: Re
     if let Err(error) = guard.check(&request) {
         return refusal(error);
     }
-    let _caller = Caller { warehouse, principal: Principal::local() };
+    let caller = Caller { warehouse, principal: Principal::local() };
     let path = request.uri().path().to_owned();
     match path.rsplit_once('/').unwrap_or_default() {
-        (WRITE_SERVICE, method) => unimplemented(method),
+        (WRITE_SERVICE, method) => write::call(caller, method, request).await,
         _ => unimplemented(&path),
     }
 }
