@@ -30,7 +30,7 @@ pub(crate) fn unbind_scripts(plan: &mut Plan, sandbox: &Sandbox) -> Vec<Arc<Rout
     let unbind = |function: &Function, args: &mut [Expr]| {
         let Some(handle) = collet_javascript::handle_position(function) else { return };
         if let Some(place) = handles.iter().position(|own| args[handle] == Expr::int(*own)) {
-            args[handle] = Expr::string(&place.to_string());
+            args[handle] = Expr::string(place.to_string());
         }
     };
     if !handles.is_empty() {

@@ -359,7 +359,7 @@ async fn inline_rows_beyond_the_allowance_move_to_files() {
     let storage = Storage::in_memory(CACHE_BYTES).unwrap();
     create(&storage, "t", &[Type::Int64, Type::STRING], &[]).await;
     lay_out(&storage, ranges(2), &[]).await;
-    let text = Value::String("x".repeat(100_000).into());
+    let text = Value::String("x".repeat(100_000));
     let rows: Vec<Row> = (0..200).map(|n| vec![Value::Int64(2 * n), text.clone()]).collect();
     for half in rows.chunks(100) {
         load(&storage, half).await.unwrap();
