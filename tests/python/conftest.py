@@ -7,7 +7,7 @@ from server import Server
 
 @pytest.fixture(autouse=True, scope="session")
 def no_channel_to_google():
-    """`to_arrow` and `to_dataframe` open the Storage API at Google unless they are given a client.
+    """A Storage client that is not given a channel opens one to Google.
 
     Such a channel has TLS and Collet's have none, so making one fails the test.
     """

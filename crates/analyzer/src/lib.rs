@@ -17,6 +17,7 @@ mod expr;
 mod metadata;
 mod names;
 mod query;
+mod restriction;
 mod result;
 mod routine;
 mod row_policy;

@@ -61,7 +61,7 @@ impl Environment<'_> {
     }
 }
 
-fn alias(table: &TableName) -> Ident {
+pub(crate) fn alias(table: &TableName) -> Ident {
     let undecorated = table.table.split('@').next().unwrap_or_default();
     Ident { name: undecorated.into(), quoted: true, span: Span::default() }
 }

@@ -161,6 +161,11 @@ impl TableSnapshot {
         if blocks.len() == self.blocks().len() {
             return self.clone();
         }
+        self.of_blocks(blocks)
+    }
+
+    /// The same version, with only these of its blocks.
+    pub fn of_blocks(&self, blocks: Vec<Block>) -> Self {
         let segments = blocks.iter().filter_map(|block| match &block.rows {
             Rows::Segment(placed) => Some(placed.clone()),
             Rows::Batch { .. } => None,

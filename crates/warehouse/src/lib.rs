@@ -21,6 +21,7 @@ mod lookup;
 mod materialized;
 mod metadata;
 mod query;
+mod read_sessions;
 mod reads;
 mod reshape;
 mod results;
@@ -65,6 +66,9 @@ pub use listings::Position;
 pub use load::{LoadFile, LoadRequest};
 pub use materialized::{Rejection, ViewUse};
 pub use query::{CacheUse, QueryRequest, ScriptOptions, query_labels};
+pub use read_sessions::{
+    BufferCompression, EncodedRows, EncodedSchema, ReadRequest, ReadSession, RowFormat, StreamId,
+};
 pub use reshape::select_fields;
 pub use rows::Rows;
 pub use runtime::panic_error;

@@ -18,6 +18,7 @@ use crate::jobs::{Registry, WriteBehind};
 use crate::listings::Listings;
 use crate::materialized::ViewIndex;
 use crate::query::{ChangeQueues, ResultCache};
+use crate::read_sessions::ReadSessions;
 use crate::results::Results;
 use crate::runtime::{QueryRuntime, Spawner};
 use crate::sessions::Sessions;
@@ -66,6 +67,7 @@ pub(crate) struct Shared {
     pub optimize: bool,
     pub jobs: Registry,
     pub sessions: Sessions,
+    pub read_sessions: ReadSessions,
     pub results: Results,
     pub result_cache: ResultCache,
     pub views: ViewIndex,
@@ -107,6 +109,7 @@ impl Warehouse {
             optimize: options.optimize,
             jobs: Registry::default(),
             sessions: Sessions::default(),
+            read_sessions: ReadSessions::new(memory / 10),
             results: Results::new(&storage, for_results / 2, options.data_dir.is_none()),
             result_cache: ResultCache::default(),
             views: ViewIndex::new(&storage),
@@ -125,6 +128,7 @@ impl Warehouse {
             .spawner
             .detach(shared.tasks.track_future(shared.clone().write_behind_periodically()));
         shared.tend_sessions();
+        shared.expire_read_sessions();
         let refresh = shared.clone().refresh_views_periodically();
         let refresh = shared.closing.clone().run_until_cancelled_owned(refresh);
         shared.spawner.detach(shared.tasks.track_future(refresh));

@@ -3,6 +3,7 @@
 
 mod call;
 mod names;
+mod read;
 mod status;
 mod write;
 
@@ -22,6 +23,7 @@ use self::call::unimplemented;
 use self::status::status;
 use crate::guard::Guard;
 
+const READ_SERVICE: &str = "/google.cloud.bigquery.storage.v1.BigQueryRead";
 const WRITE_SERVICE: &str = "/google.cloud.bigquery.storage.v1.BigQueryWrite";
 
 /// How far a client may send ahead of the server. HTTP/2's own 64 KiB would stall every append.
@@ -66,6 +68,7 @@ async fn route(State((guard, warehouse)): State<(Guard, Warehouse)>, request: Re
     let caller = Caller { warehouse, principal: Principal::local() };
     let path = request.uri().path().to_owned();
     match path.rsplit_once('/').unwrap_or_default() {
+        (READ_SERVICE, method) => read::call(caller, method, request).await,
         (WRITE_SERVICE, method) => write::call(caller, method, request).await,
         _ => unimplemented(&path),
     }

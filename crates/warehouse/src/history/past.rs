@@ -8,6 +8,7 @@ use collet_definitions::TableKind;
 use collet_storage::TableSnapshot;
 use collet_types::{Error, Result, TableName, Timestamp};
 
+use crate::Principal;
 use crate::access::{Action, Resource, authorize};
 use crate::decorator::{self, partition_in};
 use crate::lookup::{Found, Relations, base_table, in_location};
@@ -95,6 +96,17 @@ impl Shared {
         Ok(Past { time_ms: at.unwrap_or(table.version).time_ms(), transaction, table })
     }
 
+    /// Only for those who may see all the rows of `table` as it is now.
+    pub(crate) fn rows_as_of(
+        &self,
+        table: &Table,
+        at: Timestamp,
+        principal: &Principal,
+    ) -> Result<TableSnapshot> {
+        table.definition.require_all_rows(&table.name, &principal.user)?;
+        self.past(&table.name, Moment::At(CommitId(at.0)))?.snapshot(&table.name)
+    }
+
     /// `None` unless `name` has an `@` decorator. A dropped table must be restored to be read.
     pub(crate) fn find_past(&self, now: &Transaction, name: &TableName) -> Result<Option<Found>> {
         let (name, Some(moment)) = split_time(name)? else { return Ok(None) };
@@ -123,9 +135,8 @@ impl Relations<'_> {
         if table.definition.view().is_some() {
             return collet_analyzer::Catalog::relation(self, name);
         }
-        table.definition.require_all_rows(name, &self.principal.user)?;
-        let past = self.shared.past(name, Moment::At(CommitId(at.0)))?;
+        let rows = self.shared.rows_as_of(&table, at, self.principal)?;
         self.referenced.borrow_mut().insert(name.clone());
-        Ok(Relation::Table(base_table(past.snapshot(name)?)))
+        Ok(Relation::Table(base_table(rows)))
     }
 }

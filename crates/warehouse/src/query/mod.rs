@@ -1,6 +1,7 @@
 //! Query jobs: from the text of SQL to its effect.
 
 mod alter;
+mod block_query;
 mod built_in;
 mod cost;
 mod ddl;
@@ -29,6 +30,7 @@ use collet_types::{DatasetName, Error, Result, TimeZone};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
+pub(crate) use self::block_query::BlockQuery;
 pub(crate) use self::dml::ChangeQueues;
 use self::execution::Execution;
 pub use self::result_cache::CacheUse;

@@ -17,6 +17,7 @@ mod optimizer;
 mod pruning;
 mod random_merge;
 mod random_sql;
+mod read_sessions;
 mod result_cache;
 mod routines;
 mod row_policies;

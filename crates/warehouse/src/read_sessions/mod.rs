@@ -1,0 +1,155 @@
+//! Read sessions of the Storage Read API.
+//!
+//! A session holds one version of a table, and a stream is a range of its blocks. So a stream has
+//! no state, and can be read, resumed and split any number of times.
+//!
+//! Invariant: a stream gives the same rows in the same order for as long as its session lasts.
+
+mod encoding;
+mod open;
+mod reader;
+mod registry;
+mod streams;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use collet_storage::TableSnapshot;
+use collet_types::{Error, Result, TableName, TableSchema, Timestamp};
+use futures::stream::BoxStream;
+
+use self::encoding::Encoder;
+pub use self::encoding::{BufferCompression, EncodedSchema, RowFormat};
+pub use self::reader::EncodedRows;
+pub(crate) use self::registry::ReadSessions;
+pub use self::streams::StreamId;
+use crate::query::BlockQuery;
+use crate::reshape::Reshape;
+use crate::{Principal, Warehouse};
+
+pub struct ReadRequest {
+    /// The project that owns the session.
+    pub project: String,
+    pub table: TableName,
+    pub snapshot_time: Option<Timestamp>,
+    /// Paths such as `a.b`. None selects every column.
+    pub fields: Vec<String>,
+    /// A SQL condition, or nothing.
+    pub restriction: String,
+    pub sample_percentage: Option<f64>,
+    pub format: RowFormat,
+    /// Whether each response's rows are compressed as a whole, with raw LZ4.
+    pub compresses_responses: bool,
+    /// For both, 0 leaves the choice to the server.
+    pub max_streams: usize,
+    pub preferred_min_streams: usize,
+}
+
+pub struct ReadSession {
+    pub id: String,
+    pub location: String,
+    pub expires: Timestamp,
+    pub schema: EncodedSchema,
+    /// In the order of the table's rows. A table without rows has none.
+    pub streams: Vec<StreamId>,
+    /// Both count the partitions that are read, before the restriction drops any of their rows.
+    pub estimated_rows: u64,
+    pub estimated_bytes: u64,
+}
+
+struct Session {
+    owner: Principal,
+    expires: Timestamp,
+    source: Source,
+    query: BlockQuery,
+    /// The positions of those that `query` reads.
+    columns: BTreeSet<usize>,
+    /// Whether a restriction or a policy may drop rows.
+    is_filtered: bool,
+    /// From the columns that `query` gives to `schema`.
+    reshape: Reshape,
+    schema: TableSchema,
+    encoder: Encoder,
+}
+
+enum Source {
+    Version(TableSnapshot),
+    /// A query's result that is still in memory, which a session must not keep there. It is found
+    /// again for each read, and counts as one block: its blocks change once it is written, but
+    /// its rows and their order do not.
+    Result(TableName),
+}
+
+impl Source {
+    fn block_count(&self) -> usize {
+        match self {
+            Source::Version(table) => table.blocks().len(),
+            Source::Result(_) => 1,
+        }
+    }
+}
+
+impl Warehouse {
+    pub async fn create_read_session(
+        &self,
+        principal: &Principal,
+        request: ReadRequest,
+    ) -> Result<ReadSession> {
+        let (shared, principal) = (self.shared.clone(), principal.clone());
+        self.shared.spawner.run(async move { open::open(&shared, principal, request) }).await
+    }
+
+    /// The stream's rows from `offset` on, in at least one part.
+    pub fn read_stream(
+        &self,
+        principal: &Principal,
+        session: &str,
+        stream: StreamId,
+        offset: u64,
+    ) -> Result<(EncodedSchema, BoxStream<'static, Result<EncodedRows>>)> {
+        let session = self.session_of(principal, session, stream)?;
+        let table = match &session.source {
+            Source::Version(table) => table.of_blocks(table.blocks()[stream.blocks()].into()),
+            Source::Result(name) => {
+                let found = self.shared.find(&self.shared.storage.begin(), name)?;
+                let rows =
+                    found.snapshot().ok_or_else(|| Error::internal("a result has no rows"))?;
+                rows.with_blocks(|_| !stream.blocks().is_empty())
+            }
+        };
+        let schema = session.encoder.schema().clone();
+        Ok((schema, reader::read(self.shared.clone(), session, table, offset)))
+    }
+
+    /// The stream's beginning and its rest, or `None` if it is too small to split.
+    pub fn split_read_stream(
+        &self,
+        principal: &Principal,
+        session: &str,
+        stream: StreamId,
+        fraction: f64,
+    ) -> Result<Option<[StreamId; 2]>> {
+        if !(fraction > 0.0 && fraction < 1.0) {
+            return Err(Error::invalid(format!(
+                "The fraction must lie between 0 and 1, exclusive, but is {fraction}"
+            )));
+        }
+        Ok(match &self.session_of(principal, session, stream)?.source {
+            Source::Version(table) => stream.split(table.blocks(), fraction),
+            Source::Result(_) => None,
+        })
+    }
+
+    fn session_of(
+        &self,
+        principal: &Principal,
+        id: &str,
+        stream: StreamId,
+    ) -> Result<Arc<Session>> {
+        let session = self.shared.read_sessions.get(principal, id)?;
+        if stream.blocks().end > session.source.block_count() {
+            return Err(streams::not_found(stream));
+        }
+        Ok(session)
+    }
+}
