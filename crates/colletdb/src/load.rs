@@ -15,7 +15,7 @@ use crate::output::printable;
 use crate::store::{DEFAULT_PROJECT, Store};
 
 /// Messages name options as the API does.
-const FLAGS: [(&str, &str); 16] = [
+const FLAGS: [(&str, &str); 17] = [
     ("dateFormat", "--date-format"),
     ("datetimeFormat", "--datetime-format"),
     ("timeFormat", "--time-format"),
@@ -28,6 +28,7 @@ const FLAGS: [(&str, &str); 16] = [
     ("preserveAsciiControlCharacters", "--preserve-ascii-control-characters"),
     ("set encoding", "set --encoding"),
     ("set quote", "set --quote"),
+    ("sourceFormat", "--format"),
     ("skipLeadingRows", "--skip-leading-rows"),
     ("sourceColumnMatch to POSITION", "--by-position"),
     ("Give a schema", "First create a table"),

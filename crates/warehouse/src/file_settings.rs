@@ -1,7 +1,7 @@
 //! What a load job, an external table or SQL's options say about files, and what that means.
 
 use collet_formats::{
-    ColumnMatch, CsvOptions, DecimalTarget, Format, ParquetOptions, ReadOptions, Spelling,
+    CharacterMap, ColumnMatch, CsvOptions, DecimalTarget, Format, ParquetOptions, ReadOptions, Spelling,
 };
 use collet_locations::HiveOptions;
 use collet_types::{Error, Result, TimeZone};
@@ -153,7 +153,9 @@ impl FileSettings {
             [&self.date_format, &self.time_format, &self.datetime_format, &self.timestamp_format];
         let zone = |name| TimeZone::parse(name).map_err(|_| invalid_value("timeZone", name));
         let zone = given(&self.time_zone).map_or(Ok(TimeZone::UTC), zone)?;
+        let character_map = self.character_map(&format)?;
         let mut options = ReadOptions::new(format);
+        options.character_map = character_map;
         options.autodetect = self.autodetect;
         options.ignore_unknown_values = self.ignore_unknown_values;
         options.max_bad_records = self.max_bad_records.map_or(0, |count| count.0);
@@ -163,11 +165,6 @@ impl FileSettings {
     }
 
     fn refuse_unbuilt(&self) -> Result<()> {
-        let character_map = self.column_name_character_map.as_deref();
-        let renames = [("STRICT", false), ("V1", true), ("V2", true)];
-        if choose("columnNameCharacterMap", character_map, &renames)? == Some(true) {
-            return Err(Error::not_implemented("columnNameCharacterMap V1 and V2"));
-        }
         if choose("jsonExtension", self.json_extension.as_deref(), &[("GEOJSON", ())])?.is_some() {
             return Err(Error::not_implemented("jsonExtension GEOJSON"));
         }
@@ -178,6 +175,16 @@ impl FileSettings {
             return Err(Error::not_implemented("manifests of files"));
         }
         Ok(())
+    }
+
+    fn character_map(&self, format: &Format) -> Result<Option<CharacterMap>> {
+        let maps = [("STRICT", CharacterMap::Strict), ("V1", CharacterMap::V1), ("V2", CharacterMap::V2)];
+        let map = choose("columnNameCharacterMap", self.column_name_character_map.as_deref(), &maps)?;
+        let renames = map.is_some_and(|map| map != CharacterMap::Strict);
+        if renames && !matches!(format, Format::Csv(_) | Format::Parquet(_)) {
+            return Err(Error::invalid("columnNameCharacterMap is only for CSV and Parquet."));
+        }
+        Ok(map)
     }
 
     fn csv(&self) -> Result<CsvOptions> {

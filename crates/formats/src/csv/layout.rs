@@ -8,6 +8,7 @@ use super::dialect::Dialect;
 use super::records::{Record, Records};
 use crate::names::field_named;
 use crate::text::guess::Guess;
+use crate::text::lines::Lines;
 use crate::text::spans::{Span, WHOLE};
 use crate::{CharacterMap, ColumnMatch, CsvOptions, Source, Spelling, data_error};
 
@@ -21,7 +22,7 @@ pub struct Layout {
     top: u64,
     /// Trimmed; as many as `width`.
     pub header: Option<Vec<String>>,
-    /// How many fields the first row has, if the layout was detected.
+    /// How many columns there are, if the layout was detected.
     pub width: usize,
     pub notes: Vec<String>,
 }
@@ -50,7 +51,9 @@ struct Evidence<'a> {
 impl Layout {
     /// `fields` are those of the table, if it has a schema already.
     pub fn find(source: &Source, options: &CsvOptions, fields: Option<&[Field]>) -> Result<Self> {
-        let delimiter = match options.delimiter {
+        let finds_top = source.options.autodetect && options.skip_leading_rows.is_none();
+        let stated = if finds_top { stated_delimiter(source)? } else { None };
+        let delimiter = match options.delimiter.or(stated) {
             Some(delimiter) => delimiter,
             None if source.options.autodetect => detect_delimiter(source, options)?,
             None => ',',
@@ -61,7 +64,12 @@ impl Layout {
         let mut rows = Vec::new();
         if source.options.autodetect {
             sample(source, options, delimiter, &mut rows)?;
-            layout.width = rows.iter().find(|row| row.fault.is_none()).map_or(0, Record::len);
+            if stated.is_some() && !rows.is_empty() {
+                rows.remove(0);
+                records.skip(1)?;
+            }
+            let first = rows.iter().find(|row| row.fault.is_none()).map_or(0, Record::len);
+            layout.width = first.max(usual_width(&rows).0);
         }
         let (spelling, character_map) = (&source.options.spelling, source.options.character_map);
         let evidence = Evidence { options, spelling, fields, character_map };
@@ -127,7 +135,7 @@ impl Layout {
         let header = match (role_of(titles), role_of(0)) {
             (Some(Role::Header), _) => titles,
             (Some(Role::Mixed), _) => return unsure(&rows[titles], "a header or data"),
-            (Some(Role::Unknown), _) if has_title && options.expect_header => {
+            (Some(Role::Unknown), _) if has_title && (options.expect_header || evidence.fields.is_none()) => {
                 return unsure(&rows[0], "a title, a header or data");
             }
             (_, Some(Role::Header)) if rows[0].len() >= width => 0,
@@ -182,6 +190,13 @@ fn usual_width(rows: &[Record]) -> (usize, usize) {
         *counts.entry(row.len()).or_insert(0) += 1;
     }
     counts.into_iter().max_by_key(|&(_, count)| count).unwrap_or_default()
+}
+
+/// A first line such as `sep=;` is how Excel is told the delimiter.
+fn stated_delimiter(source: &Source) -> Result<Option<char>> {
+    let mut lines = Lines::open(source, WHOLE)?;
+    let stated = lines.next_line()?.and_then(|line| line.text.strip_prefix("sep=")?.parse().ok());
+    Ok(stated.filter(|delimiter| DELIMITERS.contains(delimiter)))
 }
 
 /// The delimiter that cuts the most rows alike.

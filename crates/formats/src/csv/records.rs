@@ -20,7 +20,7 @@ pub struct Record {
     /// Why it is not valid CSV.
     pub fault: Option<&'static str>,
     /// The row as it is written.
-    text: String,
+    pub text: String,
     /// The texts of the fields that have doubled quotes, back to back.
     unescaped: String,
     fields: Vec<(Range<usize>, Quoting)>,

@@ -9,6 +9,7 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use crate::text::batches::RowResult;
+use crate::text::excerpt;
 use crate::text::lines::Lines;
 
 pub enum Node<'a> {
@@ -65,9 +66,15 @@ pub fn object(line: &str) -> RowResult<Members<'_>> {
         } else if error.is_eof() {
             format!("The object does not end: the file is cut off or indented. {ONE_PER_LINE}.")
         } else {
+            let at = line.floor_char_boundary(error.column().saturating_sub(1));
+            let advice = match ["NaN", "Infinity"].iter().any(|word| line[at..].starts_with(word)) {
+                true => "Put NaN and Infinity in quotes",
+                false => ONE_PER_LINE,
+            };
             format!(
-                "Invalid JSON at character {}: {}. {ONE_PER_LINE}.",
-                error.column(),
+                "Invalid JSON at character {}, {}: {}. {advice}.",
+                line[..at].chars().count() + 1,
+                excerpt(&line[at..]),
                 reason(&error)
             )
         }

@@ -13,6 +13,16 @@ use crate::{Encoding, Source, data_error};
 pub const MAX_ROW_BYTES: usize = 100 << 20;
 const BUFFER_BYTES: usize = 64 << 10;
 
+/// How other files start, each with bytes that no text has there.
+const NOT_TEXT: [(&[u8], &str); 6] = [
+    (b"PK\x03\x04", "a zip archive or a workbook. Unpack it, or save the sheet as CSV"),
+    (b"\xd0\xcf\x11\xe0", "a workbook. Save the sheet as CSV"),
+    (b"\x28\xb5\x2f\xfd", "compressed with zstd. Unpack it, or use gzip"),
+    (b"\xfd7zXZ\0", "compressed with xz. Unpack it, or use gzip"),
+    (b"PAR1\x15", "Parquet. Set sourceFormat"),
+    (b"Obj\x01", "Avro. Set sourceFormat"),
+];
+
 pub struct Lines {
     input: Box<dyn BufRead + Send>,
     encoding: Encoding,
@@ -54,7 +64,11 @@ impl Lines {
             if is_zipped {
                 input = Box::new(Gunzip::start(input).map_err(unreadable)?);
             }
-            let mark = byte_order_mark(input.fill_buf().map_err(unreadable)?);
+            let head = input.fill_buf().map_err(unreadable)?;
+            if let Some((_, what)) = NOT_TEXT.iter().find(|(magic, _)| head.starts_with(magic)) {
+                return Err(data_error(format!("The file is not text, but {what}.")));
+            }
+            let mark = byte_order_mark(head);
             let (stated, length) = mark.unwrap_or((source.options.encoding, 0));
             input.consume(length);
             (encoding, offset) = (stated, length as u64);

@@ -115,6 +115,10 @@ fn a_header_of_text_above_text_needs_a_word() {
     assert_eq!(names(detecting(|_| ())), "string_field_0 STRING, string_field_1 STRING\na|b\nc|d");
     assert_eq!(names(detecting(|o| o.skip_leading_rows = Some(1))), "a STRING, b STRING\nc|d");
     assert_eq!(names(detecting(|o| o.expect_header = true)), "a STRING, b STRING\nc|d");
+    let stated = load("sep=;\na;b,c\nd;e,f\n", &detecting(|o| o.expect_header = true), None);
+    assert_eq!(stated.unwrap(), "a STRING, b_c STRING\nd|e,f");
+    let jagged = load("1\n2,3\n4,5\n", &detecting(|o| o.allow_jagged_rows = true), None);
+    assert!(jagged.unwrap().ends_with("1|NULL\n2|3\n4|5"));
     let headless = load("1,2.5\n3,4\n", &detecting(|o| o.expect_header = true), None);
     assert_eq!(headless.unwrap(), "int64_field_0 INT64, double_field_1 FLOAT64\n1|2.5\n3|4");
 }
@@ -130,6 +134,10 @@ fn what_is_unclear_or_broken_names_its_cause() {
     assert_fails(detect(b"a,b\n1,x\n2,\xe9\n"), &["Line 3", "encoding"]);
     assert_fails(detect(b"a,A\n1,2\n"), &["already exists"]);
     assert_fails(detect(b"Who,,What,\na,b,c,d\nx,1,y,2\n"), &["Line 1", "skipLeadingRows"]);
+    assert_fails(detect(b"Team,,\na,b,c\nd,e,f\n"), &["Line 1", "title", "skipLeadingRows"]);
+    assert_fails(detect(b"Team\na,b\nd,e\n"), &["Line 1", "title", "skipLeadingRows"]);
+    assert_fails(detect(b"Team\n1,2\n3,4\n"), &["Line 1", "\"Team\"", "skipLeadingRows"]);
+    assert_fails(detect(b"PK\x03\x04\x14\0"), &["workbook", "CSV"]);
     assert_fails(detect(b""), &["no data"]);
     let zipped = gzip(CLEAN);
     assert_fails(detect(&zipped[..zipped.len() - 4]), &["cut off"]);

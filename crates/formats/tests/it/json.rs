@@ -51,6 +51,7 @@ fn a_bad_row_names_its_line_and_field() {
         (r#"{"list": [null]}"#, ["NULL", "list"]),
         (r#"{"list": [1"#, ["cut off", "one whole object"]),
         (r#"[{"o": null}]"#, ["JSON array", "jq"]),
+        (r#"{"é": NaN}"#, ["character 7, \"NaN", "in quotes"]),
         (r#"{} {}"#, ["Invalid JSON", "trailing"]),
     ] {
         let file = format!("{{}}\n{row}");
