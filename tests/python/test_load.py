@@ -107,11 +107,25 @@ def test_dispositions(server):
 
 @pytest.mark.parametrize(
     "options",
-    [{"source_format": "AVRO"}, {"column_name_character_map": "V1"}],
+    [{"source_format": "AVRO"}, {"source_format": "PARQUET", "column_name_character_map": "V1"}],
 )
 def test_what_is_not_built_is_refused(server, options):
     with pytest.raises(BadRequest, match="Not implemented"):
         load(server, CSV, autodetect=True, **options)
+
+
+def test_a_character_map_names_the_columns(server):
+    content = "full name,größe (cm)\nAnn,170\n".encode("utf-32-be")
+    load(server, content, autodetect=True, encoding="UTF-32BE", column_name_character_map="V2")
+    names = [field.name for field in server.client.get_table("d.t").schema]
+    assert (names, table(server)) == (["full name", "größe _cm_"], [("Ann", 170)])
+
+
+def test_a_schema_may_be_inline(server):
+    inline = {"schemaInline": "id:INTEGER, name", "skipLeadingRows": 1}
+    config = bigquery.LoadJobConfig.from_api_repr({"load": inline})
+    server.client.load_table_from_file(io.BytesIO(CSV), "d.t", job_config=config).result()
+    assert table(server) == ROWS
 
 
 def test_chunks_may_be_repeated_but_not_skipped(server):

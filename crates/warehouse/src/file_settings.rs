@@ -1,7 +1,8 @@
 //! What a load job, an external table or SQL's options say about files, and what that means.
 
 use collet_formats::{
-    CharacterMap, ColumnMatch, CsvOptions, DecimalTarget, Format, ParquetOptions, ReadOptions, Spelling,
+    CharacterMap, ColumnMatch, CsvOptions, DecimalTarget, Format, ParquetOptions, ReadOptions,
+    Spelling,
 };
 use collet_locations::HiveOptions;
 use collet_types::{Error, Result, TimeZone};
@@ -178,9 +179,14 @@ impl FileSettings {
     }
 
     fn character_map(&self, format: &Format) -> Result<Option<CharacterMap>> {
-        let maps = [("STRICT", CharacterMap::Strict), ("V1", CharacterMap::V1), ("V2", CharacterMap::V2)];
-        let map = choose("columnNameCharacterMap", self.column_name_character_map.as_deref(), &maps)?;
+        let maps =
+            [("STRICT", CharacterMap::Strict), ("V1", CharacterMap::V1), ("V2", CharacterMap::V2)];
+        let map =
+            choose("columnNameCharacterMap", self.column_name_character_map.as_deref(), &maps)?;
         let renames = map.is_some_and(|map| map != CharacterMap::Strict);
+        if renames && matches!(format, Format::Parquet(_)) {
+            return Err(Error::not_implemented("columnNameCharacterMap V1 and V2 for Parquet"));
+        }
         if renames && !matches!(format, Format::Csv(_) | Format::Parquet(_)) {
             return Err(Error::invalid("columnNameCharacterMap is only for CSV and Parquet."));
         }

@@ -135,7 +135,9 @@ impl Layout {
         let header = match (role_of(titles), role_of(0)) {
             (Some(Role::Header), _) => titles,
             (Some(Role::Mixed), _) => return unsure(&rows[titles], "a header or data"),
-            (Some(Role::Unknown), _) if has_title && (options.expect_header || evidence.fields.is_none()) => {
+            (Some(Role::Unknown), _)
+                if has_title && (options.expect_header || evidence.fields.is_none()) =>
+            {
                 return unsure(&rows[0], "a title, a header or data");
             }
             (_, Some(Role::Header)) if rows[0].len() >= width => 0,

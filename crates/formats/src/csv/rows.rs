@@ -156,7 +156,12 @@ impl Mapping {
 
     fn check_width(&self, record: &Record) -> RowResult<()> {
         let (found, expected) = (record.len(), self.targets.len());
-        let counts = || format!("Found {found} column(s) when expecting {expected}, in {}.", excerpt(&record.text));
+        let counts = || {
+            format!(
+                "Found {found} column(s) when expecting {expected}, in {}.",
+                excerpt(&record.text)
+            )
+        };
         if found > expected && !self.ignore_unknown {
             return Err(format!(
                 "Too many values in the row. {} Quote a field that holds the delimiter, or set \

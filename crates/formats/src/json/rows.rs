@@ -171,7 +171,7 @@ impl FieldReader {
             return Ok(reader.push(raw.get(), column)?);
         }
         match (&self.element, Node::of(raw)?) {
-            (_, Node::Null) => column.push(Value::Null),
+            (_, Node::Null) => column.push(&Value::Null),
             (_, Node::Array(_)) => self.mismatch("Array specified for non-repeated field", raw)?,
             (Element::Record(record), Node::Object(members)) => {
                 column.push_struct(|columns, row| record.fill(members, columns, row))?;
@@ -188,7 +188,7 @@ impl FieldReader {
             (Element::Scalar(reader), Node::Bare(text)) => reader.push(text, column)?,
             (Element::Scalar(reader), Node::Object(members)) => match &reader.ty {
                 Type::Range(bound) => column.push(
-                    range(members, bound, &reader.spelling)
+                    &range(members, bound, &reader.spelling)
                         .ok_or_else(|| reader.refusal(raw.get()))?,
                 ),
                 _ => self.mismatch("JSON object specified for non-record field", raw)?,

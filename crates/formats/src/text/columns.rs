@@ -104,12 +104,12 @@ impl Column {
     }
 
     /// A scalar of the column's type, or NULL.
-    pub fn push(&mut self, value: Value) {
+    pub fn push(&mut self, value: &Value) {
         self.count(!value.is_null());
         match &mut self.slots {
             Slots::Text(texts) => texts.append_option(value.as_str()),
-            Slots::Native(slots) => slots.push(&value),
-            Slots::Values(values, _) => values.push(value),
+            Slots::Native(slots) => slots.push(value),
+            Slots::Values(values, _) => values.push(value.clone()),
             Slots::Array { offsets, elements } => offsets.push(elements.rows as i32),
             Slots::Struct { nulls, fields } => {
                 nulls.append_null();
@@ -173,7 +173,7 @@ impl Column {
 
 fn fill_up(columns: &mut [Column], rows: usize) {
     for column in columns.iter_mut().filter(|column| column.rows < rows) {
-        column.push(Value::Null);
+        column.push(&Value::Null);
     }
 }
 

@@ -45,7 +45,12 @@ impl ScalarReader {
             {
                 column.push_text(text);
             }
-            _ => column.push(self.read(text)?),
+            // By reference, since moving a value costs more than parsing it.
+            (ty, None) if self.rounding != Rounding::HalfEven => {
+                let parsed = &parse(text, ty, &self.spelling);
+                column.push(parsed.as_ref().ok_or_else(|| self.refusal(text))?);
+            }
+            _ => column.push(&self.read(text)?),
         }
         Ok(())
     }

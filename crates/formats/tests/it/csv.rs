@@ -134,7 +134,7 @@ fn what_is_unclear_or_broken_names_its_cause() {
     assert_fails(detect(b"a,b\n1,x\n2,\xe9\n"), &["Line 3", "encoding"]);
     assert_fails(detect(b"a,A\n1,2\n"), &["already exists"]);
     assert_fails(detect(b"Who,,What,\na,b,c,d\nx,1,y,2\n"), &["Line 1", "skipLeadingRows"]);
-    assert_fails(detect(b"Team,,\na,b,c\nd,e,f\n"), &["Line 1", "title", "skipLeadingRows"]);
+    assert_fails(detect(b"Team,,\na,b,c\nd,e,g\n"), &["Line 1", "title", "skipLeadingRows"]);
     assert_fails(detect(b"Team\na,b\nd,e\n"), &["Line 1", "title", "skipLeadingRows"]);
     assert_fails(detect(b"Team\n1,2\n3,4\n"), &["Line 1", "\"Team\"", "skipLeadingRows"]);
     assert_fails(detect(b"PK\x03\x04\x14\0"), &["workbook", "CSV"]);

@@ -3,18 +3,20 @@
 use collet_types::{Error, Result};
 use collet_warehouse::{FileSettings, JobOptions, Labels, LoadFile, LoadRequest, WriteDisposition};
 use serde::Deserialize;
+use serde_json::json;
 
 use super::connection::Connection;
 use super::destination::read_destination;
 use super::schema::Schema;
 use super::{read, refuse_unbuilt, required};
 
-const UNBUILT: [&str; 3] = ["copyFilesOnly", "schemaInline", "timestampTargetPrecision"];
+const UNBUILT: [&str; 2] = ["copyFilesOnly", "timestampTargetPrecision"];
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Message {
     schema: Option<Schema>,
+    schema_inline: Option<String>,
     destination_table_properties: TableProperties,
 }
 
@@ -45,13 +47,28 @@ pub fn parse_located(job: &JobOptions) -> Result<(LoadRequest, LoadFile)> {
     Ok((request, LoadFile::Located(Box::new(files))))
 }
 
+/// `name:STRING, age:INTEGER`, where STRING may be left out.
+fn inline_schema(text: &str) -> Result<Schema> {
+    let fields = text.split(',').map(|field| {
+        let (name, ty) = field.split_once(':').unwrap_or((field, "STRING"));
+        json!({ "name": name.trim(), "type": ty.trim() })
+    });
+    read(&json!({ "fields": fields.collect::<Vec<_>>() }))
+}
+
 fn parse_any(job: &JobOptions) -> Result<(LoadRequest, FileSettings)> {
     let load = required(job.configuration.get("load"), "configuration.load")?;
     refuse_unbuilt(load, "load job", &UNBUILT)?;
     let message: Message = read(load)?;
     let files: FileSettings = read(load)?;
     let options = files.read_options()?;
-    let schema = message.schema.as_ref().map(Schema::to_schema).transpose()?;
+    let schema = match (message.schema, message.schema_inline.filter(|text| !text.is_empty())) {
+        (Some(_), Some(_)) => {
+            return Err(Error::invalid("schema and schemaInline cannot both be set."));
+        }
+        (schema, inline) => inline.as_deref().map(inline_schema).transpose()?.or(schema),
+    };
+    let schema = schema.as_ref().map(Schema::to_schema).transpose()?;
     let destination = read_destination(load, &job.project, WriteDisposition::Append)?;
     let mut destination = required(destination, "destinationTable")?;
     let TableProperties { description, friendly_name, labels } =
