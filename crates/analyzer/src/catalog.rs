@@ -1,6 +1,6 @@
 //! What analysis is given besides the text: the tables, the defaults and the parameters.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use collet_definitions::{DatasetProperties, RoutineDefinition, TableDefinition};
@@ -77,6 +77,8 @@ pub struct Options {
     pub temporary_dataset: Option<DatasetName>,
     /// The names of the tables that are there.
     pub temporary_tables: BTreeSet<String>,
+    /// Defined by the job for its own SQL, by the names that it gives them.
+    pub external_tables: BTreeMap<String, BaseTable>,
     /// Outermost first.
     pub variables: Vec<Variable>,
     pub system: SystemVariables,
@@ -100,6 +102,7 @@ impl Options {
             temporary_functions: Vec::new(),
             temporary_dataset: None,
             temporary_tables: BTreeSet::new(),
+            external_tables: BTreeMap::new(),
             variables: Vec::new(),
             system: SystemVariables::default(),
             context,

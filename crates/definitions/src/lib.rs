@@ -5,6 +5,7 @@
 mod about;
 mod columns;
 mod dataset;
+mod external;
 mod keys;
 mod materialized_view;
 mod partitioning;
@@ -15,6 +16,7 @@ mod table;
 pub use about::*;
 pub use columns::*;
 pub use dataset::*;
+pub use external::*;
 pub use keys::*;
 pub use materialized_view::*;
 pub use partitioning::*;

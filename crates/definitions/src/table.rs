@@ -1,4 +1,4 @@
-//! The definition of a table, a view or a snapshot.
+//! The definition of a table of any kind.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::columns::check_columns;
 use crate::{
-    About, ColumnDefaults, ForeignKey, MAX_PARTITIONS, MaterializedView, Partitioning,
+    About, ColumnDefaults, External, ForeignKey, MAX_PARTITIONS, MaterializedView, Partitioning,
     field_position, is_same_column,
 };
 
@@ -28,6 +28,7 @@ pub enum TableKind {
     View(View),
     MaterializedView(MaterializedView),
     Snapshot(Origin),
+    External(External),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,6 +89,7 @@ impl TableKind {
             TableKind::View(_) => "VIEW",
             TableKind::MaterializedView(_) => "MATERIALIZED_VIEW",
             TableKind::Snapshot(_) => "SNAPSHOT",
+            TableKind::External(_) => "EXTERNAL",
         }
     }
 
@@ -144,6 +146,7 @@ impl TableDefinition {
         if self.view().is_some() && (has_layout || has_keys) {
             return Err(Error::invalid("A view cannot have partitioning, clustering or keys"));
         }
+        self.check_external()?;
         properties.check_partitioning(schema)?;
         properties.check_keys(schema)?;
         self.materialized_view().map(|view| view.validate(properties)).transpose()?;

@@ -7,6 +7,7 @@ mod aggregate;
 mod compute;
 mod engine;
 mod error;
+mod file_scan;
 mod join;
 mod key_filter;
 mod lower;
@@ -25,6 +26,7 @@ mod values;
 mod window;
 
 pub use engine::{BatchStream, Engine, EngineOptions};
+pub use file_scan::{FileRows, FileTable, Files};
 pub use pace::pacer;
 pub use stage::{Meter, Stage};
 pub use table::StoredTable;

@@ -36,6 +36,9 @@ impl Lowering {
         conditions: &[Expr],
         demand: &Demand,
     ) -> Result<Relation> {
+        if let Some(table) = (&*scan.table as &dyn Any).downcast_ref() {
+            return self.file_scan(table, scan, conditions, demand);
+        }
         let table = (&*scan.table as &dyn Any).downcast_ref::<StoredTable>();
         let table = table
             .ok_or_else(|| Error::internal("a scan of a table that is not stored"))?

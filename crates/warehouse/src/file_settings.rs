@@ -1,5 +1,6 @@
 //! What a load job, an external table or SQL's options say about files, and what that means.
 
+use collet_definitions::FILE_OPTIONS;
 use collet_formats::{
     CharacterMap, ColumnMatch, CsvOptions, DecimalTarget, Format, ParquetOptions, ReadOptions,
     Spelling,
@@ -11,38 +12,8 @@ use serde_json::Value;
 
 use crate::stated::{Count, choose, invalid_value, read};
 
-/// SQL's options, and where each goes among the settings.
-const SQL_OPTIONS: [(&str, &str); 29] = [
-    ("allow_jagged_rows", "allowJaggedRows"),
-    ("allow_quoted_newlines", "allowQuotedNewlines"),
-    ("column_name_character_map", "columnNameCharacterMap"),
-    ("compression", "compression"),
-    ("date_format", "dateFormat"),
-    ("datetime_format", "datetimeFormat"),
-    ("decimal_target_types", "decimalTargetTypes"),
-    ("enable_list_inference", "parquetOptions.enableListInference"),
-    ("enable_logical_types", "useAvroLogicalTypes"),
-    ("encoding", "encoding"),
-    ("enum_as_string", "parquetOptions.enumAsString"),
-    ("field_delimiter", "fieldDelimiter"),
-    ("file_set_spec_type", "fileSetSpecType"),
-    ("format", "sourceFormat"),
-    ("hive_partition_uri_prefix", "hivePartitioningOptions.sourceUriPrefix"),
-    ("ignore_unknown_values", "ignoreUnknownValues"),
-    ("json_extension", "jsonExtension"),
-    ("max_bad_records", "maxBadRecords"),
-    ("null_marker", "nullMarker"),
-    ("null_markers", "nullMarkers"),
-    ("preserve_ascii_control_characters", "preserveAsciiControlCharacters"),
-    ("quote", "quote"),
-    ("reference_file_schema_uri", "referenceFileSchemaUri"),
-    ("skip_leading_rows", "skipLeadingRows"),
-    ("source_column_match", "sourceColumnMatch"),
-    ("time_format", "timeFormat"),
-    ("time_zone", "timeZone"),
-    ("timestamp_format", "timestampFormat"),
-    ("uris", "sourceUris"),
-];
+/// An `externalDataConfiguration` keeps some of the settings in these.
+const GROUPS: [&str; 3] = ["csvOptions", "jsonOptions", "avroOptions"];
 
 /// Its JSON has the names of a load job's configuration.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -88,10 +59,9 @@ pub struct ParquetSettings {
 }
 
 impl FileSettings {
-    /// An `externalDataConfiguration` keeps some of them in groups.
     pub fn from_external(configuration: &Value) -> Result<Self> {
         let mut flat = configuration.as_object().cloned().unwrap_or_default();
-        for group in ["csvOptions", "jsonOptions", "avroOptions"] {
+        for group in GROUPS {
             flat.extend(configuration[group].as_object().cloned().unwrap_or_default());
         }
         read(&flat.into())
@@ -99,12 +69,13 @@ impl FileSettings {
 
     /// Tells whether there is such an option. A null leaves it as it is.
     pub fn set_sql_option(&mut self, name: &str, value: Value) -> Result<bool> {
-        let Some((_, place)) = SQL_OPTIONS.iter().find(|(known, _)| *known == name) else {
+        let Some((_, place, _)) = FILE_OPTIONS.iter().find(|(known, ..)| *known == name) else {
             return Ok(false);
         };
         if !value.is_null() {
             let mut all = serde_json::to_value(&*self).map_err(Error::internal)?;
-            *place.split('.').fold(&mut all, |group, name| &mut group[name]) = value;
+            let names = place.split('/').skip(1).filter(|name| !GROUPS.contains(name));
+            *names.fold(&mut all, |group, name| &mut group[name]) = value;
             *self = serde_json::from_value(all).map_err(|why| {
                 Error::invalid_query(format!("Invalid value for the option {name}: {why}"))
             })?;

@@ -11,6 +11,7 @@ mod decorator;
 mod defaults;
 mod destination;
 mod export;
+mod external;
 mod file_settings;
 mod history;
 mod jobs;

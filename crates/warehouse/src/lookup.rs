@@ -20,6 +20,7 @@ use collet_types::{
 use crate::Principal;
 use crate::access::{Action, Resource, authorize};
 use crate::decorator::{self, PARTITIONS_SUMMARY};
+use crate::external::ExternalTable;
 use crate::materialized::unexpanded;
 use crate::reads::Reads;
 use crate::results::{QueryResult, is_results_dataset};
@@ -32,12 +33,12 @@ pub(crate) enum Found {
 
 impl Found {
     fn stored(transaction: &Transaction, table: Arc<collet_catalog::Table>) -> Result<Self> {
-        let has_rows = table.definition.view().is_none();
+        let has_rows = table.definition.stores_rows();
         let snapshot = has_rows.then(|| TableSnapshot::of(transaction, &table)).transpose()?;
         Ok(Found::Stored(table, snapshot))
     }
 
-    /// `None` for a view.
+    /// `None` for a view or an external table.
     pub fn snapshot(&self) -> Option<TableSnapshot> {
         match self {
             Found::Stored(_, snapshot) => snapshot.clone(),
@@ -178,6 +179,13 @@ impl Catalog for Relations<'_> {
         {
             self.referenced.borrow_mut().insert(name.clone());
             return Ok(Relation::Table(view));
+        }
+        if let Found::Stored(table, _) = &found
+            && table.definition.external().is_some()
+        {
+            self.referenced.borrow_mut().insert(name.clone());
+            let files = ExternalTable::base(table.name.clone(), table.definition.clone());
+            return Ok(Relation::Table(files));
         }
         let snapshot = found.snapshot().ok_or_else(|| Error::internal("a table has no rows"))?;
         self.referenced.borrow_mut().insert(name.clone());

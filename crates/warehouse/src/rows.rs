@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use collet_definitions::TableKind;
 use collet_storage::TableSnapshot;
 use collet_types::{Error, Result, TableName, TableSchema};
 use futures::stream::{self, BoxStream, StreamExt};
@@ -42,9 +43,11 @@ impl Warehouse {
     ) -> Result<Rows> {
         authorize(principal, Action::Read, Resource::Table(name))?;
         let found = self.shared.find(&self.shared.storage.begin(), name)?;
-        if matches!(&found, Found::Stored(table, _) if table.definition.materialized_view().is_some())
+        if let Found::Stored(table, _) = &found
+            && let kind @ (TableKind::MaterializedView(_) | TableKind::External(_)) =
+                &table.definition.kind
         {
-            return Err(Error::invalid("Cannot list a table of type MATERIALIZED_VIEW."));
+            return Err(Error::invalid(format!("Cannot list a table of type {}.", kind.name())));
         }
         let view = || Error::invalid("Cannot list a table of type VIEW.");
         let (snapshot, start) = (found.snapshot().ok_or_else(view)?, start.into());

@@ -71,6 +71,11 @@ pub(crate) async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(call).await.map_err(join_error)?
 }
 
+/// For code on the query runtime that cannot await. Other tasks move to another thread meanwhile.
+pub(crate) fn wait_for<T>(work: impl Future<Output = T>) -> T {
+    tokio::task::block_in_place(|| Handle::current().block_on(work))
+}
+
 pub(crate) fn join_error(error: JoinError) -> Error {
     error.try_into_panic().map_or_else(|_| stopping(), panic_error)
 }

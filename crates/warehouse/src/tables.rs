@@ -111,6 +111,9 @@ impl Warehouse {
         definition: TableDefinition,
     ) -> Result<Table> {
         authorize(principal, Action::Write, Resource::Table(name))?;
+        let shared = self.shared.clone();
+        let resolve = async move { shared.resolve_external(definition, &[]).await };
+        let definition = self.shared.spawner.run(resolve).await?;
         let (caller, target) = (principal.clone(), name.clone());
         let create = self.shared.redefine(move |shared, transaction| {
             let relations = Relations::new(shared, transaction, &caller);
@@ -175,6 +178,7 @@ impl Warehouse {
                         .view_schema(&target, sql, columns)
                         .or_else(|error| as_it_was.ok_or(error))
                 })?;
+            let definition = shared.resolve_updated_external(&current.definition, definition)?;
             check_definition(&relations, &target, &definition, Some(&current.definition))?;
             if has_expired(&definition) {
                 definition.validate()?;

@@ -78,6 +78,11 @@ fn check_shard(table: &Table, first: &Table) -> Result<()> {
         TableKind::View(_) | TableKind::MaterializedView(_) => {
             format!("Views cannot be queried through prefix. First view {name}.")
         }
+        TableKind::External(_) => {
+            format!(
+                "External tables cannot be queried through prefix. First external table {name}."
+            )
+        }
         _ if !own.properties.row_policies.is_empty() => format!(
             "Wildcard table queries are not supported on tables with row access policies. \
              First such table {name}."

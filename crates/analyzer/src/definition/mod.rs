@@ -4,6 +4,7 @@ mod alter;
 mod clone;
 mod create;
 mod default;
+mod external;
 mod keys;
 mod layout;
 mod widen;
@@ -14,6 +15,7 @@ use collet_syntax::ast;
 use collet_types::{Collation, DatasetName, Result, TableName, TableSchema, Type, Value};
 
 pub use self::clone::CloneTable;
+pub use self::external::CreateExternalTable;
 pub use self::layout::Layout;
 use crate::Environment;
 

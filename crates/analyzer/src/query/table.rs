@@ -52,6 +52,11 @@ impl Analyzer<'_> {
         {
             return Ok(rows);
         }
+        if let ([name], []) = (path.parts.as_slice(), self.views.as_slice())
+            && let Some(table) = self.options.external_tables.get(&name.name)
+        {
+            return self.scan(table.clone());
+        }
         let name = self.metadata_name(path).unwrap_or_else(|| self.table_name(path))?;
         match self.relation(&name)? {
             Relation::Table(table) => self.scan(table),
@@ -95,7 +100,7 @@ impl Analyzer<'_> {
         let (mut outputs, mut columns, mut computed) = (Vec::new(), Vec::new(), Vec::new());
         for (index, field) in table.schema().fields.iter().enumerate() {
             let column = self.ids.column(&field.name, field.ty());
-            // A wildcard table's rows end with `_TABLE_SUFFIX`, which its definition lacks.
+            // Rows may end with `_TABLE_SUFFIX` or `_FILE_NAME`, which the definition lacks.
             outputs.push(output(&field.name, &column, index >= definition.schema.fields.len()));
             columns.push((column, ScanSource::Field(vec![index])));
         }

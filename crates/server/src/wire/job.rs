@@ -74,7 +74,12 @@ pub fn render(job: &Job) -> Value {
             statistics["totalBytesProcessed"] = query.bytes_processed.to_string().into();
             statistics["query"] = query_statistics(query);
             if job.dry_run {
-                let accuracy = if query.is_upper_bound { "UPPER_BOUND" } else { "PRECISE" };
+                let accuracy = match (query.is_lower_bound, query.is_upper_bound) {
+                    (false, false) => "PRECISE",
+                    (true, false) => "LOWER_BOUND",
+                    (false, true) => "UPPER_BOUND",
+                    (true, true) => "UNKNOWN",
+                };
                 statistics["query"]["totalBytesProcessedAccuracy"] = accuracy.into();
             }
             merge(&mut statistics, script_statistics(query));

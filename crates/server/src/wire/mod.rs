@@ -4,6 +4,7 @@ mod connection;
 pub mod copy;
 pub mod dataset;
 pub mod destination;
+mod external;
 pub mod extract;
 pub mod insert;
 pub mod job;

@@ -9,13 +9,12 @@ use serde_json::{Value, json};
 
 use super::connection::Connection;
 use super::destination::read_destination;
-use super::legacy;
 use super::parameter::QueryParameter;
 use super::reference::Reference;
 use super::{Count, choose, pick, read, refuse_unbuilt, required};
+use super::{external, legacy};
 
-const UNBUILT: [&str; 4] =
-    ["continuous", "systemVariables", "tableDefinitions", "userDefinedFunctionResources"];
+const UNBUILT: [&str; 3] = ["continuous", "systemVariables", "userDefinedFunctionResources"];
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -74,6 +73,7 @@ pub fn parse(job: &mut JobOptions) -> Result<QueryRequest> {
         sql
     });
     request.destination = read_destination(message, &job.project, WriteDisposition::Empty)?;
+    request.table_definitions = external::parse_definitions(message)?;
     request.cache = match configuration.use_query_cache {
         Some(false) => CacheUse::Never,
         _ if message["createDisposition"] == "CREATE_NEVER" => CacheUse::Only,

@@ -14,16 +14,12 @@ use super::properties::{read_about, read_column_defaults, render_column_defaults
 use super::reference::{self, Reference};
 use super::schema::{self, Schema};
 use super::{
-    Integer, int64, materialized_view, milliseconds, pick, read, refuse_unbuilt, required,
+    Integer, external, int64, materialized_view, milliseconds, pick, read, refuse_unbuilt, required,
 };
 use crate::request::invalid_value;
 
-const UNBUILT: [&str; 4] = [
-    "biglakeConfiguration",
-    "encryptionConfiguration",
-    "externalCatalogTableOptions",
-    "externalDataConfiguration",
-];
+const UNBUILT: [&str; 3] =
+    ["biglakeConfiguration", "encryptionConfiguration", "externalCatalogTableOptions"];
 
 const LISTED: [&str; 12] = [
     "kind",
@@ -75,6 +71,14 @@ pub fn parse(message: &Value, project: &str) -> Result<(Reference, TableDefiniti
         (None, Some(view)) => TableKind::MaterializedView(view),
         _ => return Err(Error::invalid("A table cannot have both view and materializedView")),
     };
+    let (kind, schema) = match (kind, schema.to_schema()?, &message["externalDataConfiguration"]) {
+        (kind, schema, Value::Null) => (kind, schema),
+        (TableKind::Table, schema, configuration) => {
+            let (kind, inner) = external::parse(configuration)?;
+            (kind, if schema.fields.is_empty() { inner } else { schema })
+        }
+        _ => return Err(Error::invalid("A view cannot have an externalDataConfiguration")),
+    };
     let defaults = read_column_defaults(message)?;
     let staleness = max_staleness.filter(|text| !text.is_empty()).map(|text| {
         let interval = Interval::parse(&text).ok().filter(|span| span.total_micros() >= 0);
@@ -90,7 +94,7 @@ pub fn parse(message: &Value, project: &str) -> Result<(Reference, TableDefiniti
     };
     read_layout(message, &mut properties)?;
     read_keys(message, project, &mut properties)?;
-    let definition = TableDefinition::new(kind, schema.to_schema()?);
+    let definition = TableDefinition::new(kind, schema);
     Ok((table_reference, TableDefinition { properties, ..definition }))
 }
 
@@ -98,6 +102,7 @@ pub fn parse(message: &Value, project: &str) -> Result<(Reference, TableDefiniti
 pub fn parse_update(message: &Value, old: &Table, sets_schema: bool) -> Result<TableDefinition> {
     let (_, new) = parse(message, &old.name.project)?;
     let old = &*old.definition;
+    let inner_schema = external::changed_schema(old, &new)?.map(Arc::new);
     let mut new = TableDefinition {
         kind: match (&old.kind, new.kind) {
             (kept, TableKind::Table) => kept.clone(),
@@ -110,7 +115,7 @@ pub fn parse_update(message: &Value, old: &Table, sets_schema: bool) -> Result<T
             row_policies: old.properties.row_policies.clone(),
             ..new.properties
         },
-        schema: if sets_schema { new.schema } else { old.schema.clone() },
+        schema: if sets_schema { new.schema } else { inner_schema.unwrap_or(old.schema.clone()) },
     };
     if new.view().is_none() {
         let schema = Arc::unwrap_or_clone(std::mem::replace(&mut new.schema, old.schema.clone()));
@@ -138,6 +143,7 @@ pub fn render(table: &Table) -> Value {
             "useLegacySql": false,
             "useExplicitColumnNames": view.names_columns.then_some(true),
         })),
+        "externalDataConfiguration": external::render(&table.definition),
         "schema": schema::render(&schema),
         "location": table.location,
         "creationTime": int64(table.created_ms),

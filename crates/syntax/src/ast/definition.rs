@@ -25,6 +25,15 @@ pub struct CreateTable {
     pub query: Option<Query>,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct CreateExternalTable {
+    pub head: CreateHead,
+    pub columns: Vec<FieldDefinition>,
+    /// `WITH PARTITION COLUMNS`, which need not list any.
+    pub partition_columns: Option<Vec<FieldDefinition>>,
+    pub options: Vec<OptionEntry>,
+}
+
 /// A key, which is always `NOT ENFORCED`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Constraint {
@@ -67,6 +76,7 @@ pub struct DropObject {
 pub enum ObjectKind {
     Table,
     Snapshot,
+    ExternalTable,
     View,
     MaterializedView,
     Schema,

@@ -1,9 +1,10 @@
 //! The kinds of statement.
 
 use super::{
-    Alter, Assert, CloneTable, CreateFunction, CreateMaterializedView, CreateProcedure,
-    CreateRowPolicy, CreateSchema, CreateTable, CreateView, Dml, DropObject, DropRowPolicy,
-    FieldDefinition, OptionEntry, Procedural, Query, TransactionControl, UndropSchema,
+    Alter, Assert, CloneTable, CreateExternalTable, CreateFunction, CreateMaterializedView,
+    CreateProcedure, CreateRowPolicy, CreateSchema, CreateTable, CreateView, Dml, DropObject,
+    DropRowPolicy, FieldDefinition, OptionEntry, Procedural, Query, TransactionControl,
+    UndropSchema,
 };
 use crate::Span;
 
@@ -18,6 +19,7 @@ pub enum StatementKind {
     Query(Box<Query>),
     Dml(Box<Dml>),
     CreateTable(Box<CreateTable>),
+    CreateExternalTable(Box<CreateExternalTable>),
     CloneTable(Box<CloneTable>),
     CreateView(Box<CreateView>),
     CreateMaterializedView(Box<CreateMaterializedView>),

@@ -26,6 +26,8 @@ impl Parser<'_> {
             Self::create_view
         } else if !temporary && self.eat("PROCEDURE") {
             Self::create_procedure
+        } else if !temporary && self.eat_all(&["EXTERNAL", "TABLE"]) {
+            Self::create_external_table
         } else if !temporary && self.eat("SCHEMA") {
             Self::create_schema
         } else if !temporary && self.eat_phrase(&["SNAPSHOT", "TABLE"])? {

@@ -43,6 +43,8 @@ impl Parser<'_> {
             Some(ObjectKind::TableFunction)
         } else if self.eat_phrase(&["SNAPSHOT", "TABLE"])? {
             Some(ObjectKind::Snapshot)
+        } else if self.eat_all(&["EXTERNAL", "TABLE"]) {
+            Some(ObjectKind::ExternalTable)
         } else if self.eat_phrase(&["MATERIALIZED", "VIEW"])? {
             Some(ObjectKind::MaterializedView)
         } else {

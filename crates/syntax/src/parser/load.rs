@@ -33,10 +33,7 @@ impl Parser<'_> {
         self.expect_all(&["FROM", "FILES", "("])?;
         let files: Vec<OptionEntry> = self.definition_list(Self::option_entry)?;
         let partition_columns = self.partition_columns()?;
-        // The server's own credentials serve every connection.
-        if self.eat_all(&["WITH", "CONNECTION"]) && !self.eat("DEFAULT") {
-            self.object_name()?;
-        }
+        self.skip_connection()?;
         let (like, default_collation, query) = (None, None, None);
         let table = CreateTable {
             head,

@@ -9,6 +9,7 @@ mod create;
 mod dml;
 mod drop;
 mod expr;
+mod external;
 mod from;
 mod function;
 mod literal;

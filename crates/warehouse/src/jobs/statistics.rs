@@ -31,6 +31,8 @@ pub struct QueryStatistics {
     /// Whether a dry run's `bytes_processed` has blocks that a real run may skip.
     #[serde(skip)]
     pub is_upper_bound: bool,
+    /// Whether a dry run has left out the files of external tables.
+    pub is_lower_bound: bool,
     /// What BigQuery would charge for.
     pub bytes_billed: u64,
     pub partitions_processed: u64,
@@ -77,6 +79,7 @@ pub enum StatementType {
     TruncateTable,
     CreateTable,
     CreateTableAsSelect,
+    CreateExternalTable,
     CreateSnapshotTable,
     CreateView,
     CreateMaterializedView,
@@ -90,6 +93,7 @@ pub enum StatementType {
     AlterMaterializedView,
     AlterSchema,
     DropTable,
+    DropExternalTable,
     DropSnapshotTable,
     DropView,
     DropMaterializedView,

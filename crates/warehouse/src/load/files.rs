@@ -58,14 +58,6 @@ impl Files {
         Ok(files)
     }
 
-    /// A given schema may well rename the file's columns, and says that a row of NULLs is a row.
-    pub fn expect_given_schema(&mut self) {
-        if let Format::Csv(csv) = &mut self.options.format {
-            csv.column_match.get_or_insert(ColumnMatch::Position);
-            csv.keep_empty_rows = true;
-        }
-    }
-
     pub(super) fn source(&self, input: &Input) -> Source {
         Source { input: input.clone(), options: self.options.clone() }
     }
@@ -80,9 +72,17 @@ impl Files {
 }
 
 /// An upload has no name.
-pub(super) fn in_file(mut error: Error, file: &Input) -> Error {
+pub(crate) fn in_file(mut error: Error, file: &Input) -> Error {
     if !file.name.is_empty() {
         error.message = format!("{} File: {}", error.message, file.name);
     }
     error
+}
+
+/// A given schema may well rename the file's columns, and says that a row of NULLs is a row.
+pub(crate) fn expect_given_schema(options: &mut ReadOptions) {
+    if let Format::Csv(csv) = &mut options.format {
+        csv.column_match.get_or_insert(ColumnMatch::Position);
+        csv.keep_empty_rows = true;
+    }
 }

@@ -11,8 +11,8 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 
 pub(crate) use self::detect::detect_all;
-pub(crate) use self::files::Files;
 pub use self::files::LoadFile;
+pub(crate) use self::files::{Files, expect_given_schema, in_file};
 use crate::access::{Action, Resource, authorize};
 use crate::jobs::{Run, Work};
 use crate::{

@@ -28,7 +28,7 @@ impl Files {
         let source = self.source(&witnesses[0]);
         let old = kept.filter(|_| !to.replaces_schema()).map_or(&[][..], |schema| &schema.fields);
         let mut schema = if let Some(given) = given {
-            self.expect_given_schema();
+            super::expect_given_schema(&mut self.options);
             given
         } else if may_change && source.has_schema() || self.reference.is_some() {
             let mut detected = detect_all(witnesses, &self.options).await?;

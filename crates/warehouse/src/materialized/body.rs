@@ -209,6 +209,7 @@ fn check_source(table: &Table) -> Result<()> {
     let what = match table.definition.kind {
         TableKind::MaterializedView(_) => "materialized view",
         TableKind::Snapshot(_) => "snapshot",
+        TableKind::External(_) => "external table",
         _ if crate::results::is_results_dataset(&table.name.dataset) => "query result",
         _ => return Ok(()),
     };

@@ -54,7 +54,9 @@ pub(super) fn columns(tables: &[Arc<Table>]) -> Columns {
         .column("is_partitioning_column", |Column { table, field, .. }| {
             let partitioning = table.definition.properties.partitioning.as_ref();
             let key = partitioning.map(|by| by.column().unwrap_or("_PARTITIONTIME"));
-            yes_no(key.is_some_and(|key| key.eq_ignore_ascii_case(&field.name)))
+            let (_, of_paths) = table.definition.file_and_path_columns();
+            let mut keys = of_paths.iter().map(|key| key.name.as_str()).chain(key);
+            yes_no(keys.any(|key| key.eq_ignore_ascii_case(&field.name)))
         })
         .column("clustering_ordinal_position", |Column { table, field, .. }| {
             let mut keys = table.definition.properties.clustering.iter();

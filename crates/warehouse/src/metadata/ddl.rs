@@ -173,6 +173,16 @@ pub(super) fn table(Table { name, definition, .. }: &Table, inherited: Collation
             options,
             body(&view.sql),
         ]),
+        TableKind::External(external) => {
+            let list = |fields: &[Field]| {
+                lines_in_parens(fields.iter().map(|it| column(it, properties.column_defaults())))
+            };
+            let (of_files, of_paths) = definition.file_and_path_columns();
+            let keys = (!of_paths.is_empty())
+                .then(|| format!("WITH PARTITION COLUMNS {}", list(of_paths)));
+            let columns = (!external.is_detected).then(|| list(of_files));
+            statement([head("EXTERNAL TABLE"), columns, keys, options])
+        }
         TableKind::Snapshot(origin) => {
             let at = options::time_literal(origin.time_ms);
             let source = format!("CLONE {}\nFOR SYSTEM_TIME AS OF {at}", path(&origin.table));

@@ -1,7 +1,8 @@
 //! Properties as the entries of an `OPTIONS` list.
 
 use collet_definitions::{
-    About, DatasetProperties, Labels, RoutineDefinition, TableDefinition, TableKind, rounding_name,
+    About, DatasetProperties, FILE_OPTIONS, Labels, RoutineDefinition, SettingType,
+    TableDefinition, TableKind, rounding_name,
 };
 use collet_types::{DateTime, Field, MICROS_PER_DAY, Type, Value, string_literal};
 
@@ -125,7 +126,28 @@ pub(super) fn of_table(TableDefinition { kind, properties, .. }: &TableDefinitio
             .duration("refresh_interval_minutes", Some(view.refresh_interval_ms), MS_PER_MINUTE)
             .flag("allow_non_incremental_definition", view.allow_non_incremental_definition);
     }
+    if let TableKind::External(external) = kind {
+        for (name, place, ty) in FILE_OPTIONS {
+            let setting = external.configuration.pointer(place);
+            // JSON has a place of its own for the encoding.
+            let of_json = || external.configuration.pointer(&place.replace("/csv", "/json"));
+            let setting = setting.or_else(of_json).filter(|it| !it.is_null());
+            entries = entries.sql(name, ty.name(), setting.map(|it| setting_literal(it, ty)));
+        }
+    }
     entries.about(&properties.about).0
+}
+
+fn setting_literal(setting: &serde_json::Value, ty: SettingType) -> String {
+    match setting {
+        serde_json::Value::Array(all) => {
+            let each: Vec<_> = all.iter().map(|item| setting_literal(item, ty)).collect();
+            format!("[{}]", each.join(", "))
+        }
+        serde_json::Value::String(digits) if ty == SettingType::Int64 => digits.clone(),
+        serde_json::Value::String(text) => text_literal(text),
+        other => other.to_string(),
+    }
 }
 
 pub(super) fn of_field(field: &Field) -> Vec<Entry> {

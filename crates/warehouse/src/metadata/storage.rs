@@ -67,7 +67,7 @@ pub(super) fn partitions(scope: &Scope) -> Result<Columns> {
     // The ids of partitions are values of rows.
     all.retain(|stored| stored.table.definition.shows_all_rows_to(&scope.relations.principal.user));
     for Stored { table, partitions, .. } in &mut all {
-        if table.definition.view().is_none() && table.definition.properties.partitioning.is_none() {
+        if table.definition.stores_rows() && table.definition.properties.partitioning.is_none() {
             partitions.entry(Partition::Unpartitioned).or_default().modified_ms =
                 table.version.time_ms();
         }
@@ -90,7 +90,7 @@ pub(super) fn partitions(scope: &Scope) -> Result<Columns> {
 
 pub(super) fn table_storage(scope: &Scope) -> Result<Columns> {
     let mut all = measure(scope)?;
-    all.retain(|stored| stored.table.definition.view().is_none());
+    all.retain(|stored| stored.table.definition.stores_rows());
     let logical = |stored: &Stored| stored.total(|size| size.logical_bytes);
     let current = |stored: &Stored| stored.total(|size| size.physical_bytes);
     Ok(Grid::of(&all)

@@ -17,6 +17,7 @@ pub(super) fn table_type(table: &Table) -> &'static str {
         TableKind::View(_) => "VIEW",
         TableKind::MaterializedView(_) => "MATERIALIZED VIEW",
         TableKind::Snapshot(_) => "SNAPSHOT",
+        TableKind::External(_) => "EXTERNAL",
     }
 }
 
@@ -25,6 +26,7 @@ pub(super) fn legacy_type(table: &Table) -> i64 {
     match table.definition.kind {
         TableKind::View(_) | TableKind::MaterializedView(_) => 2,
         TableKind::Table | TableKind::Snapshot(_) => 1,
+        TableKind::External(_) => 3,
     }
 }
 
@@ -51,7 +53,7 @@ pub(super) fn tables(tables: &[Arc<Table>], datasets: &[Arc<Dataset>]) -> Column
     let replication = ["replication_status", "replication_error"];
     named(tables)
         .column("table_type", |table| table_type(table))
-        .column("managed_table_type", |table| table.definition.view().is_none().then_some("NATIVE"))
+        .column("managed_table_type", |table| table.definition.stores_rows().then_some("NATIVE"))
         .column("is_insertable_into", |table| yes_no(table.definition.kind == TableKind::Table))
         .column("is_fine_grained_mutations_enabled", |table| {
             yes_no(table.definition.properties.enable_fine_grained_mutations)

@@ -144,7 +144,9 @@ fn require_alterable(name: &TableName, kind: &TableKind, alter: &ast::Alter) -> 
         .iter()
         .all(|(action, _)| matches!(action, AlterAction::SetOptions(_) | AlterAction::RenameTo(_)));
     match (alter.kind, kind) {
-        (ObjectKind::Table, TableKind::Snapshot(_)) if keeps_columns => Ok(()),
+        (ObjectKind::Table, TableKind::Snapshot(_) | TableKind::External(_)) if keeps_columns => {
+            Ok(())
+        }
         (ObjectKind::Table, TableKind::Table)
         | (ObjectKind::View, TableKind::View(_))
         | (ObjectKind::MaterializedView, TableKind::MaterializedView(_)) => Ok(()),

@@ -8,7 +8,8 @@ use collet_analyzer::INFORMATION_SCHEMA;
 use collet_optimizer::{as_billed, make_executable, optimize};
 use collet_plan::Query;
 use collet_storage::Block;
-use collet_types::{Error, Reason, Result};
+use collet_types::{Error, Reason, Result, TableName};
+use parking_lot::Mutex;
 
 use super::Execution;
 use super::pruning::{self, Need, Part, Read};
@@ -27,6 +28,9 @@ pub(super) struct Rewrite {
     pub removes: bool,
 }
 
+/// What a statement has processed of each external table, which only reading the files can tell.
+pub(super) type FileBytes = Arc<Mutex<BTreeMap<TableName, u64>>>;
+
 #[derive(Clone, Copy, Default)]
 struct Cost {
     processed: u64,
@@ -41,6 +45,8 @@ impl Execution<'_> {
         let context = Arc::new(self.options.context.clone());
         let billed_reads = |query| pruning::reads(&as_billed(query, &context)?, &context);
         let is_optimized = self.run.shared.optimize;
+        let reads_files = self.list_files(&mut query, &context)?;
+        self.statistics.is_lower_bound |= reads_files && self.run.job.dry_run;
         let mut reads = None;
         if !is_optimized || pruning::applies_to(&mut query.plan) {
             let needed = reads.insert(billed_reads(query.clone())?);
@@ -58,8 +64,30 @@ impl Execution<'_> {
         self.bill(&reads, rewrite.removes)?;
         if !self.run.job.dry_run {
             pruning::expand_wildcards(&mut query.plan);
+            if reads_files {
+                self.open_files(&mut query.plan, &context)?;
+            }
         }
         Ok(query)
+    }
+
+    /// Counts bytes of `table` as they are read, and fails once they cost more than the job allows.
+    pub(super) fn file_bill(&self, table: TableName) -> impl Fn(u64) -> Result<()> + use<> {
+        let (counts, limit) = (self.file_bytes.clone(), self.request.maximum_bytes_billed);
+        let of_stored = self.statistics.bytes_billed;
+        move |bytes| {
+            let mut counts = counts.lock();
+            *counts.entry(table.clone()).or_default() += bytes;
+            check_limit(of_stored + Cost::of_files(&counts).billed(), limit)
+        }
+    }
+
+    pub(super) fn bill_files(&mut self) {
+        let cost = Cost::of_files(&std::mem::take(&mut *self.file_bytes.lock()));
+        if check_limit(cost.billed(), self.request.maximum_bytes_billed).is_ok() {
+            self.statistics.bytes_processed += cost.processed;
+            self.statistics.bytes_billed += cost.billed();
+        }
     }
 
     /// The bytes that `query` would process. Fails if it lacks a required partition filter.
@@ -104,6 +132,10 @@ fn check_limit(billed: u64, limit: Option<u64>) -> Result<()> {
 }
 
 impl Cost {
+    fn of_files(bytes: &BTreeMap<TableName, u64>) -> Self {
+        Self { processed: bytes.values().sum(), tables: bytes.len() as u64, partitions: 0 }
+    }
+
     /// Of the blocks that have at least this `need`.
     fn of(shared: &Shared, reads: &[Read], need: Need, removes: bool) -> Result<Self> {
         let mut cost = Self::default();

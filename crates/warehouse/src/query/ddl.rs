@@ -158,6 +158,7 @@ impl Execution<'_> {
         let (statement, kind) = match drop.kind {
             ObjectKind::Table => (StatementType::DropTable, "TABLE"),
             ObjectKind::Snapshot => (StatementType::DropSnapshotTable, "SNAPSHOT"),
+            ObjectKind::ExternalTable => (StatementType::DropExternalTable, "EXTERNAL"),
             ObjectKind::View => (StatementType::DropView, "VIEW"),
             ObjectKind::MaterializedView => {
                 (StatementType::DropMaterializedView, "MATERIALIZED_VIEW")
@@ -183,7 +184,10 @@ impl Execution<'_> {
             DdlOperation::Skip
         } else {
             self.require_dataset(&name.dataset_name())?;
-            require_kind(&*self.run.transaction.table(&name)?, kind)?;
+            let table = self.run.transaction.table(&name)?;
+            if kind != "TABLE" || table.definition.external().is_none() {
+                require_kind(&table, kind)?;
+            }
             self.run.transaction.drop_table(&name)?;
             DdlOperation::Drop
         };

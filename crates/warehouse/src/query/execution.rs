@@ -10,7 +10,7 @@ use collet_types::{Error, Result};
 use futures::TryStreamExt;
 
 use super::QueryRequest;
-use super::cost::Rewrite;
+use super::cost::{FileBytes, Rewrite};
 use crate::appender::Appender;
 use crate::jobs::Run;
 use crate::lookup::Relations;
@@ -27,6 +27,7 @@ pub(super) struct Execution<'a> {
     pub statistics: &'a mut QueryStatistics,
     /// Of the queries that it has started. Empty at first.
     pub meters: Vec<Meter>,
+    pub file_bytes: FileBytes,
 }
 
 impl Execution<'_> {
@@ -34,6 +35,7 @@ impl Execution<'_> {
         for meter in self.meters.drain(..) {
             self.statistics.stages.extend(meter.stages(self.statistics.stages.len()));
         }
+        self.bill_files();
         self.statistics.hide_protected_work();
     }
 
@@ -55,6 +57,7 @@ impl Execution<'_> {
             StatementKind::Dml(dml) => self.dml(dml).await,
 
             StatementKind::CreateTable(create) => self.create_table(create).await,
+            StatementKind::CreateExternalTable(create) => self.create_external_table(create).await,
             StatementKind::CreateView(create) => self.create_view(create).await,
             StatementKind::CreateSchema(create) => self.create_schema(create).await,
             StatementKind::Alter(alter) => self.alter(alter).await,

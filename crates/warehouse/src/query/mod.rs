@@ -8,6 +8,7 @@ mod ddl;
 mod dml;
 mod execution;
 mod export;
+mod external;
 mod load_data;
 mod materialized_view;
 mod options;
@@ -24,7 +25,10 @@ mod task;
 mod temporary;
 mod transaction;
 
+use std::collections::BTreeMap;
+
 use collet_analyzer::from_syntax;
+use collet_definitions::TableDefinition;
 use collet_syntax::ast::{self, StatementKind};
 use collet_types::{DatasetName, Error, Result, TimeZone};
 use futures::FutureExt;
@@ -56,6 +60,8 @@ pub struct QueryRequest {
     pub dataset_project: Option<String>,
     pub default_dataset: Option<DatasetName>,
     pub parameters: Vec<Parameter>,
+    /// External tables for this job alone, by the names that its SQL gives them.
+    pub table_definitions: BTreeMap<String, TableDefinition>,
     /// With its name. `None` is UTC.
     pub time_zone: Option<(String, TimeZone)>,
     pub session: Option<SessionRequest>,
@@ -73,6 +79,7 @@ impl QueryRequest {
             dataset_project: None,
             default_dataset: None,
             parameters: Vec::new(),
+            table_definitions: BTreeMap::new(),
             time_zone: None,
             session: None,
             destination: None,
@@ -145,6 +152,7 @@ impl QueryJob {
             state.resolve_destination(&mut destination.table, run, "query")?;
         }
         let options = &mut state.options;
+        options.external_tables = run.external_tables(&request.table_definitions).await?;
         options.parameters = request.parameters.clone();
         (options.system.last_job_id, options.system.row_count) = (None, None);
         if is_script(&statements) {

@@ -2,8 +2,9 @@
 
 use collet_analyzer::definition::OptionValue;
 use collet_definitions::{
-    About, DEFAULT_REFRESH_INTERVAL_MS, DatasetProperties, Labels, MaterializedView,
-    StorageBillingModel, TableDefinition, TableKind, parse_rounding, time_travel_window,
+    About, DEFAULT_REFRESH_INTERVAL_MS, DatasetProperties, FILE_OPTIONS, Labels, MaterializedView,
+    SettingType, StorageBillingModel, TableDefinition, TableKind, parse_rounding,
+    time_travel_window,
 };
 use collet_types::{
     Error, Interval, MICROS_PER_DAY, Result, Rounding, TimeZone, Timestamp, Type, Value, cast_value,
@@ -53,14 +54,57 @@ fn set_on_table(definition: &mut TableDefinition, option: OptionValue) -> Result
         ("enable_fine_grained_mutations", Table) => {
             properties.enable_fine_grained_mutations = flag(&option)?.unwrap_or(false);
         }
-        ("max_staleness", Table | Materialized(_)) => properties.max_staleness = interval(&option)?,
+        ("max_staleness", Table | Materialized(_) | TableKind::External(_)) => {
+            properties.max_staleness = interval(&option)?
+        }
         ("file_format" | "storage_uri" | "table_format", Table)
         | ("privacy_policy", View(_))
         | ("kms_key_name", _) => refuse(&option)?,
+        (
+            "bigtable_options" | "object_metadata" | "projection_fields" | "sheet_range",
+            TableKind::External(_),
+        ) => refuse(&option)?,
+        (name, TableKind::External(_)) if FILE_OPTIONS.iter().any(|known| known.0 == name) => {
+            return Err(Error::invalid_query(format!(
+                "The option {name} cannot be altered. Use CREATE OR REPLACE EXTERNAL TABLE"
+            )));
+        }
         (_, Materialized(view)) => set_on_materialized(view, &mut properties.about, option)?,
         _ => describe(&mut properties.about, option)?,
     }
     Ok(())
+}
+
+/// What the options of an external table say about its files, and the options that remain.
+pub(super) fn external_configuration(
+    options: Vec<OptionValue>,
+) -> Result<(serde_json::Value, Vec<OptionValue>)> {
+    let (mut configuration, mut others) = (serde_json::json!({}), Vec::new());
+    for option in options {
+        let Some((_, place, ty)) = FILE_OPTIONS.iter().find(|it| it.0 == option.name) else {
+            others.push(option);
+            continue;
+        };
+        let setting: serde_json::Value = match (ty, &option.value) {
+            (_, Value::Null) => continue,
+            (SettingType::Bool, Value::Bool(flag)) => (*flag).into(),
+            (SettingType::Int64, Value::Int64(..0)) => return Err(out_of_range(&option)),
+            // The API has this one as 64 bits, which travel as text.
+            (SettingType::Int64, Value::Int64(rows)) if option.name == "skip_leading_rows" => {
+                rows.to_string().into()
+            }
+            (SettingType::Int64, Value::Int64(count)) => (*count).into(),
+            (SettingType::String, Value::String(text)) => text.as_str().into(),
+            (SettingType::Strings, Value::Array(all))
+                if all.iter().all(|it| it.as_str().is_some()) =>
+            {
+                all.iter().filter_map(Value::as_str).collect()
+            }
+            _ => return Err(wrong_type(&option, ty.name())),
+        };
+        *place.split('/').skip(1).fold(&mut configuration, |outer, key| &mut outer[key]) = setting;
+    }
+    Ok((configuration, others))
 }
 
 fn set_on_materialized(

@@ -53,6 +53,7 @@ impl Execution<'_> {
         let is_cacheable = |table: &Table| {
             table.version <= run.transaction.base()
                 && table.definition.properties.row_policies.is_empty()
+                && table.definition.external().is_none()
                 // Temporary tables and earlier results are in hidden datasets.
                 && !table.name.dataset.starts_with('_')
         };

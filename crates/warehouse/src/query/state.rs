@@ -124,6 +124,14 @@ impl<'a> Execution<'a> {
         options: &'a mut Options,
         statistics: &'a mut QueryStatistics,
     ) -> Self {
-        Execution { run, request, sql, options, statistics, meters: Vec::new() }
+        Execution {
+            run,
+            request,
+            sql,
+            options,
+            statistics,
+            meters: Vec::new(),
+            file_bytes: Default::default(),
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Which shards, partitions and blocks each scan of a query needs, by BigQuery's rules.
 
+mod files;
 mod stretches;
 
 use std::any::Any;
@@ -16,6 +17,7 @@ use collet_types::{
     Date, DateTime, Error, MICROS_PER_DAY, Result, TableName, Timestamp, Type, Value,
 };
 
+pub(super) use self::files::ExternalScan;
 use self::stretches::{Stretches, Verdicts};
 use crate::wildcard::Wildcard;
 
@@ -174,7 +176,9 @@ impl Pruner<'_> {
             let is_required =
                 |rows: &&TableSnapshot| rows.definition().properties.require_partition_filter;
             if let Some(rows) = parts.values().map(|part| &part.rows).find(is_required) {
-                return Err(missing_filter(rows.name(), partitioning));
+                let pseudo_columns = "_PARTITION_LOAD_TIME', '_PARTITIONDATE', '_PARTITIONTIME";
+                let columns = partitioning.column().unwrap_or(pseudo_columns);
+                return Err(missing_filter(rows.name(), columns));
             }
         }
         let mut is_cluster_filtered = false;
@@ -326,12 +330,10 @@ fn ends(by: &Partitioning, partition: Partition, ty: &Type, slack: i64) -> Vec<(
     stretches.map(|(low, high)| (value(low - slack), value(high + slack))).collect()
 }
 
-fn missing_filter(table: &TableName, partitioning: &Partitioning) -> Error {
+fn missing_filter(table: &TableName, columns: &str) -> Error {
     let TableName { project, dataset, table } = table;
-    let pseudo_columns = "_PARTITION_LOAD_TIME', '_PARTITIONDATE', '_PARTITIONTIME";
     Error::invalid_query(format!(
         "Cannot query over table '{project}.{dataset}.{table}' without a filter over column(s) \
-         '{}' that can be used for partition elimination",
-        partitioning.column().unwrap_or(pseudo_columns)
+         '{columns}' that can be used for partition elimination"
     ))
 }
