@@ -1,6 +1,7 @@
 //! Transactions, schema changes and job records, seen from outside the crate.
 
 mod history;
+mod notes;
 mod racing;
 
 use std::sync::Arc;

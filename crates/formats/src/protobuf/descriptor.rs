@@ -71,7 +71,7 @@ impl ProtoType {
 impl ProtoSchema {
     pub fn parse(descriptor: &[u8]) -> Result<Self> {
         let root = parse(descriptor)?;
-        let name = text(&root, 1)?.to_owned();
+        let name = type_name(text(&root, 1)?.into())?;
         let mut schema =
             Self { root: name.clone(), messages: HashMap::new(), enums: HashMap::new() };
         schema.add_message(name, &root, 0)?;
