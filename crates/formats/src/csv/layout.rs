@@ -142,6 +142,9 @@ impl Layout {
             }
             (_, Some(Role::Header)) if rows[0].len() >= width => 0,
             (_, Some(Role::Unknown)) if options.expect_header => {
+                if has_title && rows[0].len() < width {
+                    return unsure(&rows[0], "a title, a header or data");
+                }
                 self.notes.push(format!(
                     "Line {} is taken for the header. If it is data, set skipLeadingRows to 0.",
                     rows[0].line

@@ -138,6 +138,8 @@ fn what_is_unclear_or_broken_names_its_cause() {
     assert_fails(detect(b"Team\na,b\nd,e\n"), &["Line 1", "title", "skipLeadingRows"]);
     assert_fails(detect(b"Team\n1,2\n3,4\n"), &["Line 1", "\"Team\"", "skipLeadingRows"]);
     assert_fails(detect(b"PK\x03\x04\x14\0"), &["workbook", "CSV"]);
+    let headless = load("Team\n1,2\n3,4\n", &detecting(|o| o.expect_header = true), None);
+    assert_fails(headless, &["Line 1", "title", "skipLeadingRows"]);
     assert_fails(detect(b""), &["no data"]);
     let zipped = gzip(CLEAN);
     assert_fails(detect(&zipped[..zipped.len() - 4]), &["cut off"]);
