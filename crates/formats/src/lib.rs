@@ -1,4 +1,4 @@
-//! Reads users' CSV, JSON Lines and Parquet files into Arrow.
+//! Reads users' CSV, JSON Lines, Avro and Parquet files into Arrow.
 //!
 //! A [`Source`] first says what schema its file suggests, if asked, and is then read as any schema.
 //!
@@ -6,6 +6,9 @@
 //! Invariant: a value is read as it was meant or refused; nothing ambiguous is guessed.
 
 mod arrow_rows;
+mod avro;
+mod columnar;
+mod convert;
 mod csv;
 mod input;
 mod json;
@@ -13,21 +16,27 @@ mod names;
 mod options;
 mod parquet;
 mod protobuf;
+mod selection;
 mod several;
 mod text;
 mod write;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::SchemaRef;
 use collet_types::{Error, Field, Result, TableSchema};
 
 pub use arrow_rows::ArrowSchema;
+pub use avro::{AvroCodec, AvroEncoder, AvroFile, AvroStyle};
+pub use convert::BatchConverter;
 pub use input::{Input, InputReader, ReadAt};
 pub use json::{JsonRows, RowError};
 pub use names::CharacterMap;
 pub use options::{
-    ColumnMatch, CsvOptions, DecimalTarget, Encoding, Format, ParquetOptions, ReadOptions,
+    AvroOptions, ColumnMatch, CsvOptions, DecimalTarget, Encoding, Format, ParquetOptions,
+    ReadOptions,
 };
 pub use protobuf::{EXTRA_FIELDS, MAX_ROW_ERRORS, ProtoSchema, RowErrors};
+pub use selection::Selection;
 pub use several::Survey;
 pub use text::spelling::Spelling;
 pub use write::{Chunk, Compression, Encoder, FileWriter, PublicArrow, WriteFormat, WriteOptions};
@@ -69,7 +78,8 @@ pub struct BadRecords {
 impl Source {
     /// Whether [`Source::detect`] may be asked.
     pub fn has_schema(&self) -> bool {
-        self.options.autodetect || matches!(self.options.format, Format::Parquet(_))
+        self.options.autodetect
+            || !matches!(self.options.format, Format::Csv(_) | Format::JsonLines)
     }
 
     /// Text is read to its end, so that every value fits the type of its column.
@@ -78,6 +88,7 @@ impl Source {
             Format::Csv(options) => csv::survey(self, options)?.detected,
             Format::JsonLines => json::survey(self)?.detected,
             Format::Parquet(options) => parquet::detect(self, options)?,
+            Format::Avro(options) => avro::detect(self, options)?,
         };
         if detected.schema.fields.is_empty() {
             return Err(data_error("The file has no data, so no schema can be detected."));
@@ -88,12 +99,31 @@ impl Source {
 
     /// The rows in file order, cut into at most `threads` parts that can be read side by side.
     pub fn read(&self, schema: &TableSchema, threads: usize) -> Result<Vec<Box<dyn Part>>> {
+        self.scan(schema, &Selection::all(schema), threads)
+    }
+
+    /// As [`Source::read`], without decoding more than the format demands.
+    pub fn scan(
+        &self,
+        table: &TableSchema,
+        selection: &Selection,
+        threads: usize,
+    ) -> Result<Vec<Box<dyn Part>>> {
+        let narrow =
+            |parts: Vec<_>| parts.into_iter().map(|part| selection.narrow(table, part)).collect();
         match &self.options.format {
-            Format::Csv(options) => csv::read(self, options, schema, threads),
-            Format::JsonLines => json::read(self, schema, threads),
-            Format::Parquet(options) => parquet::read(self, options, schema, threads),
+            Format::Csv(options) => csv::read(self, options, table, threads).map(narrow),
+            Format::JsonLines => json::read(self, table, threads).map(narrow),
+            Format::Parquet(options) => parquet::scan(self, options, table, selection, threads),
+            Format::Avro(options) => avro::scan(self, options, table, selection, threads),
         }
     }
+}
+
+/// It keeps its count of rows even without columns.
+fn batch_of(schema: SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(schema, columns, &options)?)
 }
 
 /// A fault in the file's content.

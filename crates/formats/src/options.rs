@@ -42,6 +42,7 @@ pub enum Format {
     Csv(CsvOptions),
     JsonLines,
     Parquet(ParquetOptions),
+    Avro(AvroOptions),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -160,6 +161,13 @@ pub struct ParquetOptions {
     /// Whether a map is an array of pairs, as against a record that holds that array.
     pub map_as_array: bool,
     /// Without any, decimals are NUMERIC.
+    pub decimal_targets: Vec<DecimalTarget>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct AvroOptions {
+    /// Whether dates and times are detected as such, and not as the numbers that encode them.
+    pub logical_types: bool,
     pub decimal_targets: Vec<DecimalTarget>,
 }
 

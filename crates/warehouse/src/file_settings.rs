@@ -2,8 +2,8 @@
 
 use collet_definitions::FILE_OPTIONS;
 use collet_formats::{
-    CharacterMap, ColumnMatch, CsvOptions, DecimalTarget, Format, ParquetOptions, ReadOptions,
-    Spelling,
+    AvroOptions, CharacterMap, ColumnMatch, CsvOptions, DecimalTarget, Format, ParquetOptions,
+    ReadOptions, Spelling,
 };
 use collet_locations::HiveOptions;
 use collet_types::{Error, Result, TimeZone};
@@ -103,7 +103,11 @@ impl FileSettings {
             "" | "CSV" => Format::Csv(self.csv()?),
             "NEWLINE_DELIMITED_JSON" | "JSON" => Format::JsonLines,
             "PARQUET" => Format::Parquet(self.parquet()?),
-            "AVRO" | "ORC" | "DATASTORE_BACKUP" | "DELTA_LAKE" | "ICEBERG" | "BIGTABLE"
+            "AVRO" => Format::Avro(AvroOptions {
+                logical_types: self.use_avro_logical_types,
+                decimal_targets: self.decimal_targets()?,
+            }),
+            "ORC" | "DATASTORE_BACKUP" | "DELTA_LAKE" | "ICEBERG" | "BIGTABLE"
             | "CLOUD_BIGTABLE" | "GOOGLE_SHEETS" => {
                 return Err(Error::not_implemented(format!("loading {name} files")));
             }

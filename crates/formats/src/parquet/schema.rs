@@ -6,14 +6,14 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, FieldRef, Fields, Schema, TimeUnit};
-use collet_types::{Field, FieldKind, Mode, Result, Type};
+use collet_types::Result;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::basic::{ConvertedType, Repetition, Type as Physical};
 use parquet::errors::ParquetError;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type as Node, TypePtr};
 
 use super::damaged;
-use crate::{DecimalTarget, Input, ParquetOptions, data_error};
+use crate::{Input, ParquetOptions};
 
 pub fn read_metadata(file: &Input, options: &ParquetOptions) -> Result<ArrowReaderMetadata> {
     let load = || -> Result<_, ParquetError> {
@@ -91,61 +91,4 @@ fn hint(
         },
     };
     Arc::new(field.as_ref().clone().with_data_type(ty))
-}
-
-pub fn table_fields(fields: &Fields, options: &ParquetOptions) -> Result<Vec<Field>> {
-    let table_field = |field: &FieldRef| {
-        let (mode, element) = match field.data_type() {
-            DataType::List(element) => (Mode::Repeated, element.data_type()),
-            ty if field.is_nullable() => (Mode::Nullable, ty),
-            ty => (Mode::Required, ty),
-        };
-        let kind = match element {
-            DataType::Struct(fields) => FieldKind::Record(table_fields(fields, options)?),
-            ty => {
-                FieldKind::Scalar(scalar_type(ty, &options.decimal_targets).ok_or_else(|| {
-                    data_error(format!(
-                        "Column {} has the type {ty}, which BigQuery cannot load.",
-                        field.name()
-                    ))
-                })?)
-            }
-        };
-        Ok(Field { kind, mode, ..Field::new(field.name(), &Type::STRING) })
-    };
-    fields.iter().map(table_field).collect()
-}
-
-/// The type that a column has unless a schema says otherwise.
-pub fn scalar_type(ty: &DataType, decimal_targets: &[DecimalTarget]) -> Option<Type> {
-    Some(match *ty {
-        DataType::Boolean => Type::Bool,
-        // A column of only NULLs is stored as integers.
-        DataType::Null => Type::Int64,
-        _ if ty.is_integer() => Type::Int64,
-        _ if ty.is_floating() => Type::Float64,
-        DataType::Decimal128(precision, scale) | DataType::Decimal256(precision, scale) => {
-            decimal_type(i16::from(precision) - i16::from(scale), scale, decimal_targets)
-        }
-        DataType::Utf8View => Type::STRING,
-        DataType::BinaryView | DataType::FixedSizeBinary(_) => Type::Bytes,
-        DataType::Date32 => Type::Date,
-        DataType::Time32(_) | DataType::Time64(_) => Type::Time,
-        DataType::Timestamp(..) => Type::Timestamp,
-        _ => return None,
-    })
-}
-
-/// The narrowest of the targets that holds every value, or else the widest.
-fn decimal_type(whole_digits: i16, scale: i8, targets: &[DecimalTarget]) -> Type {
-    let holds = |target: &&DecimalTarget| match target {
-        DecimalTarget::Numeric => whole_digits <= 29 && scale <= 9,
-        DecimalTarget::BigNumeric => whole_digits <= 38 && scale <= 38,
-        DecimalTarget::String => true,
-    };
-    match targets.iter().filter(holds).min().or(targets.iter().max()) {
-        None | Some(DecimalTarget::Numeric) => Type::Numeric,
-        Some(DecimalTarget::BigNumeric) => Type::BigNumeric,
-        Some(DecimalTarget::String) => Type::STRING,
-    }
 }

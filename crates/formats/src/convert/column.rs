@@ -1,11 +1,11 @@
-//! Matches a Parquet file's columns to a table's fields by name, at every level.
+//! Matches a file's columns to a table's fields by name, at every level.
 
 use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::datatypes::{DataType, Fields};
 use collet_types::{Error, Field, FieldKind, Mode, Result, Type, Value, list_array, struct_array};
 
 use super::scalar;
-use super::schema::scalar_type;
+use super::types::scalar_type;
 use crate::{data_error, path_to, position_of};
 
 pub struct RecordConverter {
@@ -20,7 +20,8 @@ enum Converter {
         path: String,
         ty: Type,
     },
-    List(Box<Converter>),
+    /// Any kind of list is first cast to this type.
+    List(DataType, Box<Converter>),
     Record(RecordConverter),
     Range {
         path: String,
@@ -86,14 +87,17 @@ impl Converter {
     fn new(path: String, from: &DataType, field: &Field, ignore_unknown: bool) -> Result<Self> {
         Ok(match (from, &field.kind) {
             (DataType::Null, _) => Converter::Null(field.ty().arrow_type()),
-            (DataType::List(element), _) if field.mode == Mode::Repeated => {
+            (
+                DataType::List(element)
+                | DataType::LargeList(element)
+                | DataType::FixedSizeList(element, _),
+                _,
+            ) if field.mode == Mode::Repeated => {
                 let single = Field { mode: Mode::Nullable, ..field.clone() };
-                Converter::List(Box::new(Self::new(
-                    path,
-                    element.data_type(),
-                    &single,
-                    ignore_unknown,
-                )?))
+                Converter::List(
+                    DataType::List(element.clone()),
+                    Box::new(Self::new(path, element.data_type(), &single, ignore_unknown)?),
+                )
             }
             _ if field.mode == Mode::Repeated => return Err(mismatch(&path, from, field)),
             (DataType::Struct(columns), FieldKind::Record(fields)) => {
@@ -120,7 +124,8 @@ impl Converter {
             Converter::Scalar { path, ty } => scalar::convert(array, ty).map_err(|why| {
                 data_error(format!("Column {path} cannot be loaded as {ty}: {why}"))
             }),
-            Converter::List(element) => {
+            Converter::List(plain, element) => {
+                let array = arrow::compute::cast(array, plain)?;
                 let list = array.as_list::<i32>();
                 Ok(list_array(
                     list.offsets().clone(),
@@ -145,9 +150,11 @@ impl Converter {
 
 fn mismatch(path: &str, from: &DataType, field: &Field) -> Error {
     let found = match from {
-        DataType::List(_) => "an ARRAY".to_owned(),
+        DataType::List(_) | DataType::LargeList(_) | DataType::FixedSizeList(..) => {
+            "an ARRAY".to_owned()
+        }
         DataType::Struct(_) if field.mode == Mode::Repeated => {
-            "a RECORD (as a list is without enableListInference)".to_owned()
+            "a RECORD (as a Parquet list is without enableListInference)".to_owned()
         }
         DataType::Struct(_) => "a RECORD".to_owned(),
         _ => scalar_type(from, &[]).map_or_else(|| from.to_string(), |ty| ty.to_string()),

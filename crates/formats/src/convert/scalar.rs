@@ -1,14 +1,16 @@
-//! Converts a Parquet leaf column to a SQL type, exactly or not at all.
+//! Converts a leaf column to a SQL type, exactly or not at all.
 
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, StringViewArray};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Decimal128Type, Decimal256Type, Int64Type, TimeUnit, i256};
+use arrow::datatypes::{
+    DataType, Decimal128Type, Decimal256Type, Int64Type, IntervalMonthDayNanoType, TimeUnit, i256,
+};
 use arrow::error::ArrowError;
-use collet_types::{Date, Time, Timestamp, Type, json};
+use collet_types::{Date, Interval, Time, TimeZone, Timestamp, Type, cast_array, json};
 
-use super::schema::scalar_type;
+use super::types::scalar_type;
 
 type Result<T> = std::result::Result<T, ArrowError>;
 
@@ -20,6 +22,8 @@ pub fn converts(from: &DataType, to: &Type) -> bool {
             | (Some(Type::Float64), Type::Float64)
             | (Some(Type::Numeric), Type::Numeric | Type::BigNumeric | Type::String(_))
             | (Some(Type::String(_) | Type::Bytes), Type::String(_) | Type::Bytes | Type::Json)
+            | (Some(Type::String(_)), Type::Date | Type::Time | Type::DateTime | Type::Interval)
+            | (Some(Type::Interval), Type::Interval)
             | (Some(Type::Date), Type::Date)
             | (Some(Type::Time), Type::Time)
             | (Some(Type::Timestamp), Type::Timestamp | Type::DateTime)
@@ -29,11 +33,23 @@ pub fn converts(from: &DataType, to: &Type) -> bool {
 pub fn convert(array: &ArrayRef, to: &Type) -> Result<ArrayRef> {
     let target = to.arrow_type();
     match (array.data_type(), to) {
+        (DataType::Dictionary(_, values), _) => convert(&cast(array, values)?, to),
+        (DataType::Null, _) => cast(array, &target),
+        (DataType::Decimal32(_, scale) | DataType::Decimal64(_, scale), _) => {
+            convert(&cast(array, &DataType::Decimal128(38, *scale))?, to)
+        }
         (DataType::FixedSizeBinary(_), _) => convert(&cast(array, &DataType::Binary)?, to),
         (
             DataType::Decimal128(_, scale) | DataType::Decimal256(_, scale),
             Type::Numeric | Type::BigNumeric,
         ) => decimal(array, *scale, to),
+        (DataType::Date64, _) => {
+            let millis = cast(array, &DataType::Int64)?;
+            let days = millis
+                .as_primitive::<Int64Type>()
+                .unary::<_, Int64Type>(|millis| millis.div_euclid(86_400_000));
+            convert(&cast(&cast(&days, &DataType::Int32)?, &DataType::Date32)?, to)
+        }
         (DataType::Date32, _) => {
             check_range(
                 cast(array, &DataType::Int64)?.as_primitive(),
@@ -48,15 +64,32 @@ pub fn convert(array: &ArrayRef, to: &Type) -> Result<ArrayRef> {
         (DataType::Timestamp(unit, _), _) => {
             cast(&micros(array, *unit, Timestamp::MIN.0, Timestamp::MAX.0)?, &target)
         }
+        (DataType::Interval(_), _) => {
+            let intervals = array.as_primitive::<IntervalMonthDayNanoType>().iter().map(|value| {
+                let value = value.unwrap_or_default();
+                let micros = value.nanoseconds / 1_000;
+                Interval::new(value.months.into(), value.days.into(), micros.into())
+                    .map_err(refused)
+            });
+            Ok(Interval::array(intervals.collect::<Result<Vec<_>>>()?, array.nulls().cloned()))
+        }
+        (_, Type::Date | Type::Time | Type::DateTime | Type::Interval) => {
+            let texts = cast(array, &DataType::Utf8View)?;
+            cast_array(&texts, &Type::STRING, to, false, &TimeZone::UTC).map_err(refused)
+        }
         (_, Type::Json) => {
             let texts = cast(array, &target)?;
             let canonical =
                 texts.as_string_view().iter().map(|text| text.map(json::canonicalize).transpose());
             let canonical = canonical.collect::<std::result::Result<StringViewArray, _>>();
-            Ok(Arc::new(canonical.map_err(|error| ArrowError::CastError(error.to_string()))?))
+            Ok(Arc::new(canonical.map_err(refused)?))
         }
         _ => cast(array, &target),
     }
+}
+
+fn refused(why: impl ToString) -> ArrowError {
+    ArrowError::CastError(why.to_string())
 }
 
 fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
@@ -90,29 +123,37 @@ fn check_range(values: &Int64Array, min: i64, max: i64) -> Result<()> {
 /// Arrow's cast would round, and cannot reach the widest BIGNUMERIC values.
 fn decimal(array: &ArrayRef, scale: i8, to: &Type) -> Result<ArrayRef> {
     let target_scale = if *to == Type::Numeric { 9 } else { 38 };
+    let too_wide = |value: &dyn std::fmt::Display| {
+        let advice = "Add a wider type to decimalTargetTypes";
+        refused(format!("{value}e{} has too many digits. {advice}.", -i16::from(scale)))
+    };
     let wide = match array.data_type() {
-        DataType::Decimal128(precision, _)
-            if *to == Type::Numeric && (0..=9).contains(&scale) && *precision <= 29 =>
-        {
+        DataType::Decimal128(..) if *to == Type::Numeric && (0..=9).contains(&scale) => {
             let factor = 10_i128.pow((9 - scale) as u32);
-            let values = array.as_primitive::<Decimal128Type>();
-            let scaled = values.unary::<_, Decimal128Type>(|value| value.wrapping_mul(factor));
+            let limit = 10_u128.pow(29 + scale as u32);
+            let scaled = array.as_primitive::<Decimal128Type>().try_unary::<_, Decimal128Type, _>(
+                |value| {
+                    if value.unsigned_abs() < limit {
+                        Ok(value * factor)
+                    } else {
+                        Err(too_wide(&value))
+                    }
+                },
+            )?;
             return Ok(Arc::new(scaled.with_data_type(to.arrow_type())));
         }
         DataType::Decimal128(..) => array.as_primitive::<Decimal128Type>().unary(i256::from_i128),
         _ => array.as_primitive::<Decimal256Type>().clone(),
     };
-    let factor = i256::from_i128(10).wrapping_pow(scale.abs_diff(target_scale).into());
+    let factor = i256::from_i128(10).checked_pow(scale.abs_diff(target_scale).into());
+    let factor = factor.ok_or_else(|| refused(format!("the scale {scale} is out of range")))?;
     let exact = wide.try_unary::<_, Decimal256Type, _>(|value| {
         let scaled = if scale <= target_scale {
             value.checked_mul(factor)
         } else {
             (value % factor == i256::ZERO).then(|| value / factor)
         };
-        scaled.ok_or_else(|| {
-            let advice = "Add a wider type to decimalTargetTypes";
-            ArrowError::CastError(format!("{value}e-{scale} has too many digits. {advice}."))
-        })
+        scaled.ok_or_else(|| too_wide(&value))
     })?;
     let exact = exact.with_data_type(DataType::Decimal256(76, target_scale));
     if *to == Type::Numeric { cast(&exact, &to.arrow_type()) } else { Ok(Arc::new(exact)) }
