@@ -7,6 +7,7 @@ import io
 import json
 import random
 
+import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -173,6 +174,18 @@ def test_the_schema_is_that_of_the_last_file_or_the_reference(server, put):
     assert table(server) == [(1, None), (2, "x")]
     load(server, "gs://b/*", reference_file_schema_uri="gs://b/1", **options)
     assert table(server) == [(1,), (2,)]
+
+
+def test_avro_options_reach_jobs_and_statements(server, put):
+    day = {"name": "day", "type": {"type": "int", "logicalType": "date"}}
+    schema = {"type": "record", "name": "row", "fields": [day]}
+    fastavro.writer(file := io.BytesIO(), schema, [{"day": DAY}])
+    put("a", file.getvalue())
+    load(server, "gs://b/a", source_format="AVRO")
+    assert table(server) == [(19753,)]
+    options = "format='AVRO', uris=['gs://b/a'], enable_logical_types=true"
+    server.rows(f"LOAD DATA OVERWRITE d.t FROM FILES({options})")
+    assert table(server) == [(DAY,)]
 
 
 def test_load_data_creates_appends_and_overwrites(server, put):
