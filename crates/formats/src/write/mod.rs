@@ -22,6 +22,7 @@ use self::json::JsonEncoder;
 pub use self::options::{Compression, WriteFormat, WriteOptions};
 use self::parquet::ParquetEncoder;
 pub use self::public_arrow::PublicArrow;
+use crate::{AvroCodec, AvroEncoder, AvroFile};
 
 /// Writes the rows of one schema in one format.
 pub struct Encoder {
@@ -32,6 +33,7 @@ pub struct Encoder {
 enum FormatEncoder {
     Csv(CsvEncoder),
     Json(JsonEncoder),
+    Avro(AvroFile),
     Parquet(ParquetEncoder),
 }
 
@@ -59,7 +61,15 @@ impl Encoder {
         let format = match options.format {
             WriteFormat::Csv => FormatEncoder::Csv(CsvEncoder::new(schema, options)?),
             WriteFormat::JsonLines => FormatEncoder::Json(JsonEncoder::new(&schema.fields)),
-            WriteFormat::Avro => return Err(Error::not_implemented("exporting to Avro")),
+            WriteFormat::Avro => {
+                let encoder = AvroEncoder::new(schema, options.avro_style)?;
+                let codec = match options.compression {
+                    Compression::Deflate => AvroCodec::Deflate,
+                    Compression::Snappy => AvroCodec::Snappy,
+                    _ => AvroCodec::Null,
+                };
+                FormatEncoder::Avro(AvroFile::new(encoder, codec))
+            }
             WriteFormat::Parquet => FormatEncoder::Parquet(ParquetEncoder::new(schema)?),
         };
         Ok(Self { format, compression: options.compression })
@@ -70,6 +80,7 @@ impl Encoder {
         Ok(Chunk(match &self.format {
             FormatEncoder::Csv(csv) => Encoded::Bytes(csv.encode(batch).into()),
             FormatEncoder::Json(json) => Encoded::Bytes(json.encode(batch)?.into()),
+            FormatEncoder::Avro(avro) => Encoded::Bytes(avro.blocks(batch)?),
             FormatEncoder::Parquet(parquet) => Encoded::Columns(parquet.columns(batch)?),
         }))
     }
@@ -78,6 +89,7 @@ impl Encoder {
         let header = match &self.format {
             FormatEncoder::Csv(csv) => csv.header().into(),
             FormatEncoder::Json(_) => Vec::new(),
+            FormatEncoder::Avro(avro) => avro.header(),
             FormatEncoder::Parquet(parquet) => {
                 let writer = parquet.start_file(self.compression).map_err(Error::internal)?;
                 return Ok(FileWriter(Output::Parquet(Box::new(writer))));

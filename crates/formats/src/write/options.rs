@@ -2,7 +2,7 @@
 
 use collet_types::{Error, Result};
 
-use crate::CsvOptions;
+use crate::{AvroStyle, CsvOptions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WriteFormat {
@@ -29,7 +29,7 @@ pub struct WriteOptions {
     pub header: bool,
     /// Spelled as for a load. `None` is a comma.
     pub delimiter: Option<String>,
-    pub avro_logical_types: bool,
+    pub avro_style: AvroStyle,
 }
 
 impl WriteFormat {

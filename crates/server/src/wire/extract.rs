@@ -1,6 +1,6 @@
 //! The configuration of an extract job, and the statistics of exports.
 
-use collet_formats::{Compression, WriteFormat, WriteOptions};
+use collet_formats::{AvroStyle, Compression, WriteFormat, WriteOptions};
 use collet_types::{Error, Result};
 use collet_warehouse::{ExportStatistics, ExtractRequest};
 use serde::Deserialize;
@@ -49,7 +49,7 @@ pub fn parse(configuration: &Value, project: &str) -> Result<ExtractRequest> {
             compression: compression.unwrap_or(Compression::None),
             header: message.print_header.unwrap_or(true),
             delimiter: message.field_delimiter,
-            avro_logical_types: message.use_avro_logical_types,
+            avro_style: AvroStyle::Extract { logical_types: message.use_avro_logical_types },
         },
     })
 }

@@ -6,7 +6,7 @@ use collet_definitions::TableKind;
 use collet_engine::BatchStream;
 use collet_formats::WriteOptions;
 use collet_storage::TableSnapshot;
-use collet_types::{Result, TableName};
+use collet_types::{Error, Result, TableName};
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt, future, stream};
 
@@ -62,6 +62,9 @@ impl Work for ExtractRequest {
                     (rows.definition().schema.clone(), Some(all_rows(run.shared.clone(), rows)))
                 }
             };
+            if schema.fields.is_empty() {
+                return Err(Error::invalid(format!("Table {source} does not have a schema.")));
+            }
             let export = Export::new(&run.shared, uris, &schema, &options)?;
             if let Some(batches) = batches.filter(|_| !run.job.dry_run) {
                 run.statistics = Statistics::Extract(export.write(batches).await?);

@@ -3,7 +3,7 @@
 use collet_analyzer::definition::OptionValue;
 use collet_analyzer::{from_syntax, result_schema};
 use collet_engine::BatchStream;
-use collet_formats::{Compression, WriteFormat, WriteOptions};
+use collet_formats::{AvroStyle, Compression, WriteFormat, WriteOptions};
 use collet_syntax::ast;
 use collet_types::{Error, Result, TableName};
 
@@ -103,7 +103,10 @@ impl Settings {
             compression: compression.unwrap_or(Compression::None),
             header,
             delimiter,
-            avro_logical_types: logical_types.unwrap_or(true),
+            avro_style: match logical_types {
+                Some(false) => AvroStyle::PlainExport,
+                _ => AvroStyle::Extract { logical_types: true },
+            },
         };
         Ok(Self { uri, overwrite: overwrite.unwrap_or(false), write })
     }
