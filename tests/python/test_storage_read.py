@@ -1,6 +1,7 @@
 """The Storage Read API, through Google's clients."""
 
 import datetime as dt
+import io
 import json
 import random
 import time
@@ -8,13 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from itertools import pairwise
 
+import fastavro
 import pyarrow as pa
 import pytest
 from google.api_core import exceptions
 from google.auth.credentials import AnonymousCredentials
 from google.cloud.bigquery_storage_v1 import types
 
-FORMATS = ["ARROW"]
+FORMATS = ["ARROW", "AVRO"]
 UTC = dt.UTC
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
 BIG = "-57896044618658097711785492504343953926.63499233282028201972879200395656481996"
@@ -237,6 +239,10 @@ def test_compression(server):
     packed = response(**lz4)
     data, size = packed.arrow_record_batch.serialized_record_batch, packed.uncompressed_byte_size
     assert pa.decompress(data, size, "lz4_raw", asbytes=True) == plain
+    tiny = response(form="AVRO", selected_fields=["n"], row_restriction="n = 7", **lz4)
+    assert tiny.uncompressed_byte_size == -1
+    data = io.BytesIO(tiny.avro_rows.serialized_binary_rows)
+    assert fastavro.schemaless_reader(data, json.loads(tiny.avro_schema.schema)) == {"n": 7}
     with pytest.raises(exceptions.InvalidArgument, match="together"):
         open_session(server, **options, **lz4)
 

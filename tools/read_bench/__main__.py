@@ -94,7 +94,7 @@ def measure(endpoint: str, address: str, thousands: int) -> None:
     client = bigquery.Client("bench", AnonymousCredentials(), client_options=options)
     client.query_and_wait(CREATE.format(thousands=thousands))
     print(f"{'read':<28}{'MB/s':>8}{'first batch, ms':>17}")
-    cases = [("ARROW", 1, 1), ("ARROW", 1, ROUNDS), ("ARROW", 2, ROUNDS)]
+    cases = [("ARROW", 1, 1), ("ARROW", 1, ROUNDS), ("ARROW", 2, ROUNDS), ("AVRO", 2, ROUNDS)]
     for form, streams, rounds in cases:
         runs = [read_table(address, form, streams, thousands * 1000) for _ in range(rounds)]
         speed, first = (statistics.median(figures) for figures in zip(*runs, strict=True))

@@ -5,7 +5,7 @@ use std::mem::take;
 use arrow::array::RecordBatch;
 use arrow::ipc::CompressionType;
 use arrow::ipc::writer::{IpcWriteOptions, StreamWriter};
-use collet_formats::PublicArrow;
+use collet_formats::{AvroEncoder, AvroStyle, PublicArrow};
 use collet_types::{Error, Result, TableSchema};
 
 #[derive(Clone, Copy)]
@@ -36,6 +36,7 @@ pub(super) struct Encoder {
 
 enum RowEncoder {
     Arrow(PublicArrow, IpcWriteOptions),
+    Avro(AvroEncoder),
 }
 
 impl Encoder {
@@ -60,7 +61,10 @@ impl Encoder {
                 let message = take(ipc_writer(&public, &options)?.get_mut());
                 (EncodedSchema::Arrow(message), RowEncoder::Arrow(public, options))
             }
-            RowFormat::Avro { .. } => return Err(Error::not_implemented("reading rows as Avro")),
+            RowFormat::Avro { display_names } => {
+                let avro = AvroEncoder::new(schema, AvroStyle::Read { display_names })?;
+                (EncodedSchema::Avro(avro.schema().into()), RowEncoder::Avro(avro))
+            }
         };
         Ok(Self { rows, schema, compresses_responses })
     }
@@ -73,6 +77,7 @@ impl Encoder {
     pub fn encode(&self, batch: &RecordBatch, size: usize) -> Result<(Vec<u8>, Option<i64>)> {
         let mut bytes = Vec::with_capacity(size);
         match &self.rows {
+            RowEncoder::Avro(avro) => avro.encode(batch, &mut bytes)?,
             RowEncoder::Arrow(public, options) => {
                 // Clients want the batch's message alone, with no schema and no end mark.
                 let mut writer = ipc_writer(public, options)?;
