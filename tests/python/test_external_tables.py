@@ -14,7 +14,7 @@ from google.api_core.exceptions import BadRequest, GoogleAPICallError, NotFound
 from google.cloud import bigquery
 from google.cloud.bigquery import ExternalConfig, QueryJobConfig, SchemaField
 
-FORMATS = ["CSV", "NEWLINE_DELIMITED_JSON", "PARQUET"]
+FORMATS = ["CSV", "NEWLINE_DELIMITED_JSON", "AVRO", "PARQUET"]
 PEOPLE = [{"id": 1, "name": "Ann"}, {"id": 2, "name": None}, {"id": 3, "name": "Zoë"}]
 
 
@@ -206,6 +206,7 @@ def test_queries_agree_with_a_stored_copy(server, put):
         assert server.rows(sql.format(t="d.t")) == server.rows(sql.format(t="d.copy")), sql
 
     assert run(server, "SELECT SUM(id) FROM d.t").total_bytes_processed == 8 * 90_000
+    assert run(server, "SELECT SUM(id) FROM d.t WHERE id < 9").total_bytes_processed == 8 * 4000
     assert run(server, "SELECT id FROM d.t LIMIT 1").total_bytes_processed < 8 * 90_000
     assert run(server, "SELECT id FROM d.t", dry_run=True).total_bytes_processed == 0
     with pytest.raises(GoogleAPICallError, match="exceeded limit for bytes billed"):

@@ -7,12 +7,17 @@ use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
 use arrow::compute::take;
 use arrow::datatypes::SchemaRef;
 use collet_engine::{FileRows, Files};
-use collet_formats::{Format, Input, Part, ReadOptions, Source};
+use collet_formats::{Format, Input, Part, ReadOptions, Selection, Source};
 use collet_plan::Table;
-use collet_types::{Error, Result, TableSchema, Type, logical_bytes, values_to_array};
+use collet_types::{
+    CompareOp, Error, Field, Result, TableSchema, Type, Value, logical_bytes, values_to_array,
+};
 
 use super::{ExternalTable, external, read_options};
 use crate::load::in_file;
+
+/// Of the column at a position with a constant. Every row that the query wants passes it.
+pub(crate) type Comparison = (usize, CompareOp, Value);
 
 /// Hears of bytes as they are processed, and fails if they are too many.
 type Bill = Box<dyn Fn(u64) -> Result<()> + Send + Sync>;
@@ -23,23 +28,27 @@ struct Scanned {
     table: ExternalTable,
     file_schema: TableSchema,
     options: ReadOptions,
+    comparisons: Vec<Comparison>,
     bill: Bill,
     bad_records: AtomicU64,
 }
 
 impl ScannedFiles {
-    pub fn new(table: ExternalTable, bill: Bill) -> Result<Self> {
+    pub fn new(table: ExternalTable, mut comparisons: Vec<Comparison>, bill: Bill) -> Result<Self> {
         let options = read_options(external(&table.definition)?)?;
         let file_schema = TableSchema::new(table.definition.file_and_path_columns().0.to_vec());
+        // A file's statistics are of values that its field's parameters have not yet rounded.
+        let is_plain = |field: &Field| field.parameters == Default::default();
+        comparisons.retain(|(at, ..)| file_schema.fields.get(*at).is_some_and(is_plain));
         let bad_records = AtomicU64::new(0);
-        Ok(Self(Arc::new(Scanned { table, file_schema, options, bill, bad_records })))
+        Ok(Self(Arc::new(Scanned { table, file_schema, options, comparisons, bill, bad_records })))
     }
 }
 
 impl Scanned {
     /// Such files are billed by the columns that are read, and others by their whole size.
     fn is_columnar(&self) -> bool {
-        matches!(self.options.format, Format::Parquet(_))
+        !matches!(self.options.format, Format::Csv(_) | Format::JsonLines | Format::Avro(_))
     }
 }
 
@@ -60,17 +69,16 @@ impl Files for ScannedFiles {
         let constant = |at: &usize| {
             values_to_array(std::slice::from_ref(&file.constants[at - width]), &fields[*at].ty())
         };
-        let read = stored.iter().map(|position| fields[*position].clone());
-        let part_schema = TableSchema::new(read.collect());
+        let selection =
+            Selection { columns: stored.to_vec(), comparisons: scanned.comparisons.clone() };
         let source = Source { input: file.input.clone(), options: scanned.options.clone() };
-        let parts = source.read(&scanned.file_schema, parts);
+        let parts = source.scan(&scanned.file_schema, &selection, parts);
         let rows = |part| -> FileRows {
             Box::new(Rows {
                 scanned: scanned.clone(),
                 input: file.input.clone(),
                 part,
-                positions: stored.to_vec(),
-                part_schema: part_schema.clone(),
+                part_schema: selection.schema(&scanned.file_schema),
                 bad_records: 0,
                 constants: of_path.iter().map(constant).collect(),
                 schema: Type::arrow_schema(&types),
@@ -85,8 +93,6 @@ struct Rows {
     scanned: Arc<Scanned>,
     input: Input,
     part: Box<dyn Part>,
-    /// The wanted columns of `part`, and their fields.
-    positions: Vec<usize>,
     part_schema: TableSchema,
     /// Those of `part` that the scan has counted.
     bad_records: u64,
@@ -100,7 +106,7 @@ impl Rows {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         let batch = self.part.next_batch().and_then(|batch| {
             self.count_bad()?;
-            batch.map(|batch| self.part_schema.conform(batch.project(&self.positions)?)).transpose()
+            batch.map(|batch| self.part_schema.conform(batch)).transpose()
         });
         let Some(batch) = batch.map_err(|error| in_file(error, &self.input))? else {
             return Ok(None);

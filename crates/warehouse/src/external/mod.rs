@@ -12,7 +12,7 @@ use collet_locations::HiveKeys;
 use collet_plan::{ColumnStatistics, Table};
 use collet_types::{Error, Field, Result, TableName, TableSchema, Type, Value};
 
-pub(crate) use self::files::ScannedFiles;
+pub(crate) use self::files::{Comparison, ScannedFiles};
 use crate::FileSettings;
 use crate::load::expect_given_schema;
 use crate::warehouse::Shared;

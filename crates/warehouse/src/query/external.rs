@@ -135,7 +135,7 @@ impl Execution<'_> {
         let all = &scan.table.files;
         let table = scan.table.with_files(needed(all, scan.needs(all, context)));
         let (planned, bill) = (Arc::new(table.clone()), self.file_bill(table.name().clone()));
-        let files = Arc::new(ScannedFiles::new(table, Box::new(bill))?);
+        let files = Arc::new(ScannedFiles::new(table, scan.comparisons(), Box::new(bill))?);
         let table = Arc::new(FileTable { planned, files });
         nested_operators(plan, &mut |operator| {
             if let Plan::Scan(scan) = operator {

@@ -1,14 +1,15 @@
-//! Which files of an external table a scan needs.
+//! Which files of an external table a scan needs, and what their rows must satisfy.
 
 use std::sync::Arc;
 
 use collet_functions::Context;
-use collet_plan::{Expr, Plan, Scan, ScanSource, Table};
-use collet_types::Result;
+use collet_optimizer::{Substitution, substituted};
+use collet_plan::{Expr, ExprKind, Plan, Scan, ScanSource, Table};
+use collet_types::{CompareOp, Result};
 
 use super::stretches::Stretches;
 use super::{Pruner, downcast, filtered_scan, missing_filter};
-use crate::external::{ExternalTable, File};
+use crate::external::{Comparison, ExternalTable, File};
 
 /// A scan of an external table, with its filter.
 pub(in crate::query) struct ExternalScan<'a> {
@@ -64,5 +65,37 @@ impl<'a> ExternalScan<'a> {
         let column = pruner.column(&ScanSource::Field(vec![position]))?;
         let values = files.iter().map(|file| file.constants[key].clone()).collect();
         Stretches::of_values(column, values, context).judge(self.conditions)
+    }
+
+    pub fn comparisons(&self) -> Vec<Comparison> {
+        self.conditions.iter().flat_map(|condition| self.comparisons_in(condition)).collect()
+    }
+
+    fn comparisons_in(&self, condition: &Expr) -> Vec<Comparison> {
+        match &condition.kind {
+            ExprKind::And(parts) => parts.iter().flat_map(|it| self.comparisons_in(it)).collect(),
+            // As BETWEEN has it.
+            ExprKind::Let { column, value, body } if value.as_column().is_some() => {
+                let inlined = Substitution::from([(column.id, (**value).clone())]);
+                self.comparisons_in(&substituted(body, &inlined))
+            }
+            ExprKind::Compare { op, left, right } => Vec::from_iter(
+                self.compare(left, *op, right).or_else(|| self.compare(right, op.flipped(), left)),
+            ),
+            _ => Vec::new(),
+        }
+    }
+
+    fn compare(&self, operand: &Expr, op: CompareOp, constant: &Expr) -> Option<Comparison> {
+        let value = constant.as_literal().filter(|value| !value.is_null())?;
+        // A file's statistics are in code point order, and say nothing of NULLs.
+        let is_usable = op != CompareOp::Distinct
+            && !operand.ty.has_collation()
+            && !constant.ty.has_collation();
+        let id = operand.as_column().filter(|_| is_usable)?;
+        match self.scan.columns.iter().find(|(column, _)| column.id == id)? {
+            (_, ScanSource::Field(path)) if path.len() == 1 => Some((path[0], op, value.clone())),
+            _ => None,
+        }
     }
 }
