@@ -1,7 +1,8 @@
 """The Storage Write API: how protobuf and Arrow rows become a table's."""
 
 import random
-from datetime import datetime
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
 
 import pyarrow as pa
 import pytest
@@ -127,6 +128,48 @@ def arrow_request(schema, rows):
         "rows": {"serialized_record_batch": bytes(rows)},
     }
     return types.AppendRowsRequest(write_stream=DEFAULT, arrow_rows=data)
+
+
+def test_arrow_rows_come_back(server):
+    days = pa.struct([("start", pa.date32()), ("end", pa.date32())])
+    cases = [
+        ("BOOL", pa.bool_(), True),
+        ("BYTES", pa.binary(), b"\xff"),
+        ("DATE", pa.date32(), date(1, 1, 1)),
+        ("DATETIME", pa.timestamp("us"), MOMENT),
+        ("TIME", pa.time64("us"), time(1, 2, 3, 4)),
+        ("TIMESTAMP", pa.timestamp("us", "UTC"), MOMENT.replace(tzinfo=UTC)),
+        ("FLOAT64", pa.float32(), 1.5),
+        ("INT64", pa.uint8(), 255),
+        ("NUMERIC", pa.decimal128(5, 2), Decimal("-1.25")),
+        ("BIGNUMERIC", pa.decimal256(76, 38), Decimal("1e-38")),
+        ("STRING", pa.string(), "é"),
+        ("RANGE<DATE>", days, {"start": date(2020, 1, 1), "end": None}),
+        ("ARRAY<STRUCT<a INT64>>", pa.list_(pa.struct([("a", pa.int64())])), [{"a": 1}]),
+    ]
+    spelt = [
+        ("JSON", pa.string(), '{"a": 1}', """JSON '{"a":1}'"""),
+        ("DATE", pa.string(), "2020-01-02", "DATE '2020-01-02'"),
+        ("DATE", pa.int32(), 1, "DATE '1970-01-02'"),
+        ("INTERVAL", pa.string(), "0-1 2 0:0:3", "INTERVAL '0-1 2 0:0:3' YEAR TO SECOND"),
+        (
+            "INTERVAL",
+            pa.month_day_nano_interval(),
+            (1, 2, 3 * 10**9),
+            "MAKE_INTERVAL(0, 1, 2, 0, 0, 3)",
+        ),
+    ]
+    named = {f"c{at}": case for at, case in enumerate(cases + spelt)}
+    server.rows(f"CREATE TABLE d.t ({', '.join(f'{n} {case[0]}' for n, case in named.items())})")
+    batch = pa.record_batch({name: pa.array([case[2]], case[1]) for name, case in named.items()})
+    (reply,) = send(server, arrow_request(batch.schema.serialize(), batch.serialize()))
+    assert reply.error.message == ""
+    plain = list(named)[: len(cases)]
+    assert server.rows(f"SELECT {', '.join(plain)} FROM d.t") == [tuple(c[2] for c in cases)]
+    for name in list(named)[len(cases) :]:
+        pair = f"FORMAT('%T', {name}), FORMAT('%T', {named[name][3]})"
+        ((found, expected),) = server.rows(f"SELECT {pair} FROM d.t")
+        assert found == expected
 
 
 def test_bad_rows_are_named_and_refuse_their_append(server):

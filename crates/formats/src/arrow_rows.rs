@@ -11,6 +11,7 @@ use arrow::ipc::reader::read_record_batch;
 use arrow::ipc::{self, Message, root_as_message};
 use collet_types::{Error, Result, TableSchema};
 
+use crate::BatchConverter;
 use crate::protobuf::{EXTRA_FIELDS, MAX_APPENDED_VALUES, too_many_values};
 
 const CONTINUATION: [u8; 4] = [0xFF; 4];
@@ -50,7 +51,7 @@ impl ArrowSchema {
         let read =
             || read_record_batch(&body, header, schema, &HashMap::new(), None, &message.version());
         let batch = guarded(read)?.map_err(invalid)?;
-        Err(Error::not_implemented(format!("appending {} Arrow rows", batch.num_rows())))
+        BatchConverter::new(self.0.fields(), table, false)?.convert(&batch)
     }
 }
 

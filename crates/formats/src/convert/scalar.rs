@@ -5,7 +5,8 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, StringViewArray};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{
-    DataType, Decimal128Type, Decimal256Type, Int64Type, IntervalMonthDayNanoType, TimeUnit, i256,
+    DataType, Decimal128Type, Decimal256Type, Int64Type, IntervalMonthDayNanoType, IntervalUnit,
+    TimeUnit, i256,
 };
 use arrow::error::ArrowError;
 use collet_types::{Date, Interval, Time, TimeZone, Timestamp, Type, cast_array, json};
@@ -15,6 +16,10 @@ use super::types::scalar_type;
 type Result<T> = std::result::Result<T, ArrowError>;
 
 pub fn converts(from: &DataType, to: &Type) -> bool {
+    if matches!((from, to), (DataType::Int32, Type::Date) | (DataType::Interval(_), Type::Interval))
+    {
+        return true;
+    }
     matches!(
         (scalar_type(from, &[]), to),
         (Some(Type::Bool), Type::Bool)
@@ -43,6 +48,10 @@ pub fn convert(array: &ArrayRef, to: &Type) -> Result<ArrayRef> {
             DataType::Decimal128(_, scale) | DataType::Decimal256(_, scale),
             Type::Numeric | Type::BigNumeric,
         ) => decimal(array, *scale, to),
+        (DataType::Int32, Type::Date) => convert(&cast(array, &target)?, to),
+        (DataType::Interval(IntervalUnit::YearMonth | IntervalUnit::DayTime), _) => {
+            convert(&cast(array, &DataType::Interval(IntervalUnit::MonthDayNano))?, to)
+        }
         (DataType::Date64, _) => {
             let millis = cast(array, &DataType::Int64)?;
             let days = millis
