@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use collet_formats::{
-    ColumnMatch, CsvOptions, DecimalTarget, Encoding, Format, ParquetOptions, ReadOptions, Spelling,
+    AvroOptions, ColumnMatch, CsvOptions, DecimalTarget, Encoding, Format, ParquetOptions,
+    ReadOptions, Spelling,
 };
 use collet_types::{DatasetName, Error, Result, TableName, TimeZone};
 use collet_warehouse::{
@@ -40,7 +41,7 @@ pub struct Arguments {
     /// The table; it and its dataset are made if they are missing
     #[arg(value_name = "DATASET.TABLE")]
     table: String,
-    /// A CSV, JSON Lines or Parquet file; text may be gzipped
+    /// A CSV, JSON Lines, Parquet or Avro file; text may be gzipped
     file: PathBuf,
     #[command(flatten)]
     store: Store,
@@ -113,6 +114,7 @@ enum FileFormat {
     /// One object on each line
     Json,
     Parquet,
+    Avro,
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {
@@ -160,6 +162,7 @@ async fn load(arguments: Arguments) -> Result<()> {
 
 impl Arguments {
     fn read_options(&self) -> Result<ReadOptions> {
+        let decimal_targets = vec![DecimalTarget::Numeric, DecimalTarget::BigNumeric];
         let format = match self.format.map_or_else(|| format_of(&self.file), Ok)? {
             FileFormat::Csv => Format::Csv(self.csv.options()?),
             _ if self.csv != CsvArguments::default() => {
@@ -170,8 +173,9 @@ impl Arguments {
                 list_inference: true,
                 enum_as_string: true,
                 map_as_array: true,
-                decimal_targets: vec![DecimalTarget::Numeric, DecimalTarget::BigNumeric],
+                decimal_targets,
             }),
+            FileFormat::Avro => Format::Avro(AvroOptions { logical_types: true, decimal_targets }),
         };
         let formats =
             [&self.date_format, &self.time_format, &self.datetime_format, &self.timestamp_format];
@@ -207,8 +211,9 @@ fn format_of(file: &Path) -> Result<FileFormat> {
         Some("csv" | "tsv") => Ok(FileFormat::Csv),
         Some("json" | "jsonl" | "ndjson") => Ok(FileFormat::Json),
         Some("parquet") => Ok(FileFormat::Parquet),
+        Some("avro") => Ok(FileFormat::Avro),
         _ => Err(Error::invalid(format!(
-            "The name {} does not say its format. Set --format to csv, json or parquet.",
+            "The name {} does not say its format. Set --format to csv, json, parquet or avro.",
             file.display()
         ))),
     }
