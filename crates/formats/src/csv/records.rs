@@ -85,7 +85,7 @@ impl Record {
         let mut rest = text.as_str();
         loop {
             let start = dialect.unpadded(rest);
-            let quote = dialect.quote.filter(|&quote| start.chars().next() == Some(quote));
+            let quote = dialect.quote.filter(|&quote| start.starts_with(quote));
             if let Some(quote) = quote {
                 let inside = &start[quote.len_utf8()..];
                 let at = place_of(inside);

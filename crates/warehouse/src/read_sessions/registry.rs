@@ -17,9 +17,12 @@ pub(super) const LIFETIME: Duration = Duration::from_secs(6 * 60 * 60);
 const SWEEP_EVERY: Duration = Duration::from_secs(60);
 const MAX_SESSIONS: usize = 10_000;
 
+/// Least recently used first, each with its size.
+type OpenSessions = LinkedHashMap<String, (Arc<Session>, usize)>;
+
 pub(crate) struct ReadSessions {
-    /// Least recently used first, each with its size, and the sum of those.
-    open: Mutex<(LinkedHashMap<String, (Arc<Session>, usize)>, usize)>,
+    /// With the sum of their sizes.
+    open: Mutex<(OpenSessions, usize)>,
     /// For the sessions' plans, and again for the blocks that are being sent.
     budget: usize,
     kibibytes: Arc<Semaphore>,
