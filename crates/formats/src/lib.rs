@@ -1,4 +1,4 @@
-//! Reads users' CSV, JSON Lines, Avro and Parquet files into Arrow.
+//! Reads users' CSV, JSON Lines, Avro, ORC and Parquet files into Arrow.
 //!
 //! A [`Source`] first says what schema its file suggests, if asked, and is then read as any schema.
 //!
@@ -14,6 +14,7 @@ mod input;
 mod json;
 mod names;
 mod options;
+mod orc;
 mod parquet;
 mod protobuf;
 mod selection;
@@ -32,8 +33,8 @@ pub use input::{Input, InputReader, ReadAt};
 pub use json::{JsonRows, RowError};
 pub use names::CharacterMap;
 pub use options::{
-    AvroOptions, ColumnMatch, CsvOptions, DecimalTarget, Encoding, Format, ParquetOptions,
-    ReadOptions,
+    AvroOptions, ColumnMatch, CsvOptions, DecimalTarget, Encoding, Format, OrcOptions,
+    ParquetOptions, ReadOptions,
 };
 pub use protobuf::{EXTRA_FIELDS, MAX_ROW_ERRORS, ProtoSchema, RowErrors};
 pub use selection::Selection;
@@ -89,6 +90,7 @@ impl Source {
             Format::JsonLines => json::survey(self)?.detected,
             Format::Parquet(options) => parquet::detect(self, options)?,
             Format::Avro(options) => avro::detect(self, options)?,
+            Format::Orc(options) => orc::detect(self, options)?,
         };
         if detected.schema.fields.is_empty() {
             return Err(data_error("The file has no data, so no schema can be detected."));
@@ -116,6 +118,7 @@ impl Source {
             Format::JsonLines => json::read(self, table, threads).map(narrow),
             Format::Parquet(options) => parquet::scan(self, options, table, selection, threads),
             Format::Avro(options) => avro::scan(self, options, table, selection, threads),
+            Format::Orc(_) => orc::scan(self, table, selection, threads),
         }
     }
 }

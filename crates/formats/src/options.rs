@@ -43,6 +43,7 @@ pub enum Format {
     JsonLines,
     Parquet(ParquetOptions),
     Avro(AvroOptions),
+    Orc(OrcOptions),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -161,6 +162,11 @@ pub struct ParquetOptions {
     /// Whether a map is an array of pairs, as against a record that holds that array.
     pub map_as_array: bool,
     /// Without any, decimals are NUMERIC.
+    pub decimal_targets: Vec<DecimalTarget>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct OrcOptions {
     pub decimal_targets: Vec<DecimalTarget>,
 }
 

@@ -2,8 +2,8 @@
 
 use collet_definitions::FILE_OPTIONS;
 use collet_formats::{
-    AvroOptions, CharacterMap, ColumnMatch, CsvOptions, DecimalTarget, Format, ParquetOptions,
-    ReadOptions, Spelling,
+    AvroOptions, CharacterMap, ColumnMatch, CsvOptions, DecimalTarget, Format, OrcOptions,
+    ParquetOptions, ReadOptions, Spelling,
 };
 use collet_locations::HiveOptions;
 use collet_types::{Error, Result, TimeZone};
@@ -107,8 +107,9 @@ impl FileSettings {
                 logical_types: self.use_avro_logical_types,
                 decimal_targets: self.decimal_targets()?,
             }),
-            "ORC" | "DATASTORE_BACKUP" | "DELTA_LAKE" | "ICEBERG" | "BIGTABLE"
-            | "CLOUD_BIGTABLE" | "GOOGLE_SHEETS" => {
+            "ORC" => Format::Orc(OrcOptions { decimal_targets: self.decimal_targets()? }),
+            "DATASTORE_BACKUP" | "DELTA_LAKE" | "ICEBERG" | "BIGTABLE" | "CLOUD_BIGTABLE"
+            | "GOOGLE_SHEETS" => {
                 return Err(Error::not_implemented(format!("loading {name} files")));
             }
             _ => return Err(invalid_value("sourceFormat", &name)),

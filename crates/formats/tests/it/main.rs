@@ -1,7 +1,9 @@
 //! Tests that read files, as a load job does.
 
+mod avro;
 mod csv;
 mod json;
+mod orc;
 mod parquet;
 mod parts;
 
@@ -59,4 +61,17 @@ fn gzip(text: &str) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(text.as_bytes()).unwrap();
     encoder.finish().unwrap()
+}
+
+fn assert_damage_loses_no_rows(whole: &[u8], options: &ReadOptions, rows: usize) {
+    use rand::{Rng, SeedableRng};
+    let mut random = rand::rngs::StdRng::seed_from_u64(3);
+    for _ in 0..300 {
+        let mut damaged = whole.to_vec();
+        damaged[random.random_range(0..whole.len())] = random.random();
+        match load(damaged, options, None) {
+            Ok(table) => assert!(table.lines().count() > rows, "{table}"),
+            Err(error) => assert!(!error.message.contains("Internal"), "{error}"),
+        }
+    }
 }

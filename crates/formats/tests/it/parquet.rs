@@ -144,3 +144,28 @@ fn damage_is_an_error_or_leaves_the_row_count() {
         }
     }
 }
+
+#[test]
+fn a_scan_skips_only_groups_that_cannot_match() {
+    use collet_formats::{Input, Selection, Source};
+    use collet_types::{CompareOp, Value};
+    let path = tempfile::NamedTempFile::new().unwrap();
+    let content = file(vec![("n", Arc::new(Int32Array::from_iter_values(0..150_000)))]);
+    std::fs::write(&path, content).unwrap();
+    let source = Source { input: Input::file(path.path()).unwrap(), options: options(|_| ()) };
+    let rows = |op, n| {
+        let selection = Selection { columns: vec![], comparisons: vec![(0, op, Value::Int64(n))] };
+        let mut rows = 0;
+        for mut part in source.scan(&schema(&[("n", Type::Int64)]), &selection, 2).unwrap() {
+            while let Some(batch) = part.next_batch().unwrap() {
+                rows += batch.num_rows();
+            }
+        }
+        rows
+    };
+    assert_eq!(rows(CompareOp::Lt, 50_000), 50_000);
+    assert_eq!(rows(CompareOp::LtEq, 50_000), 100_000);
+    assert_eq!(rows(CompareOp::Eq, 99_999), 50_000);
+    assert_eq!(rows(CompareOp::Gt, 149_999), 0);
+    assert_eq!(rows(CompareOp::NotEq, 0), 150_000);
+}
