@@ -14,7 +14,7 @@ from google.api_core.exceptions import BadRequest, GoogleAPICallError, NotFound
 from google.cloud import bigquery
 from google.cloud.bigquery import ExternalConfig, QueryJobConfig, SchemaField
 
-FORMATS = ["CSV", "NEWLINE_DELIMITED_JSON", "AVRO", "PARQUET"]
+FORMATS = ["CSV", "NEWLINE_DELIMITED_JSON", "AVRO", "ORC", "PARQUET"]
 PEOPLE = [{"id": 1, "name": "Ann"}, {"id": 2, "name": None}, {"id": 3, "name": "Zoë"}]
 
 

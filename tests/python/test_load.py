@@ -107,7 +107,10 @@ def test_dispositions(server):
 
 @pytest.mark.parametrize(
     "options",
-    [{"source_format": "ORC"}, {"source_format": "PARQUET", "column_name_character_map": "V1"}],
+    [
+        {"source_format": "DATASTORE_BACKUP"},
+        {"source_format": "PARQUET", "column_name_character_map": "V1"},
+    ],
 )
 def test_what_is_not_built_is_refused(server, options):
     with pytest.raises(BadRequest, match="Not implemented"):

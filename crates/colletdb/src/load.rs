@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use collet_formats::{
-    AvroOptions, ColumnMatch, CsvOptions, DecimalTarget, Encoding, Format, ParquetOptions,
-    ReadOptions, Spelling,
+    AvroOptions, ColumnMatch, CsvOptions, DecimalTarget, Encoding, Format, OrcOptions,
+    ParquetOptions, ReadOptions, Spelling,
 };
 use collet_types::{DatasetName, Error, Result, TableName, TimeZone};
 use collet_warehouse::{
@@ -41,7 +41,7 @@ pub struct Arguments {
     /// The table; it and its dataset are made if they are missing
     #[arg(value_name = "DATASET.TABLE")]
     table: String,
-    /// A CSV, JSON Lines, Parquet or Avro file; text may be gzipped
+    /// A CSV, JSON Lines, Parquet, Avro or ORC file; text may be gzipped
     file: PathBuf,
     #[command(flatten)]
     store: Store,
@@ -115,6 +115,7 @@ enum FileFormat {
     Json,
     Parquet,
     Avro,
+    Orc,
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {
@@ -175,6 +176,7 @@ impl Arguments {
                 map_as_array: true,
                 decimal_targets,
             }),
+            FileFormat::Orc => Format::Orc(OrcOptions { decimal_targets }),
             FileFormat::Avro => Format::Avro(AvroOptions { logical_types: true, decimal_targets }),
         };
         let formats =
@@ -211,9 +213,10 @@ fn format_of(file: &Path) -> Result<FileFormat> {
         Some("csv" | "tsv") => Ok(FileFormat::Csv),
         Some("json" | "jsonl" | "ndjson") => Ok(FileFormat::Json),
         Some("parquet") => Ok(FileFormat::Parquet),
+        Some("orc") => Ok(FileFormat::Orc),
         Some("avro") => Ok(FileFormat::Avro),
         _ => Err(Error::invalid(format!(
-            "The name {} does not say its format. Set --format to csv, json, parquet or avro.",
+            "The name {} does not say its format. Set --format to csv, json, parquet, avro or orc.",
             file.display()
         ))),
     }
