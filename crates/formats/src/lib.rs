@@ -27,7 +27,7 @@ use arrow::datatypes::SchemaRef;
 use collet_types::{Error, Field, Result, TableSchema};
 
 pub use arrow_rows::ArrowSchema;
-pub use avro::{AvroCodec, AvroEncoder, AvroFile, AvroStyle};
+pub use avro::{AvroCodec, AvroEncoder, AvroFile, AvroStyle, require_no_avro_defaults};
 pub use convert::BatchConverter;
 pub use input::{Input, InputReader, ReadAt};
 pub use json::{JsonRows, RowError};

@@ -151,8 +151,12 @@ impl<'a> Mapping<'a> {
             column.branches = branches.iter().map(step).collect();
             return Ok(Some((optional(field), column)));
         }
-        let member =
-            |&ty: &usize| Member { name: format!("{}_value", types[ty].name), doc: None, ty };
+        let member = |&ty: &usize| Member {
+            name: format!("{}_value", types[ty].name),
+            doc: None,
+            ty,
+            has_default: false,
+        };
         let members: Vec<_> = branches.iter().map(member).collect();
         let (fields, record) = self.record(&members, children(target))?;
         let is_empty = fields.is_empty();

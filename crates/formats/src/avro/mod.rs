@@ -5,6 +5,7 @@
 mod column;
 mod container;
 mod cursor;
+mod defaults;
 mod encoder;
 mod mapping;
 mod schema;
@@ -20,6 +21,7 @@ use self::column::{NULL_ELEMENT, Record, Step};
 pub use self::container::{AvroCodec, AvroFile};
 use self::container::{Blocks, Header};
 use self::cursor::Cursor;
+pub use self::defaults::require_no_avro_defaults;
 pub use self::encoder::AvroEncoder;
 use self::mapping::Mapping;
 use self::schema::{Schema, Shape};

@@ -52,6 +52,8 @@ pub struct Member {
     pub name: String,
     pub doc: Option<String>,
     pub ty: usize,
+    /// Whether it has a default other than null.
+    pub has_default: bool,
 }
 
 impl Schema {
@@ -148,6 +150,7 @@ impl Parser {
                         name: name_in(field.get("displayName").unwrap_or(&field["name"]))?,
                         doc: field["doc"].as_str().map(Into::into),
                         ty: self.parse(&field["type"], namespace)?,
+                        has_default: !field["default"].is_null(),
                     })
                 });
                 Shape::Record(members.collect::<Result<_>>()?)
@@ -160,6 +163,7 @@ impl Parser {
                     name: name.into(),
                     doc: None,
                     ty,
+                    has_default: false,
                 });
                 Shape::Array(self.add(Shape::Record(members.into()), "entry"))
             }

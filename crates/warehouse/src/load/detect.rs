@@ -26,6 +26,24 @@ pub(crate) async fn detect_all(files: &[Input], options: &ReadOptions) -> Result
     all.finish()
 }
 
+/// `witnesses` are the files whose schema stands for that of `all`.
+pub(crate) async fn refuse_avro_defaults(
+    witnesses: &[Input],
+    all: &[Input],
+    options: &ReadOptions,
+) -> Result<()> {
+    let (Format::Avro(_), Some(last)) =
+        (&options.format, witnesses.iter().max_by_key(|file| &file.name))
+    else {
+        return Ok(());
+    };
+    let (last, all) = (last.clone(), all.to_vec());
+    blocking(move || {
+        collet_formats::require_no_avro_defaults(&last, &all).map_err(|error| in_file(error, &last))
+    })
+    .await
+}
+
 async fn examine<T: Send + 'static>(
     input: Input,
     options: ReadOptions,

@@ -7,6 +7,7 @@ use collet_locations::{HiveKeys, Locations};
 use collet_types::{Error, Field, Result};
 use tempfile::TempPath;
 
+use super::refuse_avro_defaults;
 use crate::{FileSettings, LoadStatistics};
 
 #[derive(Debug)]
@@ -55,7 +56,13 @@ impl Files {
             files.reference = locations.list_all(&[uri.into()]).await?.pop();
             files.options.ignore_unknown_values = true;
         }
+        refuse_avro_defaults(files.witnesses(), &files.inputs, &files.options).await?;
         Ok(files)
+    }
+
+    /// The files whose schema stands for that of all.
+    pub(super) fn witnesses(&self) -> &[Input] {
+        self.reference.as_ref().map_or(&self.inputs, std::slice::from_ref)
     }
 
     pub(super) fn source(&self, input: &Input) -> Source {

@@ -10,7 +10,7 @@ use collet_types::{Error, Reason, Result, TableSchema};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-pub(crate) use self::detect::detect_all;
+pub(crate) use self::detect::{detect_all, refuse_avro_defaults};
 pub use self::files::LoadFile;
 pub(crate) use self::files::{Files, expect_given_schema, in_file};
 use crate::access::{Action, Resource, authorize};

@@ -24,7 +24,7 @@ impl Files {
         let kept = existing.as_deref().filter(|schema| !schema.fields.is_empty());
         let may_change = kept.is_none() || to.replaces_schema();
         let may_change = may_change || to.updates.addition || to.updates.relaxation;
-        let witnesses = self.reference.as_ref().map_or(&self.inputs[..], std::slice::from_ref);
+        let witnesses = self.witnesses();
         let source = self.source(&witnesses[0]);
         let old = kept.filter(|_| !to.replaces_schema()).map_or(&[][..], |schema| &schema.fields);
         let mut schema = if let Some(given) = given {
