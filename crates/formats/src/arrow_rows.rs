@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::buffer::Buffer;
-use arrow::datatypes::SchemaRef;
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, FieldRef, Fields, SchemaRef};
 use arrow::ipc::convert::fb_to_schema;
 use arrow::ipc::reader::read_record_batch;
 use arrow::ipc::{self, Message, root_as_message};
-use collet_types::{Error, Result, TableSchema};
+use collet_types::{Error, Field, FieldKind, Result, TableSchema, Type};
 
 use crate::BatchConverter;
 use crate::protobuf::{EXTRA_FIELDS, MAX_APPENDED_VALUES, too_many_values};
@@ -51,8 +52,34 @@ impl ArrowSchema {
         let read =
             || read_record_batch(&body, header, schema, &HashMap::new(), None, &message.version());
         let batch = guarded(read)?.map_err(invalid)?;
-        BatchConverter::new(self.0.fields(), table, false)?.convert(&batch)
+        let fields = with_dates(self.0.fields(), &table.fields);
+        let columns = fields
+            .iter()
+            .zip(batch.columns())
+            .map(|(field, column)| cast(column, field.data_type()));
+        let columns = columns.collect::<Result<Vec<_>, _>>()?;
+        BatchConverter::new(&fields, table, false)?.convert_columns(&columns, batch.num_rows())
     }
+}
+
+/// This API takes an Int32 for a DATE's days. In a file it could as well be 20240131.
+fn with_dates(fields: &Fields, wanted: &[Field]) -> Fields {
+    fn retyped(field: &FieldRef, wanted: &FieldKind) -> FieldRef {
+        let data_type = match (field.data_type(), wanted) {
+            (DataType::Int32, FieldKind::Scalar(Type::Date)) => DataType::Date32,
+            (DataType::List(element), _) => DataType::List(retyped(element, wanted)),
+            (DataType::Struct(inner), FieldKind::Record(wanted)) => {
+                DataType::Struct(with_dates(inner, wanted))
+            }
+            _ => return field.clone(),
+        };
+        Arc::new(field.as_ref().clone().with_data_type(data_type))
+    }
+    let each = |field: &FieldRef| match crate::position_of(wanted, field.name()) {
+        Some(position) => retyped(field, &wanted[position].kind),
+        None => field.clone(),
+    };
+    fields.iter().map(each).collect()
 }
 
 /// The header of a message, and what follows it.

@@ -16,8 +16,7 @@ use super::types::scalar_type;
 type Result<T> = std::result::Result<T, ArrowError>;
 
 pub fn converts(from: &DataType, to: &Type) -> bool {
-    if matches!((from, to), (DataType::Int32, Type::Date) | (DataType::Interval(_), Type::Interval))
-    {
+    if matches!((from, to), (DataType::Interval(_), Type::Interval)) {
         return true;
     }
     matches!(
@@ -48,7 +47,6 @@ pub fn convert(array: &ArrayRef, to: &Type) -> Result<ArrayRef> {
             DataType::Decimal128(_, scale) | DataType::Decimal256(_, scale),
             Type::Numeric | Type::BigNumeric,
         ) => decimal(array, *scale, to),
-        (DataType::Int32, Type::Date) => convert(&cast(array, &target)?, to),
         (DataType::Interval(IntervalUnit::YearMonth | IntervalUnit::DayTime), _) => {
             convert(&cast(array, &DataType::Interval(IntervalUnit::MonthDayNano))?, to)
         }
