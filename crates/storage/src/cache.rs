@@ -52,6 +52,11 @@ impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
         cell.get_or_try_init(load_and_charge).await.cloned()
     }
 
+    /// The value if it is here, without counting that as a use.
+    pub(crate) fn peek(&self, key: &K) -> Option<V> {
+        self.state.lock().entries.get(key)?.cell.get().cloned()
+    }
+
     pub(crate) fn remove(&self, is_dead: impl Fn(&K) -> bool) {
         let mut state = self.state.lock();
         state.entries.retain(|key, _| !is_dead(key));

@@ -43,7 +43,7 @@ pub(crate) fn encode(
 ) -> Result<(Bytes, SegmentFile)> {
     let batch = reshape_batch(batch, Arc::new(Schema::new(stored_fields(fields, statistics))))?;
     let properties = WriterProperties::builder()
-        .set_compression(Compression::SNAPPY)
+        .set_compression(Compression::LZ4_RAW)
         .set_dictionary_page_size_limit(DICTIONARY_BYTES)
         .set_max_row_group_row_count(None)
         .set_statistics_enabled(EnabledStatistics::None)

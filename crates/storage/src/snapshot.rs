@@ -21,7 +21,13 @@ use crate::mapping::{fields_along, fixed_width, leaf_paths, type_at};
 ///
 /// A `path` is the position of a column, then of a field in each STRUCT on the way down.
 #[derive(Clone)]
-pub struct TableSnapshot(Arc<Version>);
+pub struct TableSnapshot(Arc<Version>, pub(crate) Caching);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Caching {
+    Fill,
+    OnlyRead,
+}
 
 struct Version {
     name: TableName,
@@ -125,14 +131,17 @@ impl TableSnapshot {
             row_count += batch.num_rows() as u64;
             blocks.push(Block { rows: Rows::Batch { batch, first_row_id } });
         }
-        Self(Arc::new(Version {
-            name,
-            definition: plain(schema),
-            blocks,
-            row_count,
-            contents: None,
-            _pin: None,
-        }))
+        Self(
+            Arc::new(Version {
+                name,
+                definition: plain(schema),
+                blocks,
+                row_count,
+                contents: None,
+                _pin: None,
+            }),
+            Caching::Fill,
+        )
     }
 
     /// `pin` keeps the files of `contents`.
@@ -145,14 +154,17 @@ impl TableSnapshot {
         let blocks =
             contents.live_segments().map(|placed| Block { rows: Rows::Segment(placed.clone()) });
         let (blocks, row_count) = (blocks.collect(), contents.row_count);
-        Self(Arc::new(Version {
-            name,
-            definition,
-            blocks,
-            row_count,
-            contents: Some(contents),
-            _pin: pin,
-        }))
+        Self(
+            Arc::new(Version {
+                name,
+                definition,
+                blocks,
+                row_count,
+                contents: Some(contents),
+                _pin: pin,
+            }),
+            Caching::Fill,
+        )
     }
 
     /// The same version, with only some of its blocks.
@@ -172,14 +184,22 @@ impl TableSnapshot {
         });
         let Version { name, definition, contents, _pin, .. } = &*self.0;
         let contents = contents.as_ref().map(|all| Contents::new(segments, all.sketches.clone()));
-        Self(Arc::new(Version {
-            name: name.clone(),
-            definition: definition.clone(),
-            row_count: blocks.iter().map(|block| block.live_count() as u64).sum(),
-            blocks,
-            contents: contents.map(Arc::new),
-            _pin: _pin.clone(),
-        }))
+        Self(
+            Arc::new(Version {
+                name: name.clone(),
+                definition: definition.clone(),
+                row_count: blocks.iter().map(|block| block.live_count() as u64).sum(),
+                blocks,
+                contents: contents.map(Arc::new),
+                _pin: _pin.clone(),
+            }),
+            self.1,
+        )
+    }
+
+    /// For a bulk read, which would push what queries use out of the cache.
+    pub fn without_caching(self) -> Self {
+        Self(self.0, Caching::OnlyRead)
     }
 
     pub fn name(&self) -> &TableName {

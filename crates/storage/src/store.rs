@@ -19,7 +19,7 @@ use crate::files::Files;
 use crate::live::SegmentVersion;
 use crate::mapping::{absent, adapt, fields_along, position, type_at};
 use crate::parquet_file::{FilePart, decode_field, decode_footer, leaves};
-use crate::snapshot::Rows;
+use crate::snapshot::{Caching, Rows};
 use crate::{Block, TableSnapshot, inline};
 
 /// Writers hold several blocks at once, so under a small memory limit blocks are smaller.
@@ -149,10 +149,7 @@ impl SegmentStore {
     pub(crate) async fn read_as_written(&self, segment: &Segment) -> Result<Vec<ArrayRef>> {
         let (footer, mut columns) = (Footer::new(), Vec::new());
         for column in 0..segment.schema.fields.len() {
-            columns.push(match &segment.file {
-                Some(file) => self.load_field(segment, file, &footer, &[column]).await?.0,
-                None => self.read_stored(segment, &footer, &[column]).await?,
-            });
+            columns.push(self.read_in_passing(segment, &footer, &[column]).await?);
         }
         Ok(columns)
     }
@@ -193,8 +190,27 @@ impl SegmentStore {
             return descend(&absent(wanted[0], block.row_count()), &path[1..]);
         };
         let depth = stored_path.len();
-        let array = self.read_stored(segment, footer, &stored_path).await?;
+        let array = match of.1 {
+            Caching::Fill => self.read_stored(segment, footer, &stored_path).await?,
+            Caching::OnlyRead => self.read_in_passing(segment, footer, &stored_path).await?,
+        };
         descend(&adapt(array, stored, wanted[depth - 1])?, &path[depth..])
+    }
+
+    /// As `read_stored`, but a file's field stays out of the cache.
+    async fn read_in_passing(
+        &self,
+        segment: &Segment,
+        footer: &Footer,
+        path: &[usize],
+    ) -> Result<ArrayRef> {
+        match (self.columns.peek(&(segment.id, path.to_vec())), &segment.file) {
+            (Some(cached), _) => Ok(cached),
+            (None, Some(file)) => {
+                Ok(Box::pin(self.load_field(segment, file, footer, path)).await?.0)
+            }
+            (None, None) => self.read_stored(segment, footer, path).await,
+        }
     }
 
     async fn read_stored(

@@ -174,7 +174,11 @@ async fn the_cache_holds_only_the_leaves_that_are_read() {
     let first = read(&storage, &table, 0, &[0, 0]).await;
     assert!((40_000..100_000).contains(&storage.segments().cached_bytes()));
     assert!(Arc::ptr_eq(&first, &read(&storage, &table, 0, &[0, 0]).await));
-    read(&storage, &table, 0, &[0, 1]).await;
+    let bulk = table.clone().without_caching();
+    assert!(Arc::ptr_eq(&first, &read(&storage, &bulk, 0, &[0, 0]).await));
+    let uncached = read(&storage, &bulk, 0, &[0, 1]).await;
+    assert!(storage.segments().cached_bytes() < 100_000);
+    assert_eq!(&uncached, &read(&storage, &table, 0, &[0, 1]).await);
     assert!((1_000_000..1_400_000).contains(&storage.segments().cached_bytes()));
 }
 

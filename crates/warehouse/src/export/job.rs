@@ -82,7 +82,7 @@ fn all_rows(shared: Arc<Shared>, table: TableSnapshot) -> BatchStream {
         .filter(|count| *count > 0)
         .scan(0, |next, count| Some(std::mem::replace(next, *next + count)))
         .collect();
-    let table = Arc::new(table);
+    let table = Arc::new(table.without_caching());
     let read = move |start| {
         let (shared, table) = (shared.clone(), table.clone());
         let store = shared.storage.segments().clone();

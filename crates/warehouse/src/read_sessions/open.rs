@@ -56,7 +56,7 @@ pub(super) fn open(shared: &Shared, owner: Principal, request: ReadRequest) -> R
         let is_whole_drawn = is_drawn(percentage);
         blocks.retain(|_| if is_in_memory { is_whole_drawn } else { is_drawn(percentage) });
     }
-    let (has_rows, table) = (table.row_count() > 0, table.of_blocks(blocks));
+    let (has_rows, table) = (table.row_count() > 0, table.of_blocks(blocks).without_caching());
     let estimated_rows = table.row_count();
     let estimated_bytes = needed.paths.iter().map(|path| table.logical_bytes(path)).sum();
     // Rows that a query has sorted stay so unless the caller asks for several streams.
