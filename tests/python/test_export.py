@@ -14,39 +14,12 @@ from decimal import Decimal
 import fastavro
 import pyarrow.parquet as pq
 import pytest
+from every_type import COLUMNS, NOT_IN_AVRO, WIDEST, create_table, literals
 from google.api_core.exceptions import BadRequest, Forbidden, GoogleAPICallError, NotFound
 from google.cloud import bigquery
 from server import PATIENCE_S
 
 JSON = "NEWLINE_DELIMITED_JSON"
-WIDEST = "578960446186580977117854925043439539266.34992332820282019728792003956564819967"
-
-# For each column: its type, a usual value, and one at the edge.
-COLUMNS = {
-    "b": ("BOOL", "TRUE", "FALSE"),
-    "i": ("INT64", "42", "-9223372036854775808"),
-    "f": ("FLOAT64", "1.5", "CAST('-inf' AS FLOAT64)"),
-    "n": ("NUMERIC", "NUMERIC '-1.25'", "NUMERIC '99999999999999999999999999999.999999999'"),
-    "p": ("NUMERIC(5, 2)", "NUMERIC '123.45'", "NUMERIC '-999.99'"),
-    "bn": ("BIGNUMERIC", "BIGNUMERIC '1e-38'", f"BIGNUMERIC '{WIDEST}'"),
-    "bp": ("BIGNUMERIC(40, 3)", "BIGNUMERIC '0.001'", "BIGNUMERIC '-1e36'"),
-    "s": ("STRING", r"""'a,"b"\n<é&>'""", "''"),
-    "y": ("BYTES", r"b'\x00\xff'", "b''"),
-    "d": ("DATE", "DATE '2024-02-29'", "DATE '0001-01-01'"),
-    "t": ("TIME", "TIME '01:02:03'", "TIME '23:59:59.999999'"),
-    "dt": ("DATETIME", "DATETIME '2024-02-29 01:02:03'", "DATETIME '9999-12-31 23:59:59.999999'"),
-    "ts": ("TIMESTAMP", "TIMESTAMP '2024-02-29 01:02:30.1'", "TIMESTAMP '0001-01-01'"),
-    "j": ("JSON", """JSON '{"k":[1,"<"]}'""", "JSON 'null'"),
-    "iv": ("INTERVAL", "INTERVAL '1-2 3 4:5:6' YEAR TO SECOND", "INTERVAL -87840000 HOUR"),
-    "r": ("RANGE<DATE>", "RANGE(DATE '2024-01-01', NULL)", "RANGE(NULL, DATE '2024-01-01')"),
-    "rt": (
-        "RANGE<TIMESTAMP>",
-        "RANGE(TIMESTAMP '2024-01-01', TIMESTAMP '2025-01-01')",
-        "RANGE<TIMESTAMP> '[UNBOUNDED, UNBOUNDED)'",
-    ),
-}
-# BigQuery exports no RANGE to Avro.
-NOT_IN_AVRO = ("r", "rt")
 
 
 @pytest.fixture
@@ -61,26 +34,6 @@ def server(start, bucket):
     server = start("--gcs-dir", bucket.parent)
     server.client.create_dataset("d")
     return server
-
-
-def create_table(server, without=(), nested=False):
-    """`d.t`: a usual row, one at the edges, and one of NULLs."""
-    columns = {name: column for name, column in COLUMNS.items() if name not in without}
-    if nested:
-        fields = ", ".join(f"{name} {column[0]}" for name, column in columns.items())
-        usual, edge = (
-            f"({', '.join(column[place] for column in columns.values())})" for place in (1, 2)
-        )
-        for name, (kind, one, other) in list(columns.items()):
-            columns[f"{name}_list"] = (f"ARRAY<{kind}>", f"[{one}, {other}]", "[]")
-        columns["record"] = (f"STRUCT<{fields}>", usual, edge)
-        columns["records"] = (f"ARRAY<STRUCT<{fields}>>", f"[{usual}, {edge}]", "[]")
-        deep = "STRUCT<k INT64 NOT NULL, l ARRAY<STRUCT<m ARRAY<INT64>>>>"
-        columns["deep"] = (deep, "(1, [STRUCT([1, 2]), STRUCT([])])", "(2, [])")
-    definitions = ", ".join(f"{name} {column[0]}" for name, column in columns.items())
-    server.rows(f"CREATE TABLE d.t (id INT64 NOT NULL, {definitions})")
-    usual, edge = (", ".join(column[place] for column in columns.values()) for place in (1, 2))
-    server.rows(f"INSERT d.t VALUES (1, {usual}), (2, {edge}), (3{', NULL' * len(columns)})")
 
 
 def extract(server, table, uris, **options):
@@ -109,8 +62,7 @@ def assert_loads_back(server, path, source_format, **options):
     schema = server.client.get_table("d.t").schema
     with path.open("rb") as file:
         server.load(file, "d.back", schema=schema, **options).result()
-    literals = "SELECT FORMAT('%T', whole) FROM d.{} AS whole ORDER BY id"
-    assert server.rows(literals.format("back")) == server.rows(literals.format("t")) != []
+    assert literals(server, "d.back") == literals(server, "d.t") != []
 
 
 @pytest.mark.parametrize(
@@ -190,10 +142,52 @@ def test_csv_options_and_quotes(server, bucket):
     assert (bucket / "dot000000000000").read_text() == '"1.5".2\n'
 
 
-def test_csv_keeps_a_row_that_is_one_null(server, bucket):
-    server.rows("CREATE TABLE d.t AS SELECT * FROM UNNEST([1, NULL]) AS id")
-    extract(server, "d.t", "gs://b/out")
-    assert_loads_back(server, bucket / "out", "CSV")
+@pytest.mark.parametrize("values", ["1", "'a', '', ' '", "b'a', b''", "JSON 'null'"])
+def test_csv_keeps_a_row_that_is_one_null(server, bucket, values):
+    rows = f"UNNEST([{values}, NULL, {values}, NULL, NULL]) AS id"
+    server.rows(f"CREATE TABLE d.t AS SELECT * FROM {rows}")
+    extract(server, "d.t", "gs://b/job")
+    export(server, "uri='gs://b/sql*', format='CSV'", "SELECT * FROM d.t")
+    [field] = server.client.get_table("d.t").schema
+    with (bucket / "job").open("rb") as file:
+        server.load(file, "d.given", schema=[field], skip_leading_rows=1).result()
+    options = "(format='CSV', uris=['gs://b/sql*'])"
+    server.rows(f"CREATE TABLE d.existing LIKE d.t; LOAD DATA INTO d.existing FROM FILES {options}")
+    server.rows(f"CREATE EXTERNAL TABLE d.lake (id {field.field_type}) OPTIONS {options}")
+    texts = "SELECT FORMAT('%T', id) FROM d.{} ORDER BY 1"
+    for table in "given", "existing", "lake":
+        assert server.rows(texts.format(table)) == server.rows(texts.format("t")), table
+
+
+@pytest.mark.parametrize(
+    ("columns", "option"),
+    [
+        ("", "skip_leading_rows=1"),
+        ("(s STRING NOT NULL)", "skip_leading_rows=1"),
+        ("(s STRING)", "skip_leading_rows=1, null_marker='NA'"),
+        ("(s STRING, t STRING)", "skip_leading_rows=1, allow_jagged_rows=true"),
+    ],
+)
+def test_a_blank_line_is_no_row_where_it_need_not_be_null(server, bucket, columns, option):
+    (bucket / "f").write_text("s\na\n\nb\n\n")
+    source = f"FILES (format='CSV', uris=['gs://b/f'], {option})"
+    assert server.rows(f"LOAD DATA INTO d.t {columns} FROM {source}; SELECT COUNT(*) FROM d.t") == [
+        (2,)
+    ]
+
+
+def test_avro_without_logical_types_loads_back(server, bucket):
+    create_table(server, NOT_IN_AVRO, nested=True)
+    export(server, "uri='gs://b/*', format='AVRO', use_avro_logical_types=false", "FROM d.t")
+    assert_loads_back(server, bucket / "000000000000", "AVRO")
+
+
+def test_streamed_rows_are_extracted_at_once(server, bucket):
+    server.rows("CREATE TABLE d.t (n INT64, day DATE) PARTITION BY day")
+    rows = [{"n": 1, "day": "2024-01-01"}, {"n": 2, "day": "2024-01-02"}]
+    assert server.client.insert_rows_json("d.t", rows) == []
+    extract(server, "d.t$20240102", "gs://b/out")
+    assert (bucket / "out").read_text() == "n,day\n2,2024-01-02\n"
 
 
 def test_json_spellings(server, bucket):

@@ -28,6 +28,7 @@ pub fn converts(from: &DataType, to: &Type) -> bool {
             | (Some(Type::String(_) | Type::Bytes), Type::String(_) | Type::Bytes | Type::Json)
             | (Some(Type::String(_)), Type::Date | Type::Time | Type::DateTime | Type::Interval)
             | (Some(Type::Interval), Type::Interval)
+            | (Some(Type::String(_)), Type::Timestamp)
             | (Some(Type::Date), Type::Date)
             | (Some(Type::Time), Type::Time)
             | (Some(Type::Timestamp), Type::Timestamp | Type::DateTime)
@@ -80,7 +81,7 @@ pub fn convert(array: &ArrayRef, to: &Type) -> Result<ArrayRef> {
             });
             Ok(Interval::array(intervals.collect::<Result<Vec<_>>>()?, array.nulls().cloned()))
         }
-        (_, Type::Date | Type::Time | Type::DateTime | Type::Interval) => {
+        (_, Type::Date | Type::Time | Type::DateTime | Type::Timestamp | Type::Interval) => {
             let texts = cast(array, &DataType::Utf8View)?;
             cast_array(&texts, &Type::STRING, to, false, &TimeZone::UTC).map_err(refused)
         }

@@ -12,6 +12,8 @@ pub struct Dialect {
     /// Whether spaces may stand around quotes, and a row of empty fields is no row.
     pub lenient: bool,
     pub keep_empty_rows: bool,
+    /// Whether an empty line is a row of one NULL.
+    pub keep_blank_lines: bool,
 }
 
 impl Dialect {
@@ -24,6 +26,7 @@ impl Dialect {
             allow_nul: options.allow_nul,
             lenient,
             keep_empty_rows: options.keep_empty_rows,
+            keep_blank_lines: false,
         }
     }
 

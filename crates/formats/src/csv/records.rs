@@ -161,7 +161,7 @@ impl Records {
             let record = &self.record;
             let is_blank = match (record.fields.as_slice(), self.dialect.lenient) {
                 _ if record.fault.is_some() => false,
-                _ if record.text.is_empty() => true,
+                _ if record.text.is_empty() => !self.dialect.keep_blank_lines,
                 ([_, _, ..], true) if self.dialect.keep_empty_rows => false,
                 // Quotes mark a value, also an empty one.
                 (_, lenient) => {

@@ -33,7 +33,8 @@ pub fn read(
         Ok((reader, field.mode == Mode::Required))
     };
     let columns = fields.iter().map(column).collect::<Result<_>>()?;
-    let layout = Layout::find(source, options, Some(fields))?;
+    let mut layout = Layout::find(source, options, Some(fields))?;
+    layout.dialect.keep_blank_lines = spells_null_as_blank_line(source, options, fields, &layout);
     let header = &layout.header;
     let ignore_unknown = source.options.ignore_unknown_values;
     let targets =
@@ -48,6 +49,24 @@ pub fn read(
         let records = layout.records(source, span)?;
         Ok(Box::new(CsvRows { records, mapping: mapping.clone(), at_top }))
     })
+}
+
+/// So it is if the one column of a given schema is text, since `""` is then not NULL.
+fn spells_null_as_blank_line(
+    source: &Source,
+    options: &CsvOptions,
+    fields: &[Field],
+    layout: &Layout,
+) -> bool {
+    let [field] = fields else { return false };
+    let is_given = !source.options.autodetect || options.keep_empty_rows;
+    let is_alone = !source.options.ignore_unknown_values
+        && layout.header.as_ref().is_none_or(|names| names.len() == 1);
+    is_given
+        && is_alone
+        && options.null_markers.is_empty()
+        && field.mode == Mode::Nullable
+        && matches!(field.ty(), Type::String(_) | Type::Bytes)
 }
 
 fn targets_by_name(
