@@ -3,7 +3,11 @@
 import gzip
 import io
 import json
+import os
 import random
+import time
+from decimal import Decimal
+from pathlib import Path
 
 import fastavro
 import pyarrow as pa
@@ -13,6 +17,7 @@ import pytest
 from google.api_core.exceptions import BadRequest, GoogleAPICallError, NotFound
 from google.cloud import bigquery
 from google.cloud.bigquery import ExternalConfig, QueryJobConfig, SchemaField
+from server import PATIENCE_S
 
 FORMATS = ["CSV", "NEWLINE_DELIMITED_JSON", "AVRO", "ORC", "PARQUET"]
 PEOPLE = [{"id": 1, "name": "Ann"}, {"id": 2, "name": None}, {"id": 3, "name": "Zoë"}]
@@ -211,6 +216,130 @@ def test_queries_agree_with_a_stored_copy(server, put):
     assert run(server, "SELECT id FROM d.t", dry_run=True).total_bytes_processed == 0
     with pytest.raises(GoogleAPICallError, match="exceeded limit for bytes billed"):
         run(server, "SELECT id FROM d.t", maximum_bytes_billed=1000)
+
+
+@pytest.mark.parametrize("source_format", ["AVRO", "ORC", "PARQUET"])
+def test_a_table_may_name_some_columns_of_files_with_a_schema(server, put, source_format):
+    put("f", encoded(source_format, PEOPLE))
+    define(server, "(name STRING)", f"format = '{source_format}', uris = ['gs://b/f']")
+    assert server.rows("SELECT * FROM d.t") == [("Ann",), (None,), ("Zoë",)]
+
+
+def test_only_the_named_nested_fields_of_parquet_are_read(server, put):
+    rng = random.Random(3)
+
+    def maybe(value):
+        return rng.choice([None, value, value])
+
+    def item():
+        return {"text": "x" * 50, "k": maybe(rng.randrange(9)), "in": [{"p": 1, "q": 2}] * 2}
+
+    rows = [
+        {
+            "s": maybe({"text": "x" * 50, "a": n, "t": maybe({"u": maybe(n), "v": -n})}),
+            "items": [item() for _ in range(rng.randrange(3))],
+            "m": [("k", n)] * rng.randrange(2),
+        }
+        for n in range(200)
+    ]
+    schema = pa.Table.from_pylist([row | {"m": None} for row in rows]).schema
+    schema = schema.set(2, pa.field("m", pa.map_(pa.string(), pa.int64())))
+    out = io.BytesIO()
+    pq.write_table(pa.Table.from_pylist(rows, schema), out)
+    put("f", out.getvalue())
+    # In another order and case than the file's, and with fields that it lacks.
+    columns = """(
+        items ARRAY<STRUCT<fresh INT64, `in` ARRAY<STRUCT<q INT64 NOT NULL, p INT64>>, K INT64,
+            text STRING NOT NULL>>,
+        s STRUCT<t STRUCT<v INT64 NOT NULL, u INT64, fresh INT64>, a INT64, text STRING NOT NULL>,
+        m STRUCT<key_value ARRAY<STRUCT<key STRING NOT NULL, value INT64>>>)"""
+    options = "format = 'PARQUET', uris = ['gs://b/f'], enable_list_inference = TRUE"
+    define(server, columns, options)
+    run(server, "CREATE TABLE d.copy AS SELECT * FROM d.t")
+    for sql in [
+        "SELECT s.a, s.t.u FROM {t}",
+        "SELECT s.t, s.t.u FROM {t}",
+        "SELECT s, s.a FROM {t}",
+        "SELECT s.t.fresh, s IS NULL, s.t IS NULL FROM {t}",
+        "SELECT ARRAY_LENGTH(items) FROM {t}",
+        "SELECT 1 FROM {t}, UNNEST(items)",
+        "SELECT fresh FROM {t}, UNNEST(items)",
+        "SELECT k, p, s.a FROM {t}, UNNEST(items) AS item, UNNEST(item.`in`)",
+        "SELECT items[SAFE_OFFSET(1)].k FROM {t}",
+        "SELECT value FROM {t}, UNNEST(m.key_value)",
+    ]:
+        found, stored = (sorted(server.rows(sql.format(t=t)), key=repr) for t in ("d.t", "d.copy"))
+        assert found == stored != [], sql
+    for sql in "SELECT COUNT(s.a) FROM d.t", "SELECT COUNT(k) FROM d.t, UNNEST(items)":
+        job = run(server, sql)
+        assert job.total_bytes_processed == 8 * next(iter(job.result()))[0] > 0
+
+
+@pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="needs /proc to see open files")
+@pytest.mark.parametrize("source_format", FORMATS)
+def test_cancelling_stops_a_scan_that_has_found_no_row(server, put, source_format):
+    first = put("p/0", encoded(source_format, PEOPLE * 50_000))
+    for name in range(1, 5000):
+        os.link(first, first.with_name(str(name)))
+    options = f"format = '{source_format}', uris = ['gs://b/p/*']"
+    header = ", skip_leading_rows = 1" * (source_format == "CSV")
+    define(server, "(id INT64, name STRING)", options + header)
+
+    def await_reading(expected):
+        deadline = time.monotonic() + PATIENCE_S
+        while True:
+            held = map(os.path.realpath, Path(f"/proc/{server.process.pid}/fd").iterdir())
+            try:
+                if any(Path(path).parent == first.parent for path in held) == expected:
+                    return
+            except FileNotFoundError:  # It was closed just now.
+                pass
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+
+    job = server.client.query("SELECT * FROM d.t WHERE LENGTH(name) > id + 9", job_retry=None)
+    await_reading(True)
+    job.cancel()
+    with pytest.raises(GoogleAPICallError, match="cancel"):
+        job.result(timeout=PATIENCE_S, job_retry=None)
+    await_reading(False)
+    assert server.rows("SELECT COUNT(*) FROM (SELECT id FROM d.t LIMIT 2)") == [(2,)]
+
+
+def test_skipping_row_groups_loses_no_row_of_any_type(server, put):
+    rng = random.Random(11)
+    numbers = sorted(rng.randrange(-3000, 3000) for _ in range(60))
+    words = sorted("".join(rng.choices("aBé😀", k=2)) for _ in numbers)
+    columns = {
+        "unsigned": pa.array([2**31 + n for n in numbers], pa.uint32()),
+        "small": pa.array(numbers, pa.int16()),
+        "cents": pa.array([Decimal(n) / 100 for n in numbers], pa.decimal128(20, 2)),
+        "nanos": pa.array(numbers, pa.timestamp("ns")),
+        "day": pa.array(numbers, pa.date32()),
+        "clock": pa.array([n + 3000 for n in numbers], pa.time32("ms")),
+        "word": words,
+        "long": ["x" * 100 + word for word in words],
+        "bytes": [word.encode() for word in words],
+        "real": [rng.choice([float("nan"), -0.0, 0.0, n]) for n in numbers],
+        "flag": [n > 0 for n in numbers],
+        "sparse": [n if n > 0 and n % 2 else None for n in numbers],
+    }
+    out = io.BytesIO()
+    pq.write_table(pa.table(columns), out, row_group_size=4)
+    put("f", out.getvalue())
+    define(server, "", "format = 'PARQUET', uris = ['gs://b/f']")
+    run(server, "CREATE TABLE d.copy AS SELECT * FROM d.t")
+    tests = ["{} < {}", "{} <= {}", "{} = {}", "{1} <= {0}", "{} IS NOT DISTINCT FROM {}"]
+    for name in columns:
+        values = server.rows(f"SELECT FORMAT('%T', {name}) FROM d.copy WHERE {name} IS NOT NULL")
+        conditions = [test.format(name, rng.choice(values)[0]) for test in tests]
+        found, stored = (
+            server.rows(
+                "SELECT " + ", ".join(f"(SELECT COUNT(*) FROM {t} WHERE {c})" for c in conditions)
+            )
+            for t in ("d.t", "d.copy")
+        )
+        assert found == stored, conditions
 
 
 def test_values_obey_their_columns(server, put):

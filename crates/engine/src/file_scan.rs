@@ -26,8 +26,9 @@ pub type FileRows = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 pub trait Files: Send + Sync {
     fn count(&self) -> usize;
 
-    /// These of the table's columns, in at most `parts` runs that can be read side by side. Blocks.
-    fn open(&self, file: usize, columns: &[usize], parts: usize) -> Result<Vec<FileRows>>;
+    /// The columns at which the ascending `paths` start, in at most `parts` runs that can be read
+    /// side by side. A nested field that no path leads to may come as NULL. Blocks.
+    fn open(&self, file: usize, paths: &[Vec<usize>], parts: usize) -> Result<Vec<FileRows>>;
 }
 
 pub struct FileTable {
@@ -71,11 +72,16 @@ impl Lowering {
         let needed = demand.clone().with(conditions).columns;
         let (columns, mut sources): (Vec<_>, Vec<_>) =
             scan.columns.iter().filter(|(column, _)| needed.contains(&column.id)).cloned().unzip();
-        let mut tops = Vec::new();
+        let (mut tops, mut paths) = (Vec::new(), BTreeSet::new());
         for source in &mut sources {
             match source {
-                ScanSource::Field(path) | ScanSource::Elements { path, .. } => {
-                    tops.push(&mut path[0])
+                ScanSource::Elements { path, fields } => {
+                    paths.extend(fields.iter().map(|field| [&path[..], field].concat()));
+                    tops.push(&mut path[0]);
+                }
+                ScanSource::Field(path) => {
+                    paths.insert(path.clone());
+                    tops.push(&mut path[0]);
                 }
                 _ => return Err(Error::internal("a scan of files asks for a stored row's data")),
             }
@@ -90,7 +96,7 @@ impl Lowering {
             name: table.name().clone(),
             files: table.files.clone(),
             read_schema: Arc::new(TableSchema::new(fields.collect())),
-            read,
+            paths: Vec::from_iter(paths),
             sources,
             partitions,
             store: self.store.clone(),
@@ -108,10 +114,10 @@ impl Lowering {
 struct FileScan {
     name: TableName,
     files: Arc<dyn Files>,
-    /// The positions of the columns to read, and their fields.
-    read: Vec<usize>,
+    /// What to read, and the columns that hold it.
+    paths: Vec<Vec<usize>>,
     read_schema: Arc<TableSchema>,
-    /// Their paths start at a position in `read`.
+    /// Their paths start at a position in `read_schema`.
     sources: Vec<ScanSource>,
     partitions: usize,
     store: Arc<SegmentStore>,
@@ -133,7 +139,7 @@ impl FileScan {
         while queue.opened.is_empty() && queue.next_file < self.files.count() {
             let (scan, file) = (self.clone(), queue.next_file);
             queue.next_file += 1;
-            let open = |parts| spawn_blocking(move || scan.files.open(file, &scan.read, parts));
+            let open = |parts| spawn_blocking(move || scan.files.open(file, &scan.paths, parts));
             if self.files.count() - file >= self.partitions {
                 drop(queue);
                 let parts = open(1).await.map_err(Error::internal)??;

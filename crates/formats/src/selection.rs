@@ -1,31 +1,68 @@
 //! The share of a file that a query needs.
 
 use arrow::array::RecordBatch;
-use collet_types::{CompareOp, Result, TableSchema, Value};
+use collet_types::{CompareOp, Field, FieldKind, Mode, Result, TableSchema, Value};
 
 use crate::{BadRecords, Part};
+
+/// The paths that ask for all of a field.
+pub(crate) const WHOLE: &[&[usize]] = &[&[]];
 
 /// Fields go by their places in the table.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     /// In the order wanted. Without any, batches only count rows.
     pub columns: Vec<usize>,
+    /// From a column down through records, repeated or not. If any starts at a column, the fields
+    /// of that column that none leads to may come as NULL.
+    pub paths: Vec<Vec<usize>>,
     /// Rows that fail one of these may be left out, or not. A value has the type of its field.
     pub comparisons: Vec<(usize, CompareOp, Value)>,
 }
 
 impl Selection {
     pub fn all(table: &TableSchema) -> Self {
-        Self { columns: (0..table.fields.len()).collect(), comparisons: Vec::new() }
+        Self { columns: (0..table.fields.len()).collect(), ..Self::default() }
     }
 
     pub fn schema(&self, table: &TableSchema) -> TableSchema {
-        TableSchema::new(self.columns.iter().map(|&index| table.fields[index].clone()).collect())
+        let field = |&index: &usize| {
+            let mut field = table.fields[index].clone();
+            relax_unread(&mut field, &self.within(index));
+            field
+        };
+        TableSchema::new(self.columns.iter().map(field).collect())
+    }
+
+    /// The paths that are wanted of a selected column, starting inside it.
+    pub(crate) fn within(&self, column: usize) -> Vec<&[usize]> {
+        let paths = paths_under(&Vec::from_iter(self.paths.iter().map(Vec::as_slice)), column);
+        if paths.is_empty() { WHOLE.to_vec() } else { paths }
     }
 
     /// For a format whose rows can only be read whole.
     pub(crate) fn narrow(&self, table: &TableSchema, whole: Box<dyn Part>) -> Box<dyn Part> {
         Box::new(Narrowed { whole, selection: self.clone(), schema: self.schema(table) })
+    }
+}
+
+/// What `paths` into a record ask of its field at `position`.
+pub(crate) fn paths_under<'a>(paths: &[&'a [usize]], position: usize) -> Vec<&'a [usize]> {
+    let rest = |&path: &&'a [usize]| match path {
+        [] => Some(path),
+        [first, rest @ ..] => (*first == position).then_some(rest),
+    };
+    paths.iter().filter_map(rest).collect()
+}
+
+fn relax_unread(field: &mut Field, paths: &[&[usize]]) {
+    if paths.is_empty() && field.mode == Mode::Required {
+        field.mode = Mode::Nullable;
+    }
+    if let FieldKind::Record(fields) = &mut field.kind {
+        for (position, field) in fields.iter_mut().enumerate() {
+            relax_unread(field, &paths_under(paths, position));
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Parquet files, read by runs of row groups.
 
+mod projection;
 mod pruning;
 mod schema;
 
@@ -27,8 +28,14 @@ pub fn scan(
     threads: usize,
 ) -> Result<Vec<Box<dyn Part>>> {
     let metadata = schema::read_metadata(&source.input, options)?;
-    let (places, converter) =
-        BatchConverter::select(metadata.schema().fields(), table, selection, &source.options)?;
+    let columns = metadata.schema().fields();
+    // Whether a file fits its table must not depend on the query.
+    BatchConverter::new(columns, table, source.options.ignore_unknown_values)?;
+    let needs = projection::needed_leaves(columns, table, selection);
+    let decoded = columns.filter_leaves(|leaf, _| needs[leaf]);
+    let converter = BatchConverter::new(&decoded, &selection.schema(table), true)?;
+    let leaves = (0..needs.len()).filter(|&leaf| needs[leaf]);
+    let mask = ProjectionMask::leaves(metadata.parquet_schema(), leaves);
     let groups = metadata.metadata().row_groups();
     let widest_row =
         groups.iter().map(|group| group.total_byte_size() / group.num_rows().max(1)).max();
@@ -40,7 +47,7 @@ pub fn scan(
             source.input.clone(),
             metadata.clone(),
         )
-        .with_projection(ProjectionMask::roots(metadata.parquet_schema(), places.iter().copied()))
+        .with_projection(mask.clone())
         .with_row_groups(run.to_vec())
         .with_batch_size(batch_rows)
         .build()

@@ -154,7 +154,8 @@ fn a_scan_skips_only_groups_that_cannot_match() {
     std::fs::write(&path, content).unwrap();
     let source = Source { input: Input::file(path.path()).unwrap(), options: options(|_| ()) };
     let rows = |op, n| {
-        let selection = Selection { columns: vec![], comparisons: vec![(0, op, Value::Int64(n))] };
+        let selection =
+            Selection { comparisons: vec![(0, op, Value::Int64(n))], ..Selection::default() };
         let mut rows = 0;
         for mut part in source.scan(&schema(&[("n", Type::Int64)]), &selection, 2).unwrap() {
             while let Some(batch) = part.next_batch().unwrap() {

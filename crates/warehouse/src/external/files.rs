@@ -57,7 +57,9 @@ impl Files for ScannedFiles {
         self.0.table.files.len()
     }
 
-    fn open(&self, file: usize, columns: &[usize], parts: usize) -> Result<Vec<FileRows>> {
+    fn open(&self, file: usize, paths: &[Vec<usize>], parts: usize) -> Result<Vec<FileRows>> {
+        let mut columns = Vec::from_iter(paths.iter().map(|path| path[0]));
+        columns.dedup();
         let scanned = &self.0;
         let (file, width) = (&scanned.table.files[file], scanned.file_schema.fields.len());
         if !scanned.is_columnar() {
@@ -69,8 +71,11 @@ impl Files for ScannedFiles {
         let constant = |at: &usize| {
             values_to_array(std::slice::from_ref(&file.constants[at - width]), &fields[*at].ty())
         };
-        let selection =
-            Selection { columns: stored.to_vec(), comparisons: scanned.comparisons.clone() };
+        let selection = Selection {
+            columns: stored.to_vec(),
+            paths: paths.to_vec(),
+            comparisons: scanned.comparisons.clone(),
+        };
         let source = Source { input: file.input.clone(), options: scanned.options.clone() };
         let parts = source.scan(&scanned.file_schema, &selection, parts);
         let rows = |part| -> FileRows {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use collet_analyzer::BaseTable;
 use collet_definitions::{External, TableDefinition};
-use collet_formats::{Input, ReadOptions};
+use collet_formats::{Format, Input, ReadOptions};
 use collet_locations::HiveKeys;
 use collet_plan::{ColumnStatistics, Table};
 use collet_types::{Error, Field, Result, TableName, TableSchema, Type, Value};
@@ -111,6 +111,8 @@ async fn list(shared: &Shared, settings: &FileSettings) -> Result<Vec<Input>> {
 
 fn read_options(external: &External) -> Result<ReadOptions> {
     let mut options = FileSettings::from_external(&external.configuration)?.read_options()?;
+    // As in BigQuery, a table may name just some columns of files that state their own schema.
+    options.ignore_unknown_values |= !matches!(options.format, Format::Csv(_) | Format::JsonLines);
     if !external.is_detected {
         expect_given_schema(&mut options);
     }
