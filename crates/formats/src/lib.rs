@@ -40,6 +40,7 @@ pub use protobuf::{EXTRA_FIELDS, MAX_ROW_ERRORS, ProtoSchema, RowErrors};
 pub use selection::Selection;
 pub use several::Survey;
 pub use text::spelling::Spelling;
+pub use text::witness::Detection;
 pub use write::{Chunk, Compression, Encoder, FileWriter, PublicArrow, WriteFormat, WriteOptions};
 
 /// A file, and how to read it.
@@ -55,6 +56,16 @@ pub struct Detected {
     pub schema: TableSchema,
     /// Choices that the file left open, which its owner may want to know of.
     pub notes: Vec<String>,
+}
+
+impl Detected {
+    fn checked(self) -> Result<Self> {
+        if self.schema.fields.is_empty() {
+            return Err(data_error("The file has no data, so no schema can be detected."));
+        }
+        self.schema.validate()?;
+        Ok(self)
+    }
 }
 
 /// A run of a file's rows. Its calls block.
@@ -92,11 +103,32 @@ impl Source {
             Format::Avro(options) => avro::detect(self, options)?,
             Format::Orc(options) => orc::detect(self, options)?,
         };
-        if detected.schema.fields.is_empty() {
-            return Err(data_error("The file has no data, so no schema can be detected."));
+        detected.checked()
+    }
+
+    /// The schema that the start of a large text file suggests, for [`Source::read_detecting`].
+    pub fn guess_schema(&self) -> Option<TableSchema> {
+        let sample = match &self.options.format {
+            _ if self.input.size <= self.options.sample_bytes => return None,
+            Format::Csv(options) => csv::survey_start(self, options),
+            Format::JsonLines => json::survey_start(self),
+            _ => return None,
+        };
+        Some(sample.ok()?.detected.checked().ok()?.schema)
+    }
+
+    /// As [`Source::read`] and [`Source::detect`] in one pass. It is a trial: an error may be due
+    /// to the schema, and need not be the first in the file.
+    pub fn read_detecting(
+        &self,
+        schema: &TableSchema,
+        threads: usize,
+    ) -> Result<(Vec<Box<dyn Part>>, Detection)> {
+        match &self.options.format {
+            Format::Csv(options) => csv::read(self, options, schema, threads, true),
+            Format::JsonLines => json::read(self, schema, threads, true),
+            _ => Ok((self.read(schema, threads)?, Detection::impossible())),
         }
-        detected.schema.validate()?;
-        Ok(detected)
     }
 
     /// The rows in file order, cut into at most `threads` parts that can be read side by side.
@@ -111,11 +143,12 @@ impl Source {
         selection: &Selection,
         threads: usize,
     ) -> Result<Vec<Box<dyn Part>>> {
-        let narrow =
-            |parts: Vec<_>| parts.into_iter().map(|part| selection.narrow(table, part)).collect();
+        let narrow = |(parts, _): (Vec<_>, Detection)| {
+            parts.into_iter().map(|part| selection.narrow(table, part)).collect()
+        };
         match &self.options.format {
-            Format::Csv(options) => csv::read(self, options, table, threads).map(narrow),
-            Format::JsonLines => json::read(self, table, threads).map(narrow),
+            Format::Csv(options) => csv::read(self, options, table, threads, false).map(narrow),
+            Format::JsonLines => json::read(self, table, threads, false).map(narrow),
             Format::Parquet(options) => parquet::scan(self, options, table, selection, threads),
             Format::Avro(options) => avro::scan(self, options, table, selection, threads),
             Format::Orc(_) => orc::scan(self, table, selection, threads),

@@ -19,6 +19,8 @@ pub struct ReadOptions {
     /// Text is cut into parts of no less than this, since each is stored apart.
     pub least_part_bytes: u64,
     pub detection_threads: usize,
+    /// How much text [`crate::Source::guess_schema`] reads.
+    pub sample_bytes: u64,
 }
 
 impl ReadOptions {
@@ -32,6 +34,7 @@ impl ReadOptions {
             spelling: Spelling::STANDARD,
             character_map: None,
             least_part_bytes: 8 << 20,
+            sample_bytes: 2 << 20,
             detection_threads: std::thread::available_parallelism().map_or(1, usize::from),
         }
     }

@@ -67,7 +67,10 @@ fn range(ty: &Type, values: &dyn Array) -> Option<(Value, Value)> {
         }
         Type::String(Collation::Binary) => {
             let values = values.as_string_view();
-            let (min, max) = (min_string_view(values)?, max_string_view(values)?);
+            let (min, max) = match values.data_buffers().is_empty() {
+                true => (min_string_view(values)?, max_string_view(values)?),
+                false => least_and_greatest(values.iter().flatten())?,
+            };
             let max = upper_bound(max.chars(), |last| (last..=char::MAX).nth(1))?;
             let min = min.chars().take(BOUND_LENGTH).collect();
             Some((Value::String(min), Value::String(max.into_iter().collect())))
@@ -86,6 +89,25 @@ fn range(ty: &Type, values: &dyn Array) -> Option<(Value, Value)> {
             (!has_nan).then(|| ends.into())
         }
     }
+}
+
+/// In one pass. Arrow's two are quicker only for strings that lie in their views.
+fn least_and_greatest<'a>(mut texts: impl Iterator<Item = &'a str>) -> Option<(&'a str, &'a str)> {
+    let first = texts.next()?;
+    // Most texts differ from the ends within eight bytes, which compare as one number.
+    let keyed = |text: &'a str| {
+        let padded = || std::array::from_fn(|at| text.as_bytes().get(at).copied().unwrap_or(0));
+        (u64::from_be_bytes(text.as_bytes().first_chunk().copied().unwrap_or_else(padded)), text)
+    };
+    let (mut least, mut greatest) = (keyed(first), keyed(first));
+    for text in texts.map(keyed) {
+        if text > greatest {
+            greatest = text;
+        } else if text < least {
+            least = text;
+        }
+    }
+    Some((least.1, greatest.1))
 }
 
 fn extremes<T: ArrowPrimitiveType>(values: &PrimitiveArray<T>) -> ArrayRef {

@@ -32,8 +32,19 @@ impl Dialect {
 
     /// Cuts the file into at most `count` spans, with its first `top` lines in the first.
     pub fn cut(self, source: &Source, count: usize, top: u64) -> Vec<Span> {
-        let goes_on = |line: &str, in_quotes| self.ends_in_quotes(line, in_quotes);
-        spans::cut(source, count, top, self.multiline.then_some(&goes_on))
+        let at_lines = spans::cut(source, count, top, None);
+        let last_start = at_lines.last().map_or(0, |span| span.start);
+        let is_met =
+            |quote: char| !quote.is_ascii() || spans::may_have(source, last_start, quote as u8);
+        if !(self.multiline && self.quote.is_some_and(is_met)) {
+            return at_lines;
+        }
+        spans::cut(
+            source,
+            count,
+            top,
+            Some(&|line, in_quotes| self.ends_in_quotes(line, in_quotes)),
+        )
     }
 
     /// Jumps from quote to quote, which is much quicker than splitting the line.
@@ -49,9 +60,17 @@ impl Dialect {
             let before = &line[..at + length];
             let before = if self.pads() { before.trim_end_matches(' ') } else { before };
             // Only a quote that starts its field opens anything.
-            in_quotes = before.is_empty() || before.ends_with(self.delimiter);
+            in_quotes = before.chars().next_back().is_none_or(|last| last == self.delimiter);
             at += length + quote.len_utf8();
         }
+    }
+
+    /// Whether the line is a whole row that needs only cutting at a byte.
+    pub fn is_plain(self, line: &str) -> bool {
+        let quote = self.quote.unwrap_or('\0');
+        self.delimiter.is_ascii()
+            && quote.is_ascii()
+            && memchr::memchr2(quote as u8, 0, line.as_bytes()).is_none()
     }
 
     /// Without the spaces that may stand around quotes.
@@ -69,11 +88,17 @@ pub fn closing_quote(inside: &str, quote: char) -> Option<(usize, bool)> {
     let mut at = 0;
     loop {
         let found = at + find(&inside[at..], quote)?;
-        if !inside[found + quote.len_utf8()..].starts_with(quote) {
+        if !starts_with(&inside[found + quote.len_utf8()..], quote) {
             return Some((found, at > 0));
         }
         at = found + 2 * quote.len_utf8();
     }
+}
+
+/// As [`str::starts_with`], which calls `memcmp` for a character that is no constant.
+#[inline]
+pub fn starts_with(text: &str, wanted: char) -> bool {
+    text.chars().next().is_some_and(|first| first == wanted)
 }
 
 #[inline]

@@ -19,7 +19,7 @@ const SAMPLE_BYTES: usize = 4 << 20;
 pub struct Layout {
     pub dialect: Dialect,
     /// How many lines stand above the data.
-    top: u64,
+    pub top: u64,
     /// Trimmed; as many as `width`.
     pub header: Option<Vec<String>>,
     /// How many columns there are, if the layout was detected.

@@ -8,34 +8,57 @@ mod rows;
 use collet_types::{Field, Result, TableSchema, Type};
 
 use self::layout::Layout;
+use self::records::Record;
 pub use self::rows::read;
 use crate::names::column_name;
 use crate::several::Guesses;
 use crate::text::guess::Guess;
-use crate::text::spans::{self, Span};
-use crate::{CsvOptions, Detected, Source, Survey};
+use crate::text::spans::{self, Span, WHOLE};
+use crate::text::witness::Reports;
+use crate::{CsvOptions, Detected, Detection, ReadOptions, Source, Survey};
 
 /// What a span of the file shows.
+#[derive(Clone)]
 struct Findings {
     guesses: Vec<Guess>,
     empty_rows: u64,
 }
 
-fn observe(source: &Source, options: &CsvOptions, layout: &Layout, span: Span) -> Result<Findings> {
-    let (mut records, width) = (layout.records(source, span)?, layout.width);
-    let mut guesses = vec![Guess::default(); width];
-    while let Some(record) = records.next_data()? {
+impl Findings {
+    fn new(layout: &Layout) -> Self {
+        Self { guesses: vec![Guess::default(); layout.width], empty_rows: 0 }
+    }
+
+    /// Of the span's rows, until they pass `most_bytes`.
+    fn of(
+        source: &Source,
+        options: &CsvOptions,
+        layout: &Layout,
+        span: Span,
+        most_bytes: u64,
+    ) -> Result<Self> {
+        let (mut records, mut found, mut bytes) =
+            (layout.records(source, span)?, Self::new(layout), 0);
+        while bytes <= most_bytes
+            && let Some(record) = records.next_data()?
+        {
+            found.observe(record, &source.options, options);
+            bytes += record.bytes() as u64;
+        }
+        Ok(Self { empty_rows: records.empty_rows, ..found })
+    }
+
+    fn observe(&mut self, record: &Record, reading: &ReadOptions, options: &CsvOptions) {
         // Reading will report a bad row, which must not sway the types.
-        let fits = match record.len().cmp(&width) {
+        let fits = match record.len().cmp(&self.guesses.len()) {
             std::cmp::Ordering::Less => options.allow_jagged_rows,
             std::cmp::Ordering::Equal => true,
-            std::cmp::Ordering::Greater => source.options.ignore_unknown_values,
+            std::cmp::Ordering::Greater => reading.ignore_unknown_values,
         };
         if fits && record.fault.is_none() {
-            record.observe(&mut guesses, options, &source.options.spelling);
+            record.observe(&mut self.guesses, options, &reading.spelling);
         }
     }
-    Ok(Findings { guesses, empty_rows: records.empty_rows })
 }
 
 fn merge(mut all: Findings, later: Findings) -> Option<Findings> {
@@ -47,8 +70,32 @@ fn merge(mut all: Findings, later: Findings) -> Option<Findings> {
 pub fn survey(source: &Source, options: &CsvOptions) -> Result<Survey> {
     let layout = Layout::find(source, options, None)?;
     let spans = layout.cut(source, source.options.detection_threads);
-    let Findings { guesses, empty_rows } =
-        spans::scan(spans, |span| observe(source, options, &layout, span), merge)?;
+    let findings =
+        spans::scan(spans, |span| Findings::of(source, options, &layout, span, u64::MAX), merge)?;
+    Ok(conclude(source, layout, findings))
+}
+
+pub fn survey_start(source: &Source, options: &CsvOptions) -> Result<Survey> {
+    let layout = Layout::find(source, options, None)?;
+    let findings = Findings::of(source, options, &layout, WHOLE, source.options.sample_bytes)?;
+    Ok(conclude(source, layout, findings))
+}
+
+/// A survey by the parts that read `spans`, and the findings that each starts with.
+fn survey_along(
+    source: &Source,
+    layout: Layout,
+    spans: &[Span],
+) -> ((Reports<Findings>, Findings), Detection) {
+    let (source, blank) = (source.clone(), Findings::new(&layout));
+    let (reports, detection) = Reports::expect(spans, move |findings: Vec<Findings>| {
+        Some(conclude(&source, layout, spans::merged(findings.into_iter().map(Some), merge)?))
+    });
+    ((reports, blank), detection)
+}
+
+fn conclude(source: &Source, layout: Layout, findings: Findings) -> Survey {
+    let Findings { guesses, empty_rows } = findings;
     let Layout { dialect, header, mut notes, .. } = layout;
     let (mut fields, mut by_name) = (Vec::new(), Guesses::new());
     for (index, guess) in guesses.into_iter().enumerate() {
@@ -71,7 +118,7 @@ pub fn survey(source: &Source, options: &CsvOptions) -> Result<Survey> {
         notes.push(format!("Rows with no values are left out: {empty_rows}."));
     }
     let detected = Detected { schema: TableSchema::new(fields), notes };
-    Ok(Survey { detected, guesses: by_name, has_names: header.is_some() })
+    Survey { detected, guesses: by_name, has_names: header.is_some() }
 }
 
 /// What BigQuery calls a column that has no header.

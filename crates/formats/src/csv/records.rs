@@ -7,10 +7,11 @@ use std::ops::Range;
 
 use collet_types::Result;
 
-use super::dialect::{Dialect, closing_quote, find};
+use super::dialect::{Dialect, closing_quote, find, starts_with};
 use crate::text::guess::Guess;
 use crate::text::lines::{Lines, MAX_ROW_BYTES, row_too_large};
 use crate::text::spans::Span;
+use crate::text::{usual, words};
 use crate::{CsvOptions, Source, Spelling, data_error};
 
 #[derive(Clone, Debug, Default)]
@@ -40,8 +41,9 @@ pub struct Cell<'a> {
 }
 
 impl Cell<'_> {
+    #[inline]
     pub fn is_blank(self) -> bool {
-        self.text.chars().all(char::is_whitespace)
+        usual::trimmed(self.text).is_empty()
     }
 
     pub fn is_null_marker(self, options: &CsvOptions) -> bool {
@@ -79,13 +81,26 @@ impl Record {
         }
     }
 
+    fn split_plain(&mut self, delimiter: u8) {
+        let (bytes, mut start) = (self.text.as_bytes(), 0);
+        for at in (0..bytes.len()).step_by(8) {
+            let mut marks = words::equal(words::word_at(bytes, at), delimiter);
+            while marks != 0 {
+                let end = at + words::first(marks);
+                self.fields.push((start..end, Quoting::Bare));
+                (start, marks) = (end + 1, marks & (marks - 1));
+            }
+        }
+        self.fields.push((start..bytes.len(), Quoting::Bare));
+    }
+
     fn split(&mut self, dialect: Dialect) {
         let Self { text, unescaped, fields, fault, .. } = self;
         let place_of = |rest: &str| text.len() - rest.len();
         let mut rest = text.as_str();
         loop {
             let start = dialect.unpadded(rest);
-            let quote = dialect.quote.filter(|&quote| start.starts_with(quote));
+            let quote = dialect.quote.filter(|&quote| starts_with(start, quote));
             if let Some(quote) = quote {
                 let inside = &start[quote.len_utf8()..];
                 let at = place_of(inside);
@@ -188,6 +203,10 @@ impl Records {
                 record.line = line.number;
             }
             record.text.push_str(line.text);
+            if !in_quotes && dialect.is_plain(line.text) {
+                record.split_plain(dialect.delimiter as u8);
+                return Ok(true);
+            }
             in_quotes = dialect.multiline && dialect.ends_in_quotes(line.text, in_quotes);
             if !in_quotes {
                 if !dialect.allow_nul && find(&record.text, '\0').is_some() {

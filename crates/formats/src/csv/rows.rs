@@ -4,22 +4,24 @@ use std::sync::Arc;
 
 use collet_types::{Error, Field, FieldKind, Mode, Result, TableSchema, Type};
 
-use super::generic_name;
 use super::layout::{DELIMITERS, Layout};
 use super::records::{Cell, Record, Records};
+use super::{Findings, generic_name, survey_along};
 use crate::names::field_named;
 use crate::text::batches::{Row, RowResult, Rows, parts};
 use crate::text::columns::Batch;
 use crate::text::excerpt;
 use crate::text::scalar::ScalarReader;
-use crate::{ColumnMatch, CsvOptions, Part, ReadOptions, Source, data_error};
+use crate::text::witness::Witness;
+use crate::{ColumnMatch, CsvOptions, Detection, Part, ReadOptions, Source, data_error};
 
 pub fn read(
     source: &Source,
     options: &CsvOptions,
     schema: &TableSchema,
     threads: usize,
-) -> Result<Vec<Box<dyn Part>>> {
+    detects: bool,
+) -> Result<(Vec<Box<dyn Part>>, Detection)> {
     let fields = &schema.fields;
     let column = |field: &Field| {
         if field.mode == Mode::Repeated || matches!(field.kind, FieldKind::Record(_)) {
@@ -36,19 +38,30 @@ pub fn read(
     let mut layout = Layout::find(source, options, Some(fields))?;
     layout.dialect.keep_blank_lines = spells_null_as_blank_line(source, options, fields, &layout);
     let header = &layout.header;
-    let ignore_unknown = source.options.ignore_unknown_values;
     let targets =
         match header.as_ref().filter(|_| options.column_match != Some(ColumnMatch::Position)) {
             Some(names) => targets_by_name(names, fields, &source.options)?,
             None => (0..fields.len()).map(Some).collect(),
         };
     let at_top = header.is_none() && options.skip_leading_rows.is_none();
-    let mapping = Arc::new(Mapping { columns, targets, options: options.clone(), ignore_unknown });
-    parts(source, schema, layout.cut(source, threads), move |source, span| {
+    let mapping = Arc::new(Mapping {
+        columns,
+        targets,
+        options: options.clone(),
+        reading: source.options.clone(),
+    });
+    let spans = layout.cut(source, threads);
+    // Detection knows no fields, so it may find the data to start elsewhere.
+    let unaided = detects.then(|| Layout::find(source, options, None)).transpose()?;
+    let unaided = unaided.filter(|unaided| unaided.top == layout.top);
+    let (survey, detection) = unaided.map(|unaided| survey_along(source, unaided, &spans)).unzip();
+    let parts = parts(source, schema, spans, detects, move |source, span| {
+        let witness = survey.as_ref().map(|(reports, blank)| reports.witness(&span, blank.clone()));
         let at_top = at_top && span.start == 0;
         let records = layout.records(source, span)?;
-        Ok(Box::new(CsvRows { records, mapping: mapping.clone(), at_top }))
-    })
+        Ok(Box::new(CsvRows { records, mapping: mapping.clone(), at_top, witness }))
+    })?;
+    Ok((parts, detection.unwrap_or_else(Detection::impossible)))
 }
 
 /// So it is if the one column of a given schema is text, since `""` is then not NULL.
@@ -107,11 +120,21 @@ struct CsvRows {
     mapping: Arc<Mapping>,
     /// Whether the next row may be a header that the job did not mention.
     at_top: bool,
+    witness: Option<Witness<Findings>>,
 }
 
 impl Rows for CsvRows {
     fn next_row(&mut self, batch: &mut Batch) -> Result<Option<Row>> {
-        let Some(record) = self.records.next_data()? else { return Ok(None) };
+        let Some(record) = self.records.next_data()? else {
+            if let Some(mut witness) = self.witness.take() {
+                witness.findings.empty_rows = self.records.empty_rows;
+                witness.report();
+            }
+            return Ok(None);
+        };
+        if let Some(witness) = &mut self.witness {
+            witness.findings.observe(record, &self.mapping.reading, &self.mapping.options);
+        }
         let mut outcome = self.mapping.fill(record, batch);
         if std::mem::take(&mut self.at_top)
             && record.fault.is_none()
@@ -129,7 +152,7 @@ struct Mapping {
     /// For each column of the file, its field.
     targets: Vec<Option<usize>>,
     options: CsvOptions,
-    ignore_unknown: bool,
+    reading: ReadOptions,
 }
 
 impl Mapping {
@@ -150,7 +173,7 @@ impl Mapping {
                 }
                 None if cell.is_blank()
                     || cell.is_null_marker(&self.options)
-                    || self.ignore_unknown => {}
+                    || self.reading.ignore_unknown_values => {}
                 None => {
                     return Err(format!(
                         "{} is in column {}, which has no name.",
@@ -181,7 +204,7 @@ impl Mapping {
                 excerpt(&record.text)
             )
         };
-        if found > expected && !self.ignore_unknown {
+        if found > expected && !self.reading.ignore_unknown_values {
             return Err(format!(
                 "Too many values in the row. {} Quote a field that holds the delimiter, or set \
                  ignoreUnknownValues to leave out the last.",

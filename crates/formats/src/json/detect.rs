@@ -10,8 +10,9 @@ use crate::several::Guesses;
 use crate::text::batches::{RowResult, Tolerance};
 use crate::text::guess::Guess;
 use crate::text::lines::Lines;
-use crate::text::spans::{self, Span};
-use crate::{Detected, Source, Spelling, Survey, path_to};
+use crate::text::spans::{self, Span, WHOLE};
+use crate::text::witness::Reports;
+use crate::{Detected, Detection, Source, Spelling, Survey, path_to};
 
 /// BigQuery's limits, checked early here so that a file cannot exhaust the stack or memory.
 const MAX_LEVELS: usize = 15;
@@ -20,19 +21,27 @@ const MAX_FIELDS: usize = 10_000;
 pub fn survey(source: &Source) -> Result<Survey> {
     let spans = spans::cut(source, source.options.detection_threads, 0, None);
     let merge = |all: Findings, later| all.merge(later, source);
-    let top = spans::scan(spans, |span| Findings::of(source, span), merge)?.top;
-    let mut notes = Vec::new();
-    let detected = Detected { schema: TableSchema::new(top.fields(&mut notes)), notes };
-    let mut guesses = Guesses::new();
-    top.into_guesses(&mut guesses);
-    Ok(Survey { detected, guesses, has_names: true })
+    Ok(spans::scan(spans, |span| Findings::of(source, span, u64::MAX), merge)?.conclude())
+}
+
+pub fn survey_start(source: &Source) -> Result<Survey> {
+    Ok(Findings::of(source, WHOLE, source.options.sample_bytes)?.conclude())
+}
+
+/// A survey by the parts that read `spans`.
+pub fn survey_along(source: &Source, spans: &[Span]) -> (Reports<Findings>, Detection) {
+    let source = source.clone();
+    Reports::expect(spans, move |findings: Vec<Findings>| {
+        let merge = |all: Findings, later| all.merge(later, &source);
+        Some(spans::merged(findings.into_iter().map(Some), merge)?.conclude())
+    })
 }
 
 /// What a span of the file shows.
-#[derive(Default)]
-struct Findings {
+pub struct Findings {
     top: Record,
-    fields: usize,
+    scan: Scan,
+    tolerance: Tolerance,
     /// How many lines hold no object.
     unreadable: u64,
     /// Whether an object did not fit those before it.
@@ -40,39 +49,64 @@ struct Findings {
 }
 
 impl Findings {
-    fn of(source: &Source, span: Span) -> Result<Self> {
-        let mut lines = Lines::open(source, span)?;
-        let mut tolerance = Tolerance::new(source.options.max_bad_records);
-        let mut found = Self::default();
-        let mut scan = Scan { fields: 0, spelling: &source.options.spelling };
-        while let Some(outcome) = next_object(&mut lines, |line, _, members| {
-            found.unreadable += u64::from(members.is_err());
-            let seen = members.and_then(|members| {
-                let seen = found.top.observe(members, "", 0, &mut scan);
-                seen.inspect_err(|_| found.has_conflict = true)
-            });
-            seen.or_else(|why| tolerance.excuse(line, &why))
-        })? {
+    pub fn new(source: &Source) -> Self {
+        Self {
+            top: Record::default(),
+            scan: Scan { fields: 0, spelling: source.options.spelling.clone() },
+            tolerance: Tolerance::new(source.options.max_bad_records),
+            unreadable: 0,
+            has_conflict: false,
+        }
+    }
+
+    /// Of the span's rows, until they pass `most_bytes`.
+    fn of(source: &Source, span: Span, most_bytes: u64) -> Result<Self> {
+        let (mut lines, mut found, mut bytes) = (Lines::open(source, span)?, Self::new(source), 0);
+        while bytes <= most_bytes
+            && let Some(outcome) = next_object(&mut lines, |line, size, members| {
+                bytes += size as u64;
+                found.observe(line, &members)
+            })?
+        {
             outcome?;
         }
-        Ok(Self { fields: scan.fields, ..found })
+        Ok(found)
+    }
+
+    pub fn observe(&mut self, line: u64, members: &RowResult<Members>) -> Result<()> {
+        match members {
+            Ok(members) => self.top.observe(members, "", 0, &mut self.scan).or_else(|why| {
+                self.has_conflict = true;
+                self.tolerance.excuse(line, &why)
+            }),
+            Err(why) => {
+                self.unreadable += 1;
+                self.tolerance.excuse(line, why)
+            }
+        }
+    }
+
+    fn conclude(self) -> Survey {
+        let mut notes = Vec::new();
+        let detected = Detected { schema: TableSchema::new(self.top.fields(&mut notes)), notes };
+        let mut guesses = Guesses::new();
+        self.top.into_guesses(&mut guesses);
+        Survey { detected, guesses, has_names: true }
     }
 
     /// `None` if only reading the two as one can tell which rows are bad.
     fn merge(mut self, later: Self, source: &Source) -> Option<Self> {
-        let mut scan = Scan { fields: self.fields, spelling: &source.options.spelling };
-        self.top.merge(later.top, "", &mut scan)?;
-        self.fields = scan.fields;
+        self.top.merge(later.top, "", &mut self.scan)?;
         self.unreadable += later.unreadable;
         let is_clear = !self.has_conflict && !later.has_conflict;
         (is_clear && self.unreadable <= source.options.max_bad_records).then_some(self)
     }
 }
 
-struct Scan<'a> {
+struct Scan {
     /// How many have been found, at all levels.
     fields: usize,
-    spelling: &'a Spelling,
+    spelling: Spelling,
 }
 
 #[derive(Default)]
@@ -95,7 +129,7 @@ struct Member {
 impl Record {
     fn observe(
         &mut self,
-        object: Members,
+        object: &Members,
         path: &str,
         level: usize,
         scan: &mut Scan,
@@ -106,10 +140,10 @@ impl Record {
             ));
         }
         let mut next = 0;
-        for (name, raw) in object.0 {
+        for &(ref name, raw) in &object.0 {
             let index = match self.members.get(next) {
-                Some(member) if member.name == name => next,
-                _ => self.index_of(&name, path, scan)?,
+                Some(member) if member.name == *name => next,
+                _ => self.index_of(name, path, scan)?,
             };
             next = index + 1;
             self.members[index].observe(Node::of(raw)?, level, scan)?;
@@ -183,13 +217,13 @@ impl Member {
         match node {
             Node::Null => {}
             Node::Array(_) => return Err(self.conflict("an array of arrays")),
-            Node::Bare(text) if self.record.is_none() => self.scalars.observe(text, scan.spelling),
+            Node::Bare(text) if self.record.is_none() => self.scalars.observe(text, &scan.spelling),
             Node::String(text) if self.record.is_none() => {
-                self.scalars.observe(&text, scan.spelling)
+                self.scalars.observe(&text, &scan.spelling)
             }
             Node::Object(members) if self.scalars.is_empty() => {
                 self.record.get_or_insert_default().observe(
-                    members,
+                    &members,
                     &self.path,
                     level + 1,
                     scan,

@@ -8,38 +8,54 @@ use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::usual;
 use crate::text::batches::RowResult;
 use crate::text::excerpt;
 use crate::text::lines::Lines;
+use crate::text::usual::trimmed;
 
 pub enum Node<'a> {
     Null,
     /// A number or a boolean, as it is written.
     Bare(&'a str),
     String(Cow<'a, str>),
-    Array(Vec<&'a RawValue>),
+    Array(Vec<Raw<'a>>),
     Object(Members<'a>),
 }
 
 /// In the order written, with any repeated names.
-pub struct Members<'a>(pub Vec<(Cow<'a, str>, &'a RawValue)>);
+pub struct Members<'a>(pub Vec<(Cow<'a, str>, Raw<'a>)>);
+
+/// The text of one valid value.
+#[derive(Clone, Copy)]
+pub struct Raw<'a> {
+    pub json: &'a str,
+    pub may_have_escapes: bool,
+}
 
 /// A string that is copied only if it has escapes.
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'a> Node<'a> {
-    pub fn of(raw: &'a RawValue) -> RowResult<Self> {
-        let json = raw.get();
+    #[inline]
+    pub fn of(raw: Raw<'a>) -> RowResult<Self> {
+        let json = raw.json;
         match json.as_bytes().first() {
             Some(b'n') => Ok(Node::Null),
-            Some(b'"') if memchr::memchr(b'\\', json.as_bytes()).is_none() => {
+            Some(b'"') if !raw.may_have_escapes || !json.contains('\\') => {
                 Ok(Node::String(json[1..json.len() - 1].into()))
             }
+            Some(b'"' | b'[' | b'{') => Self::parsed(json),
+            _ => Ok(Node::Bare(json)),
+        }
+    }
+
+    fn parsed(json: &'a str) -> RowResult<Self> {
+        match json.as_bytes().first() {
             Some(b'"') => serde_json::from_str(json).map(|Text(text)| Node::String(text)),
             Some(b'[') => serde_json::from_str(json).map(Node::Array),
-            Some(b'{') => serde_json::from_str(json).map(Node::Object),
-            _ => Ok(Node::Bare(json)),
+            _ => members(json).map(Node::Object),
         }
         .map_err(|error| format!("Invalid JSON: {}.", reason(&error)))
     }
@@ -51,7 +67,7 @@ pub fn next_object<T>(
     visit: impl FnOnce(u64, usize, RowResult<Members>) -> T,
 ) -> Result<Option<T>> {
     while let Some(line) = lines.next_line()? {
-        if !line.text.trim().is_empty() {
+        if !trimmed(line.text).is_empty() {
             return Ok(Some(visit(line.number, line.text.len(), object(line.text))));
         }
     }
@@ -60,7 +76,7 @@ pub fn next_object<T>(
 
 pub fn object(line: &str) -> RowResult<Members<'_>> {
     const ONE_PER_LINE: &str = "Each line must hold one whole object";
-    serde_json::from_str(line).map_err(|error| {
+    members(line).map_err(|error| {
         if line.trim_start().starts_with('[') {
             format!("This is a JSON array. {ONE_PER_LINE}, as `jq -c '.[]'` writes them.")
         } else if error.is_eof() {
@@ -81,6 +97,10 @@ pub fn object(line: &str) -> RowResult<Members<'_>> {
     })
 }
 
+fn members(json: &str) -> serde_json::Result<Members<'_>> {
+    usual::members(json).map_or_else(|| serde_json::from_str(json), Ok)
+}
+
 /// Without the position, whose line is always 1.
 fn reason(error: &serde_json::Error) -> String {
     let text = error.to_string();
@@ -89,6 +109,12 @@ fn reason(error: &serde_json::Error) -> String {
         .chars()
         .take(100)
         .collect()
+}
+
+impl<'de> Deserialize<'de> for Raw<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self { json: <&RawValue>::deserialize(deserializer)?.get(), may_have_escapes: true })
+    }
 }
 
 impl<'de> Deserialize<'de> for Members<'de> {

@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 
 use collet_types::{Field, FieldKind, Mode, Result, Type, Value};
-use serde_json::value::RawValue;
 
 use super::folded;
-use super::node::{Members, Node};
+use super::node::{Members, Node, Raw};
 use crate::text::columns::Column;
 use crate::text::excerpt;
 use crate::text::scalar::{self, ScalarReader};
@@ -94,16 +93,15 @@ impl RecordReader {
 
     pub fn push_members(&self, object: Members, columns: &mut [Column], row: usize) -> Outcome {
         let mut next = 0;
-        for (name, raw) in object.0 {
+        for &(ref name, raw) in &object.0 {
             // Most files write their fields in the table's order.
-            let in_place = self.fields.get(next).filter(|field| field.name == name).map(|_| next);
-            let Some(index) =
-                in_place.or_else(|| self.by_folded_name.get(&*folded(&name)).copied())
+            let in_place = self.fields.get(next).filter(|field| field.name == *name).map(|_| next);
+            let Some(index) = in_place.or_else(|| self.by_folded_name.get(&*folded(name)).copied())
             else {
                 if self.ignore_unknown {
                     continue;
                 }
-                let path = path_to(&self.path, &name);
+                let path = path_to(&self.path, name);
                 if self.is_streamed {
                     // BigQuery's words, which its users' code looks for.
                     return fail(&path, format!("no such field: {path}."));
@@ -139,7 +137,7 @@ impl RecordReader {
 }
 
 impl FieldReader {
-    fn push(&self, raw: &RawValue, column: &mut Column) -> Outcome {
+    fn push(&self, raw: Raw, column: &mut Column) -> Outcome {
         if self.mode != Mode::Repeated {
             return self.push_element(raw, column);
         }
@@ -164,11 +162,11 @@ impl FieldReader {
         })
     }
 
-    fn push_element(&self, raw: &RawValue, column: &mut Column) -> Outcome {
+    fn push_element(&self, raw: Raw, column: &mut Column) -> Outcome {
         if let Element::Scalar(reader @ ScalarReader { ty: Type::Json, .. }) = &self.element
-            && !(self.is_streamed && raw.get().starts_with(['"', 'n']))
+            && !(self.is_streamed && raw.json.starts_with(['"', 'n']))
         {
-            return Ok(reader.push(raw.get(), column)?);
+            return Ok(reader.push(raw.json, column)?);
         }
         match (&self.element, Node::of(raw)?) {
             (_, Node::Null) => column.push(&Value::Null),
@@ -189,7 +187,7 @@ impl FieldReader {
             (Element::Scalar(reader), Node::Object(members)) => match &reader.ty {
                 Type::Range(bound) => column.push(
                     &range(members, bound, &reader.spelling)
-                        .ok_or_else(|| reader.refusal(raw.get()))?,
+                        .ok_or_else(|| reader.refusal(raw.json))?,
                 ),
                 _ => self.mismatch("JSON object specified for non-record field", raw)?,
             },
@@ -197,8 +195,8 @@ impl FieldReader {
         Ok(())
     }
 
-    fn mismatch(&self, what: &str, raw: &RawValue) -> Outcome {
-        fail(&self.path, format!("{what}. Field: {}; Value: {}.", self.path, excerpt(raw.get())))
+    fn mismatch(&self, what: &str, raw: Raw) -> Outcome {
+        fail(&self.path, format!("{what}. Field: {}; Value: {}.", self.path, excerpt(raw.json)))
     }
 }
 
@@ -207,7 +205,7 @@ fn range(object: Members, bound: &Type, spelling: &Spelling) -> Option<Value> {
     let mut bounds = [Value::Null, Value::Null];
     for (name, raw) in object.0 {
         let index = ["start", "end"].iter().position(|side| name.eq_ignore_ascii_case(side))?;
-        if let Some(text) = serde_json::from_str::<Option<String>>(raw.get()).ok()?
+        if let Some(text) = serde_json::from_str::<Option<String>>(raw.json).ok()?
             && !text.eq_ignore_ascii_case("unbounded")
         {
             bounds[index] = scalar::parse(&text, bound, spelling)?;

@@ -58,11 +58,13 @@ impl Tolerance {
     }
 }
 
-/// One part for each span. If any fails, it fails as reading the file in one part does.
+/// One part for each span. If any fails, it fails as reading the file in one part does,
+/// unless this is a trial, whose errors no one is shown.
 pub fn parts(
     source: &Source,
     schema: &TableSchema,
     spans: Vec<Span>,
+    is_trial: bool,
     open: impl Fn(&Source, Span) -> Result<Box<dyn Rows>> + Send + Sync + 'static,
 ) -> Result<Vec<Box<dyn Part>>> {
     let file = Arc::new(File {
@@ -71,7 +73,7 @@ pub fn parts(
         slot_bytes: slot_count(&schema.fields) * size_of::<Value>(),
         open: Box::new(open),
         bad_rows: AtomicU64::new(0),
-        first_error: OnceLock::new(),
+        first_error: if is_trial { None.into() } else { OnceLock::new() },
     });
     spans.into_iter().map(|span| Ok(Box::new(Batches::open(&file, span)?) as _)).collect()
 }

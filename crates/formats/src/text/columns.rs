@@ -14,6 +14,9 @@ use collet_types::{
     Native, Raw, Result, Type, Value, list_array, struct_array, values_to_array, with_native,
 };
 
+/// Blocks that double leave the last so empty that storage copies the texts to free it.
+const TEXT_BLOCK_BYTES: u32 = 32 << 10;
+
 pub struct Batch {
     pub columns: Vec<Column>,
     types: Vec<Type>,
@@ -73,7 +76,9 @@ enum Slots {
 impl Column {
     fn new(ty: &Type) -> Self {
         let slots = match ty {
-            Type::String(_) | Type::Json => Slots::Text(StringViewBuilder::with_capacity(0)),
+            Type::String(_) | Type::Json => Slots::Text(
+                StringViewBuilder::with_capacity(0).with_fixed_block_size(TEXT_BLOCK_BYTES),
+            ),
             Type::Array(element) => {
                 Slots::Array { offsets: vec![0], elements: Box::new(Self::new(element)) }
             }
@@ -90,6 +95,7 @@ impl Column {
     }
 
     /// Whether the row that is being read has its slot, be that NULL.
+    #[inline]
     pub fn has_slot(&self, row: usize) -> bool {
         self.rows > row
     }
@@ -118,6 +124,7 @@ impl Column {
         }
     }
 
+    #[inline]
     pub fn push_text(&mut self, text: &str) {
         let Slots::Text(texts) = &mut self.slots else { unreachable!("text is read as STRING") };
         texts.append_value(text);

@@ -2,11 +2,11 @@
 
 use collet_types::Type;
 
-use super::{excerpt, scalar};
+use super::{excerpt, scalar, usual};
 use crate::Spelling;
 
 /// In order of preference. Dates come first, as a format such as `YYYYMMDD` makes them of numbers.
-const TYPES: [Type; 8] = [
+static TYPES: [Type; 8] = [
     Type::Date,
     Type::Time,
     Type::DateTime,
@@ -17,6 +17,13 @@ const TYPES: [Type; 8] = [
     Type::Numeric,
 ];
 
+/// Sets of types, with a bit for each of [`TYPES`].
+const DATE: u8 = 1;
+const TIMESTAMP: u8 = 1 << 3;
+const BOOL: u8 = 1 << 4;
+const INT64: u8 = 1 << 5;
+const DECIMALS: u8 = 0b11 << 6;
+
 /// FLOAT64 holds every whole number of this many digits.
 const EXACT_FLOAT_DIGITS: usize = 15;
 const NUMERIC_SCALE: usize = 9;
@@ -25,8 +32,9 @@ const NUMERIC_SCALE: usize = 9;
 #[derive(Clone, Debug, Default)]
 pub struct Guess {
     /// For each type, the first value that it cannot hold, after that value's number.
-    ruled_out: [Option<(u64, String)>; TYPES.len()],
-    is_text: bool,
+    ruled_out: [Option<(u64, String)>; u8::BITS as usize],
+    /// The same types, as a set.
+    excluded: u8,
     values: u64,
     /// How many of them look like numbers or dates.
     figures: u64,
@@ -37,10 +45,10 @@ pub struct Guess {
 
 impl Guess {
     pub fn observe(&mut self, text: &str, spelling: &Spelling) {
-        let text = text.trim();
+        let text = usual::trimmed(text);
         self.values += 1;
-        self.figures += u64::from(is_figure(text) || has_month_name(text));
-        if self.is_text {
+        if self.is_text() {
+            self.figures += u64::from(looks_like_figure(text));
             return;
         }
         let point = text.bytes().position(|byte| byte == b'.');
@@ -50,22 +58,21 @@ impl Guess {
             self.thousands_points +=
                 u64::from((1..=3).contains(&whole.len()) && whole != "0" && fraction.len() == 3);
         }
-        let is_plain = is_plain_number(text, point);
-        self.is_text = true;
-        for (ty, ruled_out) in
-            TYPES.iter().zip(&mut self.ruled_out).filter(|(_, out)| out.is_none())
-        {
-            let surely_fits = match ty {
-                Type::Int64 => is_plain && point.is_none(),
-                Type::Float64 | Type::Numeric => is_plain,
-                _ => false,
-            };
-            if surely_fits || fits(text, ty, spelling) {
-                self.is_text = false;
-            } else {
-                *ruled_out = Some((self.values, text.chars().take(200).collect()));
+        let sure = usual_types(text, point, spelling);
+        self.figures += u64::from(sure != BOOL && (sure != 0 || looks_like_figure(text)));
+        let mut doubtful = !(self.excluded | sure);
+        while doubtful != 0 {
+            let index = doubtful.trailing_zeros() as usize;
+            doubtful &= doubtful - 1;
+            if !fits(text, &TYPES[index], spelling) {
+                self.excluded |= 1 << index;
+                self.ruled_out[index] = Some((self.values, text.chars().take(200).collect()));
             }
         }
+    }
+
+    fn is_text(&self) -> bool {
+        self.excluded == u8::MAX
     }
 
     /// Adds what the values after this one's showed.
@@ -73,7 +80,7 @@ impl Guess {
         for (own, other) in self.ruled_out.iter_mut().zip(later.ruled_out) {
             *own = own.take().or(other.map(|(number, text)| (self.values + number, text)));
         }
-        self.is_text = self.ruled_out.iter().all(Option::is_some);
+        self.excluded |= later.excluded;
         self.values += later.values;
         self.figures += later.figures;
         self.points += later.points;
@@ -85,13 +92,9 @@ impl Guess {
     }
 
     pub fn ty(&self) -> Type {
-        match TYPES
-            .into_iter()
-            .zip(&self.ruled_out)
-            .find(|(_, out)| out.is_none() && !self.is_empty())
-        {
+        match TYPES.iter().zip(&self.ruled_out).find(|(_, out)| out.is_none() && !self.is_empty()) {
             // Words such as "Nan" are numbers only among other numbers.
-            Some((ty, _)) if ty != Type::Float64 || self.figures > 0 => ty,
+            Some((ty, _)) if *ty != Type::Float64 || self.figures > 0 => ty.clone(),
             _ => Type::STRING,
         }
     }
@@ -104,7 +107,7 @@ impl Guess {
     pub fn note(&self, column: &str) -> Option<String> {
         let last_ruled_out = self.ruled_out.iter().flatten().max();
         let (_, value) =
-            last_ruled_out.filter(|_| self.is_text && self.figures * 2 >= self.values)?;
+            last_ruled_out.filter(|_| self.is_text() && self.figures * 2 >= self.values)?;
         let advice = if is_date(value) {
             " The order of day and month is never guessed: set dateFormat or timestampFormat, as in DD/MM/YYYY."
         } else if value.bytes().all(|byte| byte.is_ascii_digit() || b"+-:".contains(&byte)) {
@@ -115,6 +118,20 @@ impl Guess {
             " If that stands for NULL in CSV, set nullMarker."
         };
         Some(format!("Column {column} is loaded as STRING, because of {}.{advice}", excerpt(value)))
+    }
+}
+
+/// Types that the text surely fits, if it is spelled in a usual way.
+fn usual_types(text: &str, point: Option<usize>, spelling: &Spelling) -> u8 {
+    if is_plain_number(text, point) {
+        if point.is_none() { INT64 | DECIMALS } else { DECIMALS }
+    } else if usual::boolean(text).is_some() {
+        BOOL
+    } else if !spelling.has_formats() && usual::timestamp(text.as_bytes(), &spelling.zone).is_some()
+    {
+        if text.len() == "YYYY-MM-DD".len() { DATE | TIMESTAMP } else { TIMESTAMP }
+    } else {
+        0
     }
 }
 
@@ -156,13 +173,16 @@ fn fits(text: &str, ty: &Type, spelling: &Spelling) -> bool {
     plausible && scalar::parse(text, ty, spelling).is_some()
 }
 
+fn looks_like_figure(text: &str) -> bool {
+    is_figure(text) || has_month_name(text)
+}
+
 /// Digits, and what people put around and between them.
 fn is_figure(text: &str) -> bool {
-    let belongs = |c: char| {
-        c.is_numeric()
-            || matches!(c, '.' | '-' | ':')
-            || c.is_whitespace()
-            || ",'’+−/()%$€£eETZ".contains(c)
+    let belongs = |c: char| match c {
+        '0'..='9' | '.' | '-' | ':' | 'e' | 'E' | 'T' | 'Z' => true,
+        'a'..='z' | 'A'..='Z' => false,
+        _ => c.is_numeric() || c.is_whitespace() || ",'’+−/()%$€£".contains(c),
     };
     text.chars().all(belongs) && text.contains(char::is_numeric)
 }
@@ -177,13 +197,17 @@ fn is_date(text: &str) -> bool {
 
 /// As in `31 Jan 2024` and `January 31, 2024`.
 fn has_month_name(text: &str) -> bool {
-    const MONTHS: [&str; 12] =
-        ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+    const MONTHS: [&[u8; 3]; 12] = [
+        b"jan", b"feb", b"mar", b"apr", b"may", b"jun", b"jul", b"aug", b"sep", b"oct", b"nov",
+        b"dec",
+    ];
     if !text.ends_with(|c: char| c.is_ascii_digit()) {
         return false;
     }
     let word = text.trim_start_matches(|c: char| !c.is_alphabetic());
-    word.get(..3).is_some_and(|start| MONTHS.iter().any(|month| month.eq_ignore_ascii_case(start)))
+    let start =
+        word.as_bytes().first_chunk::<3>().map(|start| start.map(|byte| byte.to_ascii_lowercase()));
+    start.is_some_and(|start| MONTHS.contains(&&start))
         && is_figure(word.trim_start_matches(char::is_alphabetic))
         && text.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty()).count() >= 2
 }

@@ -9,6 +9,9 @@ pub mod lines;
 pub mod scalar;
 pub mod spans;
 pub mod spelling;
+pub mod usual;
+pub mod witness;
+pub mod words;
 
 /// A value as a message shows it.
 pub fn excerpt(text: &str) -> String {

@@ -12,7 +12,7 @@ use collet_types::{
 
 use super::batches::RowResult;
 use super::columns::Column;
-use super::excerpt;
+use super::{excerpt, usual};
 use crate::Spelling;
 
 /// Reads the values of one field that is not a record.
@@ -37,9 +37,32 @@ impl ScalarReader {
         Ok(Self { path, ty, spelling: spelling.clone(), has_options: true, limits, rounding })
     }
 
+    #[inline]
     pub fn push(&self, text: &str, column: &mut Column) -> RowResult<()> {
+        self.push_usual(text, column).map_or_else(|| self.push_any(text, column), Ok)
+    }
+
+    fn push_usual(&self, text: &str, column: &mut Column) -> Option<()> {
+        match self.ty {
+            Type::String(_) if self.limits.is_none() => column.push_text(text),
+            Type::Int64 => column.push(&Value::Int64(text.parse().ok()?)),
+            Type::Float64 => column.push(&Value::Float64(text.parse().ok()?)),
+            Type::Bool => column.push(&Value::Bool(usual::boolean(text)?)),
+            _ if self.spelling.has_formats() => return None,
+            Type::Date => column.push(&Value::Date(usual::date(text.as_bytes())?)),
+            Type::Timestamp => {
+                column.push(&Value::Timestamp(usual::timestamp(
+                    text.as_bytes(),
+                    &self.spelling.zone,
+                )?));
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn push_any(&self, text: &str, column: &mut Column) -> RowResult<()> {
         match (&self.ty, self.limits) {
-            (Type::String(_), None) => column.push_text(text),
             (Type::String(_), Some(TypeParameters::MaxLength(most)))
                 if text.len() as u64 <= most =>
             {
@@ -94,7 +117,7 @@ impl ScalarReader {
 
 /// `None` if the text is no value of the type.
 pub fn parse(raw: &str, ty: &Type, spelling: &Spelling) -> Option<Value> {
-    let (text, zone) = (raw.trim(), &spelling.zone);
+    let (text, zone) = (usual::trimmed(raw), &spelling.zone);
     if let Some(format) = spelling.format(ty) {
         return format.parse(text).ok();
     }

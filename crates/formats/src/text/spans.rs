@@ -1,6 +1,6 @@
 //! Cuts a text file between rows, so that its parts can be read side by side.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
 
 use collet_types::Result;
@@ -62,6 +62,29 @@ fn find_starts(
     Ok(())
 }
 
+/// Whether the byte is among the first `length` of the file, or they cannot be read.
+pub fn may_have(source: &Source, length: u64, byte: u8) -> bool {
+    let mut bytes = BufReader::with_capacity(128 << 10, source.input.reader(0).take(length));
+    loop {
+        match bytes.fill_buf() {
+            Ok([]) => return false,
+            Ok(chunk) if memchr::memchr(byte, chunk).is_none() => {
+                let length = chunk.len();
+                bytes.consume(length);
+            }
+            _ => return true,
+        }
+    }
+}
+
+/// `None` if a span gave nothing, or `merge` does.
+pub fn merged<T>(
+    parts: impl Iterator<Item = Option<T>>,
+    merge: impl Fn(T, T) -> Option<T>,
+) -> Option<T> {
+    parts.reduce(|all, next| merge(all?, next?)).flatten()
+}
+
 /// Scans each span on a thread of its own, and merges what they give in file order.
 ///
 /// A part knows neither its line numbers nor what came before it. So if one fails, or `merge`
@@ -79,6 +102,5 @@ pub fn scan<T: Send>(
         let joined = threads.into_iter().map(|thread| thread.join());
         joined.map(|part| part.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
     });
-    let merged = parts.into_iter().map(Result::ok).reduce(|all, next| merge(all?, next?));
-    merged.flatten().map_or_else(|| scan(WHOLE), Ok)
+    merged(parts.into_iter().map(Result::ok), merge).map_or_else(|| scan(WHOLE), Ok)
 }

@@ -36,6 +36,11 @@ impl Spelling {
         Ok(spelling)
     }
 
+    pub(crate) fn has_formats(&self) -> bool {
+        !self.formats.is_empty()
+    }
+
+    #[inline]
     pub(crate) fn format(&self, ty: &Type) -> Option<&InputFormat> {
         self.formats.iter().find(|(of, _)| of == ty).map(|(_, format)| &**format)
     }

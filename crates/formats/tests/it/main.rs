@@ -6,6 +6,7 @@ mod json;
 mod orc;
 mod parquet;
 mod parts;
+mod usual;
 
 use std::io::Write;
 

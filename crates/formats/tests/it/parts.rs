@@ -1,6 +1,6 @@
-//! Text that is read in any number of parts gives what one part gives.
+//! Text that is read in any number of parts gives what one part gives, as does detecting on the way.
 
-use collet_formats::{CsvOptions, Format, Input, ReadOptions, Source};
+use collet_formats::{CsvOptions, Format, Input, Part, ReadOptions, Source};
 use collet_types::{Result, TableSchema, Type, Value};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -21,14 +21,32 @@ struct Outcome {
 fn load(source: &Source, given: &TableSchema, threads: usize) -> Result<(Outcome, usize)> {
     let mut source = source.clone();
     (source.options.least_part_bytes, source.options.detection_threads) = (1, threads);
-    let (mut outcome, mut schema) = (Outcome::default(), given.clone());
+    let (mut notes, mut schema) = (Vec::new(), given.clone());
     if source.options.autodetect {
         let detected = source.detect()?;
-        (schema, outcome.notes) = (detected.schema, detected.notes);
+        (schema, notes) = (detected.schema, detected.notes);
     }
-    outcome.schema = format!("{schema:?}");
-    let (types, parts) = (schema.types(), source.read(&schema, threads)?);
+    let parts = source.read(&schema, threads)?;
     let count = parts.len();
+    Ok((Outcome { notes, ..read(&schema, parts)? }, count))
+}
+
+/// The outcome of one pass under a guessed schema, if the guess holds.
+fn load_guessing(source: &Source, random: &mut StdRng) -> Option<Outcome> {
+    let mut source = source.clone();
+    source.options.least_part_bytes = 1;
+    source.options.sample_bytes = random.random_range(0..=source.input.size / 2);
+    let schema = source.guess_schema()?;
+    let (parts, detection) = source.read_detecting(&schema, random.random_range(1..5)).ok()?;
+    let outcome = read(&schema, parts).ok()?;
+    let whole = detection.finish()?;
+    assert_eq!(whole.schema, source.detect().unwrap().schema);
+    (whole.schema == schema).then_some(Outcome { notes: whole.notes, ..outcome })
+}
+
+fn read(schema: &TableSchema, parts: Vec<Box<dyn Part>>) -> Result<Outcome> {
+    let types = schema.types();
+    let mut outcome = Outcome { schema: format!("{schema:?}"), ..Outcome::default() };
     // Last to first, so that a later fault is met before an earlier one.
     for mut part in parts.into_iter().rev() {
         let mut rows = Vec::new();
@@ -44,7 +62,7 @@ fn load(source: &Source, given: &TableSchema, threads: usize) -> Result<(Outcome
         outcome.first_bad_rows.splice(..0, bad.examples.into_iter().map(|error| error.message));
     }
     outcome.first_bad_rows.truncate(5);
-    Ok((outcome, count))
+    Ok(outcome)
 }
 
 /// Files are made of `top`, then mostly `usual` lines with a few `odd` ones.
@@ -56,7 +74,7 @@ fn compare(
     odd: &[&[u8]],
 ) {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let (mut loaded_in_parts, mut failed) = (0, 0);
+    let (mut loaded_in_parts, mut failed, mut guessed) = (0, 0, 0);
     for seed in 0..200 {
         let random = &mut StdRng::seed_from_u64(seed);
         let mut bytes = [["", "\u{feff}"].choose(random).unwrap(), top].concat().into_bytes();
@@ -82,7 +100,13 @@ fn compare(
         loaded_in_parts += usize::from(matches!(several, Ok((_, 2..))));
         failed += usize::from(several.is_err());
         assert_eq!(several.map(|(outcome, _)| outcome), one, "seed {seed}: {text:?}");
+        if let Some(outcome) = load_guessing(&source, random).filter(|_| source.options.autodetect)
+        {
+            guessed += 1;
+            assert_eq!(Ok(outcome), one, "seed {seed}: {text:?}");
+        }
     }
+    assert!(guessed > 5, "{guessed}");
     assert!(loaded_in_parts > 40 && failed > 10, "{loaded_in_parts} and {failed}");
 }
 

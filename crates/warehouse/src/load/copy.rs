@@ -5,13 +5,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::array::{RecordBatch, UInt32Array};
 use arrow::compute::take;
-use collet_formats::{BadRecords, Input, Part};
+use collet_formats::{BadRecords, Detection, Input, Part, Source};
 use collet_types::{Error, Result, TableSchema, Value};
 use futures::future::try_join_all;
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::files::{Files, in_file};
+use super::guess::Guess;
 use super::schema::take_rounding;
 use crate::LoadStatistics;
 use crate::appender::Appender;
@@ -28,6 +29,8 @@ struct Copying {
     in_files: TableSchema,
     next_file: AtomicUsize,
     bad: Mutex<BadRecords>,
+    /// Of the only file, if its schema is a guess.
+    detection: Mutex<Option<Detection>>,
 }
 
 impl Files {
@@ -47,11 +50,16 @@ impl Files {
         let in_files = self.without_keys(schema.clone());
         let threads = super::threads();
         let lanes = threads.min(self.inputs.len());
-        let (next_file, bad) = Default::default();
-        let copying = Arc::new(Copying { files: self, schema, in_files, next_file, bad });
+        let (next_file, bad, detection) = Default::default();
+        let copying =
+            Arc::new(Copying { files: self, schema, in_files, next_file, bad, detection });
         let writers = || (0..threads / lanes).map(|_| first.another(run)).collect();
         let lanes: Vec<_> = (0..lanes).map(|_| copying.clone().lane(writers())).collect();
-        for writer in try_join_all(lanes).await?.into_iter().flatten() {
+        let lanes = try_join_all(lanes).await?;
+        if let Some(detection) = copying.detection.lock().take() {
+            copying.files.confirm_guess(detection, statistics)?;
+        }
+        for writer in lanes.into_iter().flatten() {
             let written = writer.finish(run).await?;
             statistics.output_rows += written.rows;
             statistics.output_bytes += written.logical_bytes;
@@ -83,7 +91,7 @@ impl Copying {
         writers: &mut Vec<Appender>,
     ) -> Result<()> {
         let (this, source, most) = (self.clone(), self.files.source(input), writers.len());
-        let parts = blocking(move || source.read(&this.in_files, most)).await?;
+        let parts = blocking(move || this.open(&source, most)).await?;
         let idle = writers.split_off(parts.len());
         let mut tasks = Vec::new();
         for (part, writer) in parts.into_iter().zip(writers.drain(..)) {
@@ -97,6 +105,13 @@ impl Copying {
         }
         writers.extend(idle);
         Ok(())
+    }
+
+    fn open(&self, source: &Source, most: usize) -> Result<Vec<Box<dyn Part>>> {
+        let Guess::Made { .. } = self.files.guess else { return source.read(&self.in_files, most) };
+        let (parts, detection) = source.read_detecting(&self.in_files, most)?;
+        *self.detection.lock() = Some(detection);
+        Ok(parts)
     }
 
     async fn part(

@@ -7,6 +7,7 @@ use collet_locations::{HiveKeys, Locations};
 use collet_types::{Error, Field, Result};
 use tempfile::TempPath;
 
+use super::guess::Guess;
 use super::refuse_avro_defaults;
 use crate::{FileSettings, LoadStatistics};
 
@@ -19,6 +20,7 @@ pub enum LoadFile {
     Located(Box<FileSettings>),
 }
 
+#[derive(Clone)]
 pub(crate) struct Files {
     /// At least one.
     pub(super) inputs: Vec<Input>,
@@ -26,6 +28,7 @@ pub(crate) struct Files {
     pub(super) keys: Option<HiveKeys>,
     /// The file whose schema stands for that of all.
     pub(super) reference: Option<Input>,
+    pub(super) guess: Guess,
 }
 
 impl Files {
@@ -44,7 +47,8 @@ impl Files {
         };
         statistics.input_files = inputs.len() as u64;
         statistics.input_bytes = inputs.iter().map(|input| input.size).sum();
-        let mut files = Self { inputs, options, keys: None, reference: None };
+        let mut files =
+            Self { inputs, options, keys: None, reference: None, guess: Guess::Allowed };
         let LoadFile::Located(settings) = file else { return Ok(files) };
         // Such as the `_SUCCESS` that Spark leaves beside its output.
         if statistics.input_bytes > 0 {

@@ -3,6 +3,7 @@
 mod copy;
 mod detect;
 mod files;
+mod guess;
 mod schema;
 
 use collet_formats::ReadOptions;
@@ -99,13 +100,28 @@ impl Load {
         self.find_destination(run)?;
         let (locations, options) = (&run.shared.locations, self.request.options.clone());
         let mut files = Files::find(locations, &self.file, options, &[], statistics).await?;
+        loop {
+            let outcome = self.load_files(run, &mut files, statistics).await;
+            if outcome.is_ok() || !files.undo_guess(run, statistics)? {
+                return outcome;
+            }
+        }
+    }
+
+    async fn load_files(
+        &self,
+        run: &mut Run,
+        files: &mut Files,
+        statistics: &mut LoadStatistics,
+    ) -> Result<()> {
+        let destination = &self.request.destination;
         let schema =
             files.schema(run, destination, self.request.schema.clone(), statistics).await?;
         let first = run.open_destination(destination, &schema)?;
         if run.job.dry_run {
             return Ok(());
         }
-        files.copy(run, schema, first, statistics).await
+        files.clone().copy(run, schema, first, statistics).await
     }
 
     /// Fails for a missing dataset or table before the file is read.

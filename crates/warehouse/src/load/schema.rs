@@ -24,14 +24,13 @@ impl Files {
         let kept = existing.as_deref().filter(|schema| !schema.fields.is_empty());
         let may_change = kept.is_none() || to.replaces_schema();
         let may_change = may_change || to.updates.addition || to.updates.relaxation;
-        let witnesses = self.witnesses();
-        let source = self.source(&witnesses[0]);
+        let source = self.source(&self.witnesses()[0]);
         let old = kept.filter(|_| !to.replaces_schema()).map_or(&[][..], |schema| &schema.fields);
         let mut schema = if let Some(given) = given {
             super::expect_given_schema(&mut self.options);
             given
         } else if may_change && source.has_schema() || self.reference.is_some() {
-            let mut detected = detect_all(witnesses, &self.options).await?;
+            let mut detected = self.detect(run).await?;
             statistics.notes = detected.notes;
             if let Some(key) = detected.schema.fields.iter().find(|field| self.is_key(field)) {
                 let name = &key.name;
@@ -44,7 +43,7 @@ impl Files {
         } else {
             let missing = || Error::invalid("No schema specified on job or table.");
             let kept = kept.cloned().ok_or_else(missing)?;
-            without_defaulted(self.without_keys(kept), source, witnesses).await?
+            without_defaulted(self.without_keys(kept), source, self.witnesses()).await?
         };
         let listed = positions(&schema.fields);
         let mut keys = self.key_fields().to_vec();

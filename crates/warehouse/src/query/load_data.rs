@@ -26,7 +26,7 @@ impl Execution<'_> {
             (true, None) => WriteDisposition::Truncate,
             (true, Some(_)) => WriteDisposition::TruncateData,
         };
-        let mut to = Destination::new(name.clone(), write);
+        let to = Destination::new(name, write);
 
         let mut statistics = LoadStatistics::default();
         let columns = self.declared_fields(&head, &load.table.columns)?;
@@ -35,7 +35,30 @@ impl Execution<'_> {
         if let Format::Csv(csv) = &mut files.options.format {
             csv.keep_empty_rows |= existing.is_some() && !to.replaces_schema();
         }
-        let schema = files.schema(self.run, &to, given, &mut statistics).await?;
+        while let Err(error) = self
+            .load_files(load, head.clone(), to.clone(), given.clone(), &mut files, &mut statistics)
+            .await
+        {
+            if !files.undo_guess(self.run, &mut statistics)? {
+                return Err(error);
+            }
+        }
+        self.statistics.load = Some(statistics);
+        Ok(())
+    }
+
+    async fn load_files(
+        &mut self,
+        load: &ast::LoadData,
+        head: ast::CreateHead,
+        mut to: Destination,
+        given: Option<TableSchema>,
+        files: &mut Files,
+        statistics: &mut LoadStatistics,
+    ) -> Result<()> {
+        let name = to.table.clone();
+        let existing = self.run.transaction.find_table(&name);
+        let schema = files.schema(self.run, &to, given, statistics).await?;
 
         let create = ast::CreateTable { head, columns: Vec::new(), ..load.table.clone() };
         let model = TableDefinition::table(schema.clone());
@@ -58,9 +81,8 @@ impl Execution<'_> {
         self.statistics.schema = Some(first.table_schema().clone());
         self.statistics.destination = Some(name);
         if !self.run.job.dry_run {
-            files.copy(self.run, schema, first, &mut statistics).await?;
+            files.clone().copy(self.run, schema, first, statistics).await?;
         }
-        self.statistics.load = Some(statistics);
         Ok(())
     }
 
