@@ -9,6 +9,7 @@ import pytest
 from google.cloud.bigquery_storage_v1 import types
 from google.protobuf import descriptor_pb2
 from proto_rows import DEFAULT, append, descriptor, fault, message_class, request, send
+from test_storage_read import SCALARS, open_session
 
 MOMENT = datetime(2024, 2, 29, 23, 58, 57, 123456)
 MICROS = 1709251137123456
@@ -170,6 +171,68 @@ def test_arrow_rows_come_back(server):
         pair = f"FORMAT('%T', {name}), FORMAT('%T', {named[name][3]})"
         ((found, expected),) = server.rows(f"SELECT {pair} FROM d.t")
         assert found == expected
+
+
+def send_arrow(server, **columns):
+    batch = pa.record_batch(columns)
+    return send(server, arrow_request(batch.schema.serialize(), batch.serialize()))[0]
+
+
+def test_bad_arrow_values_are_named_by_row(server):
+    server.rows("CREATE TABLE d.t (n INT64, j JSON, days ARRAY<DATE>)")
+    reply = send_arrow(
+        server,
+        n=pa.array([1, 2**63, 3, 4, 5], pa.uint64()),
+        j=["1", "2", "{", "4", "5"],
+        days=pa.array([[1], [], [2], [3, 4], [5, 2**30]], pa.large_list(pa.int32())),
+    )
+    assert [error.index for error in reply.row_errors] == [1, 2, 4]
+    for error, column in zip(reply.row_errors, ["n", "j", "days"], strict=True):
+        assert f"Column {column} " in error.message
+    assert server.rows("SELECT * FROM d.t") == []
+
+
+def test_what_arrow_holds_under_a_null_is_no_value(server):
+    server.rows("CREATE TABLE d.t (r STRUCT<s STRUCT<j JSON>, x INT64>, a ARRAY<DATE>)")
+    mask = pa.array([True, False])
+    inner = pa.StructArray.from_arrays([pa.array(["", "1"])], ["j"])
+    record = pa.StructArray.from_arrays([inner, pa.nulls(2)], ["s", "x"], mask=mask)
+    days = pa.ListArray.from_arrays([0, 1, 2], ["", "2024-01-31"], mask=mask)
+    assert send_arrow(server, r=record, a=days).error.message == ""
+    assert server.rows("SELECT r IS NULL, INT64(r.s.j), a FROM d.t ORDER BY 1") == [
+        (False, 1, [date(2024, 1, 31)]),
+        (True, None, []),
+    ]
+
+
+def test_arrow_schemas_follow_the_rules_of_protobuf_ones(server):
+    server.rows("CREATE TABLE d.t (n INT64 NOT NULL DEFAULT 3, s STRING, r ARRAY<STRUCT<a INT64>>)")
+    assert send_arrow(server, s=["a"]).error.message == ""
+    assert [error.index for error in send_arrow(server, n=[1, None]).row_errors] == [1]
+    extra = send_arrow(server, r=[[{"a": 1, "b": 2}]])
+    assert fault(extra) == "SCHEMA_MISMATCH_EXTRA_FIELDS" and "'r.b'" in extra.error.message
+    coded = send_arrow(server, s=pa.array(["a"]).dictionary_encode())
+    assert "s is dictionary-encoded" in coded.error.message
+    assert server.rows("SELECT n, s FROM d.t") == [(3, "a")]
+
+
+def test_arrow_from_the_read_api_is_appended_unchanged(server):
+    columns = ", ".join(f"{sql} AS {name}" for name, (sql, _) in SCALARS.items())
+    server.rows(
+        f"CREATE TABLE d.source AS WITH v AS (SELECT {columns})"
+        " SELECT 1 AS n, v.*, v AS record, [v, v] AS records FROM v;"
+        "INSERT d.source (n) VALUES (2); CREATE TABLE d.t LIKE d.source"
+    )
+    session = open_session(server, "source")
+    for response in server.reader.read_rows(session.streams[0].name):
+        rows = response.arrow_record_batch.serialized_record_batch
+        (reply,) = send(server, arrow_request(session.arrow_schema.serialized_schema, rows))
+        assert reply.error.message == ""
+    source, copy = (
+        server.rows(f"SELECT FORMAT('%T', r) FROM d.{table} r ORDER BY n")
+        for table in ("source", "t")
+    )
+    assert len(source) == 2 and copy == source
 
 
 def test_bad_rows_are_named_and_refuse_their_append(server):

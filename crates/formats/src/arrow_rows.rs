@@ -10,10 +10,12 @@ use arrow::datatypes::{DataType, FieldRef, Fields, SchemaRef};
 use arrow::ipc::convert::fb_to_schema;
 use arrow::ipc::reader::read_record_batch;
 use arrow::ipc::{self, Message, root_as_message};
-use collet_types::{Error, Field, FieldKind, Result, TableSchema, Type};
+use collet_types::{Error, Field, FieldKind, Mode, Result, TableSchema, Type};
 
-use crate::BatchConverter;
-use crate::protobuf::{EXTRA_FIELDS, MAX_APPENDED_VALUES, too_many_values};
+use crate::protobuf::{
+    EXTRA_FIELDS, MAX_APPENDED_VALUES, MAX_ROW_ERRORS, RowErrors, too_many_values,
+};
+use crate::{BatchConverter, path_to, position_of};
 
 const CONTINUATION: [u8; 4] = [0xFF; 4];
 const END_OF_STREAM: [u8; 8] = [0xFF, 0xFF, 0xFF, 0xFF, 0, 0, 0, 0];
@@ -34,12 +36,34 @@ impl ArrowSchema {
     }
 
     /// Reads one batch as rows of `table`, with NULL in the columns that it lacks.
-    pub fn decode(&self, bytes: &[u8], table: &TableSchema) -> Result<RecordBatch> {
-        if let Some(extra) =
-            self.columns().find(|name| crate::position_of(&table.fields, name).is_none())
-        {
-            return Err(Error::invalid(format!("{EXTRA_FIELDS} '{extra}'")));
+    pub fn decode(
+        &self,
+        bytes: &[u8],
+        table: &TableSchema,
+    ) -> Result<Result<RecordBatch, RowErrors>> {
+        let fields = as_taken(self.0.fields(), &table.fields, "")?;
+        // A required column that is left out may yet get its default.
+        let mut table = table.clone();
+        for field in table.fields.iter_mut().filter(|field| field.mode == Mode::Required) {
+            if field.default.is_some() {
+                field.mode = Mode::Nullable;
+            }
         }
+        let converter = BatchConverter::new(&fields, &table, false)?;
+        let batch = self.read(bytes, table.fields.len())?;
+        let convert = |rows: &RecordBatch| {
+            let columns = fields.iter().zip(rows.columns());
+            let columns = columns.map(|(field, column)| cast(column, field.data_type()));
+            converter.convert_columns(&columns.collect::<Result<Vec<_>, _>>()?, rows.num_rows())
+        };
+        Ok(convert(&batch).map_err(|_| {
+            let mut errors = Vec::new();
+            find_faults(&batch, 0, &convert, &mut errors);
+            errors
+        }))
+    }
+
+    fn read(&self, bytes: &[u8], table_columns: usize) -> Result<RecordBatch> {
         let (message, rest) = split_message(bytes)?;
         let header = message.header_as_record_batch();
         let header = header.ok_or_else(|| invalid("the rows are not a record batch"))?;
@@ -47,39 +71,73 @@ impl ArrowSchema {
             Some((body, after)) if after.is_empty() || after == END_OF_STREAM => body,
             _ => return Err(invalid("the rows are not exactly one record batch")),
         };
-        check_size(header, body, table.fields.len())?;
+        check_size(header, body, table_columns)?;
         let (body, schema) = (Buffer::from(body), self.0.clone());
         let read =
             || read_record_batch(&body, header, schema, &HashMap::new(), None, &message.version());
-        let batch = guarded(read)?.map_err(invalid)?;
-        let fields = with_dates(self.0.fields(), &table.fields);
-        let columns = fields
-            .iter()
-            .zip(batch.columns())
-            .map(|(field, column)| cast(column, field.data_type()));
-        let columns = columns.collect::<Result<Vec<_>, _>>()?;
-        BatchConverter::new(&fields, table, false)?.convert_columns(&columns, batch.num_rows())
+        guarded(read)?.map_err(invalid)
     }
 }
 
-/// This API takes an Int32 for a DATE's days. In a file it could as well be 20240131.
-fn with_dates(fields: &Fields, wanted: &[Field]) -> Fields {
-    fn retyped(field: &FieldRef, wanted: &FieldKind) -> FieldRef {
-        let data_type = match (field.data_type(), wanted) {
-            (DataType::Int32, FieldKind::Scalar(Type::Date)) => DataType::Date32,
-            (DataType::List(element), _) => DataType::List(retyped(element, wanted)),
-            (DataType::Struct(inner), FieldKind::Record(wanted)) => {
-                DataType::Struct(with_dates(inner, wanted))
-            }
-            _ => return field.clone(),
-        };
-        Arc::new(field.as_ref().clone().with_data_type(data_type))
+/// Halves the rows until each that `check` refuses stands alone. `first` is the index of the first.
+pub fn find_faults(
+    rows: &RecordBatch,
+    first: usize,
+    check: &impl Fn(&RecordBatch) -> Result<RecordBatch>,
+    errors: &mut RowErrors,
+) {
+    if errors.len() >= MAX_ROW_ERRORS {
+        return;
     }
-    let each = |field: &FieldRef| match crate::position_of(wanted, field.name()) {
-        Some(position) => retyped(field, &wanted[position].kind),
-        None => field.clone(),
+    let (count, half) = (rows.num_rows(), rows.num_rows() / 2);
+    match check(rows) {
+        Ok(_) => {}
+        Err(error) if count <= 1 => errors.push((first, error.message)),
+        Err(_) => {
+            find_faults(&rows.slice(0, half), first, check, errors);
+            find_faults(&rows.slice(half, count - half), first + half, check, errors);
+        }
+    }
+}
+
+/// The writer's fields with the types that this API takes them for: an Int32 is a DATE's days,
+/// where in a file it could as well be 20240131. Fails for a field that the table lacks.
+fn as_taken(fields: &Fields, wanted: &[Field], parent: &str) -> Result<Fields> {
+    let each = |field: &FieldRef| {
+        let path = path_to(parent, field.name());
+        match position_of(wanted, field.name()) {
+            Some(position) => retyped(field, &wanted[position].kind, &path),
+            None => Err(Error::invalid(format!("{EXTRA_FIELDS} '{path}'"))),
+        }
     };
     fields.iter().map(each).collect()
+}
+
+fn retyped(field: &FieldRef, wanted: &FieldKind, path: &str) -> Result<FieldRef> {
+    let data_type = match (field.data_type(), wanted) {
+        (DataType::Dictionary(..), _) => {
+            return Err(invalid(format!(
+                "{path} is dictionary-encoded, and an append has no place for a dictionary. Cast \
+                 it to the type of its values."
+            )));
+        }
+        (DataType::Int32, FieldKind::Scalar(Type::Date)) => DataType::Date32,
+        (
+            DataType::List(element)
+            | DataType::LargeList(element)
+            | DataType::FixedSizeList(element, _),
+            _,
+        ) => DataType::List(retyped(element, wanted, path)?),
+        (DataType::Struct(inner), FieldKind::Record(wanted)) => {
+            DataType::Struct(as_taken(inner, wanted, path)?)
+        }
+        (DataType::Struct(inner), FieldKind::Scalar(Type::Range(bound))) => {
+            let bounds = ["start", "end"].map(|name| Field::new(name, bound));
+            DataType::Struct(as_taken(inner, &bounds, path)?)
+        }
+        _ => return Ok(field.clone()),
+    };
+    Ok(Arc::new(field.as_ref().clone().with_data_type(data_type)))
 }
 
 /// The header of a message, and what follows it.

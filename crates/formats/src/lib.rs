@@ -26,7 +26,7 @@ use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;
 use collet_types::{Error, Field, Result, TableSchema};
 
-pub use arrow_rows::ArrowSchema;
+pub use arrow_rows::{ArrowSchema, find_faults};
 pub use avro::{AvroCodec, AvroEncoder, AvroFile, AvroStyle, require_no_avro_defaults};
 pub use convert::BatchConverter;
 pub use input::{Input, InputReader, ReadAt};

@@ -2,7 +2,10 @@
 
 use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::datatypes::{DataType, Fields};
-use collet_types::{Error, Field, FieldKind, Mode, Result, Type, Value, list_array, struct_array};
+use collet_types::{
+    Error, Field, FieldKind, Mode, Result, Type, Value, list_array, struct_array, visible_elements,
+    visible_field,
+};
 
 use super::scalar;
 use super::types::scalar_type;
@@ -78,7 +81,11 @@ impl RecordConverter {
     }
 
     fn convert_struct(&self, array: &ArrayRef) -> Result<ArrayRef> {
-        let columns = self.convert(array.as_struct().columns(), array.len())?;
+        // What lies under a NULL is no value, and may be anything.
+        let visible = |index| visible_field(array, index);
+        let columns: Vec<_> =
+            (0..array.as_struct().num_columns()).map(visible).collect::<Result<_>>()?;
+        let columns = self.convert(&columns, array.len())?;
         Ok(struct_array(columns, array.nulls().cloned(), array.len()))
     }
 }
@@ -126,12 +133,8 @@ impl Converter {
             }),
             Converter::List(plain, element) => {
                 let array = arrow::compute::cast(array, plain)?;
-                let list = array.as_list::<i32>();
-                Ok(list_array(
-                    list.offsets().clone(),
-                    element.convert(list.values())?,
-                    list.nulls().cloned(),
-                ))
+                let (offsets, elements) = visible_elements(&array)?;
+                Ok(list_array(offsets, element.convert(&elements)?, array.nulls().cloned()))
             }
             Converter::Record(record) => record.convert_struct(array),
             Converter::Range { path, bound, bounds } => {

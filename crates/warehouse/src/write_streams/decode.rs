@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::compute::is_null;
 use arrow::compute::kernels::zip::zip;
 use bytes::Bytes;
-use collet_formats::{ArrowSchema, MAX_ROW_ERRORS, ProtoSchema, RowErrors};
+use collet_formats::{ArrowSchema, ProtoSchema, find_faults};
 use collet_types::{Error, Field, Result, TableSchema};
 
 use super::Target;
@@ -99,12 +99,11 @@ impl Decoder {
     }
 
     fn read(&self, bytes: &[u8], schema: &TableSchema) -> StreamResult<RecordBatch> {
-        match &*self.writer {
-            WriterSchema::Proto(writer) => {
-                writer.decode(bytes, schema)?.map_err(StreamError::of_rows)
-            }
-            WriterSchema::Arrow(writer) => Ok(writer.decode(bytes, schema)?),
-        }
+        let rows = match &*self.writer {
+            WriterSchema::Proto(writer) => writer.decode(bytes, schema)?,
+            WriterSchema::Arrow(writer) => writer.decode(bytes, schema)?,
+        };
+        rows.map_err(StreamError::of_rows)
     }
 
     fn with_defaults(&self, rows: RecordBatch) -> Result<RecordBatch> {
@@ -122,37 +121,22 @@ impl Decoder {
 
     /// Changes are only checked, since a deletion need have nothing but its key.
     fn conform(&self, rows: RecordBatch, changes: &[Change]) -> StreamResult<RecordBatch> {
-        let mut errors = Vec::new();
+        let (conform, mut errors) =
+            (|rows: &RecordBatch| self.table.conform(rows.clone()), Vec::new());
         if changes.is_empty() {
-            match self.table.conform(rows.clone()) {
+            match conform(&rows) {
                 Ok(rows) => return Ok(rows),
-                Err(_) => self.find_faults(&rows, 0, &mut errors),
+                Err(_) => find_faults(&rows, 0, &conform, &mut errors),
             }
         }
         let mut start = 0;
         for run in changes.chunk_by(|a, b| a.is_deletion() == b.is_deletion()) {
             if !run[0].is_deletion() {
-                self.find_faults(&rows.slice(start, run.len()), start, &mut errors);
+                find_faults(&rows.slice(start, run.len()), start, &conform, &mut errors);
             }
             start += run.len();
         }
         if errors.is_empty() { Ok(rows) } else { Err(StreamError::of_rows(errors)) }
-    }
-
-    /// Halves the rows until each that breaks a rule stands alone.
-    fn find_faults(&self, rows: &RecordBatch, first: usize, errors: &mut RowErrors) {
-        if errors.len() >= MAX_ROW_ERRORS {
-            return;
-        }
-        let (count, half) = (rows.num_rows(), rows.num_rows() / 2);
-        match self.table.conform(rows.clone()) {
-            Ok(_) => {}
-            Err(error) if count <= 1 => errors.push((first, error.message)),
-            Err(_) => {
-                self.find_faults(&rows.slice(0, half), first, errors);
-                self.find_faults(&rows.slice(half, count - half), first + half, errors);
-            }
-        }
     }
 }
 
