@@ -161,6 +161,28 @@ def test_a_writer_that_resumes_after_sigkill_loses_and_doubles_nothing(start, se
     assert server.rows("SELECT SUM(LENGTH(s)) FROM d.t") == [(count * 40_000,)]
 
 
+def test_sigkill_loses_no_acknowledged_row_of_the_default_stream(start, server):
+    acknowledged, size = set(), 5
+    for first, stop in [(0, 7), (100, 23), (200, 41)]:
+        sent = range(first, first + stop + 3)
+        # Every fifth append is too large for the catalog, and goes to a file.
+        batches = [[{"n": at, "s": "x" * (0 if at % 5 else 40_000)}] * size for at in sent]
+        waiting, requests = [request(ROW, some) for some in batches], queue.Queue()
+        # Three appends are always under way, also at the kill.
+        for _ in range(3):
+            requests.put(waiting.pop(0))
+        replies = server.writer.append_rows(iter(requests.get, None), timeout=PATIENCE_S)
+        for at in sent[:stop]:
+            requests.put(waiting.pop(0))
+            assert next(replies).error.code == 0
+            acknowledged.add(at)
+        server.kill()
+        requests.put(None)
+        server = start()
+        found = dict(server.rows("SELECT n, COUNT(*) FROM d.t GROUP BY n"))
+        assert acknowledged <= found.keys() and set(found.values()) == {size}
+
+
 def change(kind, n, s=None, number=None):
     return {"_CHANGE_TYPE": kind, "n": n, "s": s, "_CHANGE_SEQUENCE_NUMBER": number}
 
