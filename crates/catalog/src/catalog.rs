@@ -1,7 +1,6 @@
 //! The state that transactions share: the database, recent versions in memory, and pins on them.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,6 +11,7 @@ use crate::commits::Request;
 use crate::database::{Database, Sqlite};
 use crate::draft::Draft;
 use crate::history::History;
+use crate::pins::{Gap, Gaps, Pins};
 use crate::retention::Retention;
 use crate::rows::{self, Commit};
 use crate::{
@@ -30,7 +30,9 @@ pub struct Catalog {
     /// The newest commit when the catalog was opened.
     opened_at: CommitId,
     pub(crate) state: RwLock<State>,
-    pins: Arc<Mutex<Pins>>,
+    pins: Pins,
+    /// The gaps that the last purge left empty.
+    purged: Mutex<Gaps>,
 }
 
 pub(crate) struct State {
@@ -38,7 +40,7 @@ pub(crate) struct State {
     pub datasets: History<DatasetName, Dataset>,
     pub tables: History<TableName, Table>,
     pub routines: History<RoutineName, Routine>,
-    /// Commits that removed segments which the database still holds, oldest first.
+    /// Commits that removed segments which the database may still hold, oldest first.
     pub unpurged: VecDeque<CommitId>,
 }
 
@@ -50,15 +52,6 @@ impl State {
         self.routines.discard_after(self.last.id);
         self.last
     }
-}
-
-/// How many readers each commit has.
-type Pins = BTreeMap<CommitId, usize>;
-
-/// Keeps everything that one commit can see, files included, from being collected.
-pub struct Pin {
-    commit: CommitId,
-    pins: Arc<Mutex<Pins>>,
 }
 
 impl Catalog {
@@ -74,7 +67,8 @@ impl Catalog {
     fn load(mut database: Box<dyn Database>) -> Result<Arc<Self>> {
         rows::create_schema(&mut *database)?;
         let last = rows::last_commit(&mut *database)?;
-        rows::purge(&mut *database, last.id)?;
+        let pins = Pins::default();
+        rows::purge(&mut *database, pins.gaps(last.id).without(&Gaps::default()))?;
         let datasets = rows::datasets(&mut *database)?.into_iter();
         let tables = rows::tables(&mut *database)?.into_iter();
         let routines = rows::routines(&mut *database)?.into_iter();
@@ -92,15 +86,15 @@ impl Catalog {
             database: Mutex::new(database),
             opened_at: last.id,
             state: RwLock::new(state),
-            pins: Arc::default(),
+            pins,
+            purged: Mutex::default(),
         }))
     }
 
     pub fn begin(self: &Arc<Self>) -> Transaction {
         // The lock is held until the pin is in place, so that `purge` cannot slip in between.
         let state = self.state.read();
-        *self.pins.lock().entry(state.last.id).or_default() += 1;
-        let pin = Pin { commit: state.last.id, pins: self.pins.clone() };
+        let pin = self.pins.pin(state.last.id);
         Transaction::new(Draft::new(self.clone(), state.last), pin)
     }
 
@@ -138,24 +132,28 @@ impl Catalog {
 
     /// The oldest commit that is pinned, or else `last`.
     pub(crate) fn horizon(&self, last: CommitId) -> CommitId {
-        self.pins.lock().keys().next().copied().unwrap_or(last)
+        self.pins.oldest().unwrap_or(last)
     }
 
     /// Forgets what no pinned commit can see, and returns the segment files that were part of it.
     /// Waits for the disk.
     pub fn purge(&self) -> Result<Vec<SegmentId>> {
         let mut files = notes::purge(&mut **self.database.lock())?;
+        let mut purged = self.purged.lock();
         let mut state = self.state.write();
-        let horizon = self.horizon(state.last.id);
-        state.datasets.forget_before(horizon);
-        state.tables.forget_before(horizon);
-        state.routines.forget_before(horizon);
-        if state.unpurged.front().is_none_or(|commit| *commit > horizon) {
-            return Ok(files);
-        }
+        let (last, gaps) = (state.last.id, self.pins.gaps(state.last.id));
+        state.datasets.forget(&gaps, last);
+        state.tables.forget(&gaps, last);
+        state.routines.forget(&gaps, last);
+        let removals_by = |commit| state.unpurged.partition_point(|removal| *removal <= commit);
+        let has_removals = |gap: &Gap| removals_by(gap.after) < removals_by(gap.up_to);
+        let due: Vec<_> = gaps.without(&purged).filter(has_removals).collect();
         drop(state);
-        files.extend(rows::purge(&mut **self.database.lock(), horizon)?);
-        self.state.write().unpurged.retain(|commit| *commit > horizon);
+        if !due.is_empty() {
+            files.extend(rows::purge(&mut **self.database.lock(), due.into_iter())?);
+        }
+        self.state.write().unpurged.retain(|commit| *commit > gaps.horizon());
+        *purged = gaps;
         Ok(files)
     }
 
@@ -194,21 +192,5 @@ impl Catalog {
     /// Waits for the disk.
     pub fn delete_job(&self, project: &str, id: &str) -> Result<()> {
         self.database.lock().write(&[job::deletion(project, id)])
-    }
-}
-
-impl Drop for Pin {
-    fn drop(&mut self) {
-        let mut pins = self.pins.lock();
-        match pins.get_mut(&self.commit) {
-            Some(readers) if *readers > 1 => *readers -= 1,
-            _ => drop(pins.remove(&self.commit)),
-        }
-    }
-}
-
-impl fmt::Debug for Pin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Pin({})", self.commit.0)
     }
 }

@@ -1,9 +1,10 @@
 //! An ordered map that can be read as of any commit that has not been forgotten.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use crate::CommitId;
+use crate::pins::Gaps;
 
 /// What one transaction has put (`Some`) and deleted (`None`).
 pub(crate) type Overlay<K, V> = BTreeMap<K, Option<Arc<V>>>;
@@ -15,12 +16,15 @@ pub(crate) struct History<K, V> {
     entries: BTreeMap<K, Versions<V>>,
     /// Keys with a version that the commit put out of date, oldest first.
     superseded: VecDeque<(CommitId, K)>,
+    /// Keys with an old version that a reader still saw when it was last looked at.
+    held: BTreeSet<K>,
 }
 
 impl<K: Ord + Clone, V> History<K, V> {
     pub(crate) fn new(values: impl Iterator<Item = (K, V)>) -> Self {
         let first = |(key, value)| (key, vec![(CommitId::default(), Some(Arc::new(value)))]);
-        Self { entries: values.map(first).collect(), superseded: VecDeque::new() }
+        let (superseded, held) = Default::default();
+        Self { entries: values.map(first).collect(), superseded, held }
     }
 
     pub(crate) fn get(&self, key: &K, at: CommitId, overlay: &Overlay<K, V>) -> Option<Arc<V>> {
@@ -65,16 +69,22 @@ impl<K: Ord + Clone, V> History<K, V> {
         }
     }
 
-    /// Drops the versions that only commits before `horizon` can see.
-    pub(crate) fn forget_before(&mut self, horizon: CommitId) {
-        while let Some((_, key)) = self.superseded.pop_front_if(|(commit, _)| *commit <= horizon) {
-            let Some(versions) = self.entries.get_mut(&key) else { continue };
-            let old = versions.partition_point(|(commit, _)| *commit <= horizon);
-            versions.drain(..old.saturating_sub(1));
-            if let [(_, None)] = versions[..] {
-                self.entries.remove(&key);
-            }
+    /// Drops the versions that no reader can see. Commits after `last` are not yet written.
+    pub(crate) fn forget(&mut self, gaps: &Gaps, last: CommitId) {
+        while let Some((_, key)) = self.superseded.pop_front_if(|(commit, _)| *commit <= last) {
+            self.held.insert(key);
         }
+        self.held.retain(|key| {
+            let Some(versions) = self.entries.get_mut(key) else { return false };
+            let ends: Vec<_> = versions.iter().skip(1).map(|(commit, _)| *commit).collect();
+            let mut ends = ends.into_iter();
+            versions.retain(|(added, _)| ends.next().is_none_or(|end| !gaps.hide(*added, end)));
+            let has_old_versions = versions.len() > 1;
+            if matches!(versions[..], [(commit, None)] if commit <= last) {
+                self.entries.remove(key);
+            }
+            has_old_versions
+        });
     }
 }
 

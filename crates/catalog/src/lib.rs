@@ -24,6 +24,7 @@ mod log;
 mod notes;
 mod object;
 mod past;
+mod pins;
 mod racing;
 mod retention;
 mod rows;
@@ -33,7 +34,7 @@ mod sharing;
 mod sketch;
 mod transaction;
 
-pub use catalog::{Catalog, Pin};
+pub use catalog::Catalog;
 pub use contents::{Contents, NewSegment, NewSegments, RowIds, Sketches, TableSegment};
 pub use errors::concurrent_update;
 pub use evolution::{all_fields, children, with_field_ids};
@@ -41,7 +42,8 @@ pub use job::{JobFilter, JobRecord, JobState};
 pub use layout::OutdatedRows;
 pub use log::RowChange;
 pub use notes::{HeldSegment, Note};
-pub use object::{CommitId, Dataset, IfExists, Routine, Table};
+pub use object::{CommitId, Dataset, IfExists, Routine, Table, now_ms};
+pub use pins::Pin;
 pub use retention::HistoryLimits;
 pub use segment::{
     Extent, FieldStatistics, RowOrder, Segment, SegmentFile, SegmentId, Statistics, widen_bound,

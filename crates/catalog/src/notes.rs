@@ -5,12 +5,12 @@
 
 use std::sync::Arc;
 
-use collet_types::{Result, Timestamp};
+use collet_types::Result;
 
 use crate::change::Change;
 use crate::database::Cell::{self, Blob, Int};
 use crate::database::{Database, Statement, sql};
-use crate::object::ObjectId;
+use crate::object::{ObjectId, now_ms};
 use crate::seal::{damaged, open, open_json, seal, seal_json};
 use crate::{Catalog, Segment, SegmentId, Table, Transaction};
 
@@ -115,7 +115,7 @@ impl Catalog {
         let rows = self.database.lock().query(sql(
             "SELECT position, expires_ms, body FROM notes
              WHERE topic = ?1 AND expires_ms > ?2 ORDER BY position",
-            [Cell::text(topic), now_ms()],
+            [Cell::text(topic), Int(now_ms())],
         ))?;
         let note = |row: &Vec<Cell>| {
             let (position, expires_ms) = (row[0].as_int()?, row[1].as_int()?);
@@ -142,13 +142,9 @@ impl Catalog {
     }
 }
 
-fn now_ms() -> Cell {
-    Int(Timestamp::now().0 / 1000)
-}
-
 /// Deletes expired notes and the segments that are held no more, and returns the ids of those.
 pub(crate) fn purge(database: &mut dyn Database) -> Result<Vec<SegmentId>> {
-    let now = now_ms().as_int()?;
+    let now = now_ms();
     let by_now = |text| sql(text, [Int(now)]);
     if !database.query(by_now("SELECT 1 FROM notes WHERE expires_ms <= ?1 LIMIT 1"))?.is_empty() {
         database.write(&[

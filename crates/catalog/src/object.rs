@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use collet_definitions::{DatasetProperties, RoutineDefinition, TableDefinition};
-use collet_types::{DatasetName, RoutineName, TableName, TableSchema};
+use collet_types::{DatasetName, RoutineName, TableName, TableSchema, Timestamp};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -82,6 +82,11 @@ impl CommitId {
     pub fn time_ms(self) -> i64 {
         self.0.div_euclid(1000)
     }
+}
+
+/// Milliseconds since 1970, in which the catalog keeps times of creation and expiry.
+pub fn now_ms() -> i64 {
+    CommitId(Timestamp::now().0).time_ms()
 }
 
 impl Dataset {

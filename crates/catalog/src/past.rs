@@ -34,7 +34,10 @@ impl Transaction {
         let last = rows::table_at(database, id, CommitId::END)?.ok_or_else(missing)?;
         let (contents, up_to) = match live_contents.filter(|_| live_id == Some(id)) {
             Some(contents) => (contents, self.base()),
-            None => (Arc::new(rows::contents(database, &last, CommitId::END)?), CommitId::END),
+            None => {
+                self.pin().keep_later_commits();
+                (Arc::new(rows::contents(database, &last, CommitId::END)?), CommitId::END)
+            }
         };
         let since = Period { table: id, after: at, up_to };
         let (deleted, first_new) = (since.deleted(database)?, since.first_inserted(database)?);

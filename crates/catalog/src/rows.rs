@@ -15,6 +15,7 @@ use crate::database::{Database, Statement, sql};
 use crate::log::{self, Entry};
 use crate::notes::{self, NoteChange};
 use crate::object::ObjectId;
+use crate::pins::Gap;
 use crate::seal::{damaged, open, open_json, seal, seal_json};
 use crate::{
     CommitId, Contents, Dataset, Routine, RowIds, Segment, SegmentId, Sketch, Sketches, Table,
@@ -299,12 +300,23 @@ pub(crate) fn has_file(database: &mut dyn Database, id: SegmentId) -> Result<boo
     Ok(!database.query(query)?.is_empty())
 }
 
-/// Deletes the segments that were removed up to `horizon`, and returns the files that they named.
-pub(crate) fn purge(database: &mut dyn Database, horizon: CommitId) -> Result<Vec<SegmentId>> {
-    let up_to_horizon = |text| sql(text, [Int(horizon.0)]);
-    let files = database
-        .query(up_to_horizon("SELECT id FROM segments WHERE removed <= ?1 AND inline IS NULL"))?;
-    database.write(&[up_to_horizon("DELETE FROM segments WHERE removed <= ?1")])?;
+/// Deletes the segments that came and went within a gap, and returns the files that they named.
+pub(crate) fn purge(
+    database: &mut dyn Database,
+    gaps: impl Iterator<Item = Gap>,
+) -> Result<Vec<SegmentId>> {
+    let (mut files, mut deletions) = (Vec::new(), Vec::new());
+    for gap in gaps {
+        let in_gap = |text| sql(text, [gap.after.0, gap.up_to.0].map(Int));
+        files.extend(database.query(in_gap(
+            "SELECT id FROM segments
+             WHERE removed > ?1 AND removed <= ?2 AND added > ?1 AND inline IS NULL",
+        ))?);
+        deletions.push(in_gap(
+            "DELETE FROM segments WHERE removed > ?1 AND removed <= ?2 AND added > ?1",
+        ));
+    }
+    database.write(&deletions)?;
     let id = |row: &Vec<Cell>| {
         SegmentId::parse(row[0].as_text()?).ok_or_else(|| damaged("a segment has a bad id"))
     };

@@ -17,7 +17,7 @@ use futures::stream::BoxStream;
 use crate::compute::Output;
 use crate::error::IntoOurs;
 use crate::lower::{Demand, Lowering};
-use crate::memory::QueryMemory;
+use crate::memory::{MemoryLender, QueryMemory};
 use crate::operator::{BATCH_ROWS, gather, open, spawned};
 use crate::pace::StopOnDrop;
 use crate::stage::Meter;
@@ -64,6 +64,10 @@ impl Engine {
             execution.sort_spill_reservation_bytes.min(options.memory_limit / (16 * threads));
         let task = TaskContext::default().with_session_config(config).with_runtime(runtime);
         Ok(Engine { task: Arc::new(task), threads, store })
+    }
+
+    pub fn lender(&self) -> MemoryLender {
+        MemoryLender(self.task.memory_pool().clone())
     }
 
     /// The query's rows, with one column for each output. Dropping the stream stops the query.

@@ -27,6 +27,7 @@ mod window;
 
 pub use engine::{BatchStream, Engine, EngineOptions};
 pub use file_scan::{FileRows, FileTable, Files};
+pub use memory::{MemoryLender, MemoryLoan};
 pub use pace::pacer;
 pub use stage::{Meter, Stage};
 pub use table::StoredTable;

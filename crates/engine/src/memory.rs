@@ -4,9 +4,12 @@
 //! and that cannot be spilled.
 
 use std::fmt;
+use std::sync::Arc;
 
 use datafusion_common::{DataFusionError, Result};
-use datafusion_execution::memory_pool::{MemoryLimit, MemoryPool, MemoryReservation};
+use datafusion_execution::memory_pool::{
+    MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
+};
 use parking_lot::Mutex;
 
 /// An operator that holds less than one part in this many is not made to spill for others' sake.
@@ -27,6 +30,29 @@ pub(crate) struct QueryMemory {
 struct Used {
     total: usize,
     spillable: usize,
+}
+
+/// Counts memory that is used outside the engine, which running queries then do without.
+#[derive(Clone)]
+pub struct MemoryLender(pub(crate) Arc<dyn MemoryPool>);
+
+/// Given back when it is dropped.
+pub struct MemoryLoan {
+    _bytes: MemoryReservation,
+}
+
+impl MemoryLender {
+    /// Never refuses, so the borrower must have a bound of its own.
+    pub fn lend(&self, bytes: usize) -> MemoryLoan {
+        let reservation = MemoryConsumer::new("loan").register(&self.0);
+        reservation.grow(bytes);
+        MemoryLoan { _bytes: reservation }
+    }
+
+    /// By queries and borrowers together.
+    pub fn used_bytes(&self) -> usize {
+        self.0.reserved()
+    }
 }
 
 impl Used {

@@ -11,7 +11,7 @@ use std::sync::{Arc, Weak};
 
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::{concat_batches, filter_record_batch};
-use collet_catalog::{Table, Transaction};
+use collet_catalog::{Table, Transaction, now_ms};
 use collet_definitions::Partition;
 use collet_types::{Error, Reason, Result, TableName, Timestamp};
 use futures::FutureExt;
@@ -250,8 +250,4 @@ async fn drain(appends: Arc<Appends>, storage: Weak<Storage>, table: i64) {
             _ = reply.send(outcome);
         }
     }
-}
-
-fn now_ms() -> i64 {
-    Timestamp::now().0.div_euclid(1000)
 }

@@ -3,13 +3,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use collet_catalog::Transaction;
+use collet_catalog::{Transaction, now_ms};
 use collet_definitions::{DatasetProperties, Partitioning, TableDefinition, TableKind};
 use collet_types::{Collation, DatasetName, Error, Result, TableName};
 
 use crate::access::{Action, Resource, authorize};
 use crate::results::is_results_dataset;
-use crate::warehouse::now_ms;
 use crate::{Dataset, Principal, Warehouse};
 
 /// `definition`, with what the new table `name` inherits from its dataset.

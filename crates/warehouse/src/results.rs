@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use collet_catalog::{IfExists, NewSegments, Transaction};
+use collet_catalog::{IfExists, NewSegments, Transaction, now_ms};
 use collet_definitions::{DatasetProperties, TableDefinition};
 use collet_engine::BatchStream;
 use collet_storage::{SegmentWriter, Storage, TableSnapshot};
@@ -21,7 +21,6 @@ use uuid::Uuid;
 
 use crate::Principal;
 use crate::jobs::Run;
-use crate::warehouse::now_ms;
 
 const LIFETIME_MS: i64 = 24 * 60 * 60 * 1000;
 

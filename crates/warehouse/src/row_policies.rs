@@ -1,13 +1,13 @@
 //! The definitions of row access policies, which are part of their table's.
 
 use collet_analyzer::from_syntax;
-use collet_catalog::Transaction;
+use collet_catalog::{Transaction, now_ms};
 use collet_definitions::{RowPolicy, TableDefinition, TableKind};
 use collet_types::{Error, Result, TableName};
 
 use crate::access::{Action, Resource, authorize};
 use crate::lookup::Relations;
-use crate::warehouse::{Shared, now_ms};
+use crate::warehouse::Shared;
 use crate::{Principal, Warehouse};
 
 /// BigQuery's limit.

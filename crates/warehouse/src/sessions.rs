@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use collet_catalog::now_ms;
 use collet_types::{Error, Result};
 use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
@@ -11,7 +12,7 @@ use uuid::Uuid;
 
 use crate::jobs::Run;
 use crate::query::{State, new_temporary_dataset};
-use crate::warehouse::{Shared, now_ms};
+use crate::warehouse::Shared;
 use crate::{Job, JobOptions, Principal};
 
 const DAY_MS: i64 = 24 * 60 * 60 * 1000;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use collet_catalog::{IfExists, Transaction};
+use collet_catalog::{IfExists, Transaction, now_ms};
 use collet_definitions::{DEFAULT_LOCATION, TableDefinition, View};
 use collet_storage::TableSnapshot;
 use collet_types::{DatasetName, Error, Result, TableName, TableSchema};
@@ -14,7 +14,7 @@ use crate::decorator;
 use crate::lookup::{Found, Relations, column_list};
 use crate::materialized::{Reader, redefined};
 use crate::table_checks::check_definition;
-use crate::warehouse::{Shared, now_ms};
+use crate::warehouse::Shared;
 use crate::{Principal, Warehouse};
 
 #[derive(Clone, Debug)]

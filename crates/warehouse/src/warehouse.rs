@@ -8,7 +8,7 @@ use collet_catalog::{HistoryLimits, Transaction};
 use collet_engine::{Engine, EngineOptions};
 use collet_locations::{LocationOptions, Locations};
 use collet_storage::Storage;
-use collet_types::{Error, Result, Timestamp};
+use collet_types::{Error, Result};
 use futures::future::join;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -102,14 +102,14 @@ impl Warehouse {
         let spill_dir = storage.scratch_dir();
         let engine_options = EngineOptions { memory_limit: for_queries, threads, spill_dir };
         let runtime = QueryRuntime::new(threads)?;
+        let engine = Engine::new(engine_options, storage.segments().clone())?;
         let shared = Arc::new(Shared {
-            engine: Engine::new(engine_options, storage.segments().clone())?,
             locations: Arc::new(Locations::new(options.locations, options.data_dir.as_deref())?),
             spawner: runtime.spawner(),
             optimize: options.optimize,
             jobs: Registry::default(),
             sessions: Sessions::default(),
-            read_sessions: ReadSessions::new(memory / 10),
+            read_sessions: ReadSessions::new(memory / 10, engine.lender()),
             results: Results::new(&storage, for_results / 2, options.data_dir.is_none()),
             result_cache: ResultCache::default(),
             views: ViewIndex::new(&storage),
@@ -119,6 +119,7 @@ impl Warehouse {
             listings: Arc::default(),
             closing: CancellationToken::new(),
             tasks: TaskTracker::new(),
+            engine,
             storage,
         });
         let upkeep = join(shared.storage.keep_up(), shared.listings.clone().forget_idle());
@@ -181,8 +182,4 @@ fn default_memory_limit() -> usize {
     let of_group = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
     let share = system.total_memory().min(of_group).saturating_sub(UNCOUNTED_BYTES) / 5 * 3;
     usize::try_from(share).unwrap_or(usize::MAX).max(MIN_MEMORY_LIMIT)
-}
-
-pub(crate) fn now_ms() -> i64 {
-    Timestamp::now().0.div_euclid(1000)
 }

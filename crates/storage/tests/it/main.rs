@@ -3,6 +3,7 @@
 mod appends;
 mod folder;
 mod model;
+mod pins;
 mod random;
 mod reading;
 mod support;

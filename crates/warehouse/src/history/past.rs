@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use collet_analyzer::Relation;
-use collet_catalog::{CommitId, Table, Transaction};
+use collet_catalog::{CommitId, Table, Transaction, now_ms};
 use collet_definitions::TableKind;
 use collet_storage::TableSnapshot;
 use collet_types::{Error, Result, TableName, Timestamp};
@@ -12,7 +12,7 @@ use crate::Principal;
 use crate::access::{Action, Resource, authorize};
 use crate::decorator::{self, partition_in};
 use crate::lookup::{Found, Relations, base_table, in_location};
-use crate::warehouse::{Shared, now_ms};
+use crate::warehouse::Shared;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Moment {

@@ -5,11 +5,11 @@
 
 use std::sync::Arc;
 
+use collet_catalog::now_ms;
 use collet_types::{Error, Reason, Result};
 
 use super::run::Supervisor;
 use super::{Job, JobHandle, JobName, Run};
-use crate::warehouse::now_ms;
 use crate::{JobState, Statistics};
 
 impl Run {

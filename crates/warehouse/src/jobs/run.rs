@@ -7,7 +7,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use collet_catalog::Transaction;
+use collet_catalog::{Transaction, now_ms};
 use collet_definitions::{DEFAULT_LOCATION, check_labels};
 use collet_storage::Exclusion;
 use collet_types::{Error, Reason, Result};
@@ -20,7 +20,7 @@ use super::stop::Stop;
 use crate::access::{Action, Resource, authorize};
 use crate::results::QueryResult;
 use crate::runtime::{blocking, join_error, stopping};
-use crate::warehouse::{Shared, now_ms};
+use crate::warehouse::Shared;
 use crate::{Job, JobHandle, JobName, JobOptions, JobState, Principal, Statistics, Warehouse};
 
 const BY_USER: &str = "User requested cancellation";

@@ -4,13 +4,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use collet_catalog::now_ms;
 use collet_types::Result;
 use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::Job;
 use crate::results::QueryResult;
-use crate::warehouse::{Shared, now_ms};
+use crate::warehouse::Shared;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 

@@ -5,7 +5,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 use collet_analyzer::BaseTable;
-use collet_catalog::{Contents, Table};
+use collet_catalog::{Contents, Table, now_ms};
 use collet_definitions::TableDefinition;
 use collet_optimizer::visit::nested_operators;
 use collet_plan::{
@@ -17,7 +17,6 @@ use super::body::{Body, below_projections};
 use super::changes::Changes;
 use super::{Reader, Rejection, ViewUse, incremental, merge};
 use crate::reads::Reads;
-use crate::warehouse::now_ms;
 
 /// A view as analysis sees it. It has no rows, so nothing can read stored ones unchecked.
 #[derive(Debug)]

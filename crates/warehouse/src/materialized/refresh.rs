@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use collet_catalog::{NewSegments, Table, Transaction};
+use collet_catalog::{NewSegments, Table, Transaction, now_ms};
 use collet_definitions::{Partition, Refresh, TableDefinition, TableKind, ViewState};
 use collet_javascript::Sandbox;
 use collet_plan::{IdGenerator, Query};
@@ -19,7 +19,7 @@ use super::Reader;
 use super::alignment::Alignment;
 use super::body::grouping;
 use crate::access::{Action, Resource, authorize};
-use crate::warehouse::{Shared, now_ms};
+use crate::warehouse::Shared;
 use crate::{Principal, Warehouse, lookup};
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(5);

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use collet_catalog::now_ms;
 use collet_types::{Error, Result, StructField, TableName, Type};
 
 use super::Scope;
 use super::grid::{Columns, Grid, time, wire_name};
-use crate::warehouse::now_ms;
 use crate::{Job, JobFilter, Stage, StatementType, Statistics};
 
 /// As in BigQuery.

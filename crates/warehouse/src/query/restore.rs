@@ -1,6 +1,7 @@
 //! Statements that make objects out of what is stored: copies, clones, snapshots and `UNDROP`.
 
 use collet_analyzer::definition::CloneTable;
+use collet_catalog::now_ms;
 use collet_definitions::TableKind;
 use collet_syntax::ast::{self, CloneKind};
 use collet_types::{Error, Result};
@@ -8,7 +9,6 @@ use collet_types::{Error, Result};
 use super::{Execution, options};
 use crate::access::{Action, Resource, authorize};
 use crate::lookup::in_location;
-use crate::warehouse::now_ms;
 use crate::{CopyOperation, DdlOperation, DdlTarget, StatementType};
 
 impl Execution<'_> {

@@ -12,12 +12,12 @@ use collet_storage::{Block, TableSnapshot};
 use collet_types::{Error, Reason, Result, Type, logical_bytes};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::sync::mpsc::{Sender, channel};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Session;
+use super::registry::Room;
 use crate::runtime::{join_error, stopping};
 use crate::warehouse::Shared;
 
@@ -68,7 +68,7 @@ struct Reader {
 type Part = (RecordBatch, usize);
 
 /// The rows of a block that pass, on their way from storage.
-type Loading = AbortOnDropHandle<Result<(Vec<RecordBatch>, OwnedSemaphorePermit)>>;
+type Loading = AbortOnDropHandle<Result<(Vec<RecordBatch>, Room)>>;
 
 impl Reader {
     async fn send_all(&self, offset: u64) -> Result<()> {
@@ -152,7 +152,7 @@ impl Reader {
         self.session.columns.iter().map(|column| alone.logical_bytes(&[*column])).sum()
     }
 
-    fn load(&self, block: &Block, room: OwnedSemaphorePermit) -> Result<Loading> {
+    fn load(&self, block: &Block, room: Room) -> Result<Loading> {
         let batches = self.session.query.run(&self.shared, &self.table, block)?;
         let load = async move { Ok((batches.try_collect().await?, room)) };
         Ok(AbortOnDropHandle::new(self.shared.spawner.spawn(load)))

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use collet_analyzer::{CaughtError, ScriptProgress};
+use collet_catalog::now_ms;
 use collet_syntax::Span;
 use collet_syntax::ast::{self, Procedural, StatementKind};
 use collet_types::{Error, Reason, Result, Timestamp};
@@ -23,7 +24,6 @@ use self::source::Source;
 pub use self::variables::query_labels;
 use super::{QueryRequest, State, new_temporary_dataset};
 use crate::jobs::Run;
-use crate::warehouse::now_ms;
 use crate::{QueryStatistics, StackFrame, StatementType};
 
 /// BigQuery's limit.
