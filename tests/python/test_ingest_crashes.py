@@ -9,8 +9,12 @@ import os
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+import pytest
 import requests
+from google.api_core.exceptions import Conflict
+from google.cloud.bigquery import LoadJobConfig
 from requests.exceptions import RequestException
 from server import PATIENCE_S
 
@@ -43,6 +47,34 @@ def load(server, batch):
         timeout=PATIENCE_S,
     )
     assert reply.status_code in (200, 409), reply.text
+    return outcome(server, batch)
+
+
+def files_of(server, batch):
+    """Spreads the rows over up to three files, which must commit together."""
+    (folder := server.data_dir.parent / f"gcs/b/{batch}").mkdir(parents=True, exist_ok=True)
+    for part in range(3):
+        (folder / str(part)).write_text("\n".join(map(json.dumps, rows_of(batch)[part::3])))
+    return f"gs://b/{batch}/*"
+
+
+def load_uris(server, batch):
+    config = LoadJobConfig(source_format="NEWLINE_DELIMITED_JSON")
+    with suppress(Conflict):
+        server.client.load_table_from_uri(
+            files_of(server, batch), "d.t", job_id=f"load{batch}", job_config=config, retry=None
+        )
+    return outcome(server, batch)
+
+
+def load_data(server, batch):
+    sql = f"LOAD DATA INTO d.t FROM FILES(format='JSON', uris=['{files_of(server, batch)}'])"
+    with suppress(Conflict):
+        server.client.query(sql, job_id=f"load{batch}", retry=None, job_retry=None)
+    return outcome(server, batch)
+
+
+def outcome(server, batch):
     while (job := server.client.get_job(f"load{batch}", retry=None)).state != "DONE":
         pass
     return job.error_result
@@ -57,7 +89,7 @@ def whole(batches):
     return {batch: (len(rows_of(batch)),) * 2 for batch in batches}
 
 
-def send_until_killed(server, numbers, acknowledged):
+def send_until_killed(server, ways, numbers, acknowledged):
     """Gives what each sender had under way."""
     count, over = itertools.count(), threading.Event()
 
@@ -75,19 +107,25 @@ def send_until_killed(server, numbers, acknowledged):
         finally:
             over.set()
 
-    with ThreadPoolExecutor(6) as pool:
-        senders = pool.map(work, [stream] * 4 + [load] * 2)
+    with ThreadPoolExecutor(len(ways)) as pool:
+        senders = pool.map(work, ways)
         over.wait()
         server.kill()
         return list(senders)
 
 
-def test_no_crash_loses_or_doubles_a_row(server, start):
+@pytest.mark.parametrize(
+    "ways", [[stream] * 4 + [load] * 2, [load_uris] * 4 + [load_data] * 2], ids=["sent", "fetched"]
+)
+def test_no_crash_loses_or_doubles_a_row(start, tmp_path, ways):
+    (tmp_path / "gcs").mkdir()
+    server = start("--gcs-dir", tmp_path / "gcs")
+    server.client.create_dataset("d")
     server.rows("CREATE TABLE d.t (batch INT64, line INT64, note STRING)")
     numbers, acknowledged = itertools.count(), set()
     for _ in range(int(os.environ.get("CRASHES", 2))):
-        unanswered = send_until_killed(server, numbers, acknowledged)
-        server = start()
+        unanswered = send_until_killed(server, ways, numbers, acknowledged)
+        server = start("--gcs-dir", tmp_path / "gcs")
         found = counts(server)
         assert acknowledged <= found.keys() and found == whole(found)
         for send, batch in unanswered:
