@@ -237,7 +237,7 @@ def test_load_data_into_a_temporary_table_with_declared_keys(server, put):
         ("FROM FILES(format='CSV')", "needs the options format and uris"),
         (files("a", ", colour='red'"), "Unknown option: colour"),
         (files("a", ", skip_leading_rows=-1"), "option skip_leading_rows"),
-        (files("a", ", file_set_spec_type='NEW_LINE_DELIMITED_MANIFEST'"), "Not implemented"),
+        (files("a", ", file_set_spec_type='LIST'"), "file_set_spec_type|fileSetSpecType"),
         (files("a") + " WITH PARTITION COLUMNS", "go together"),
         ("PARTITIONS(n = 1) " + files("a"), "needs a partitioned table"),
         (files("../a"), "Invalid URI"),

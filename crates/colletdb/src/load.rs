@@ -146,8 +146,7 @@ async fn load(arguments: Arguments) -> Result<()> {
     let Statistics::Load(statistics) = &job.statistics else {
         return Err(Error::internal("a load job has a query's statistics"));
     };
-    let left_out = statistics.bad_record_errors.iter().map(|error| &error.message);
-    for note in statistics.notes.iter().chain(left_out) {
+    for note in statistics.messages() {
         eprintln!("note: {}", printable(&with_flags(note)));
     }
     let mut summary = format!("Loaded {} rows into {table}", statistics.output_rows);

@@ -71,6 +71,10 @@ async fn execute(
 
 /// What a statement without rows did.
 fn summary(statistics: &QueryStatistics) -> Option<String> {
+    if let Some(load) = &statistics.load {
+        let notes = load.messages().map(|note| format!(". Note: {}", note.trim_end_matches('.')));
+        return Some(format!("Loaded {} rows{}", load.output_rows, notes.collect::<String>()));
+    }
     if let Some(dml) = statistics.dml {
         return Some(format!("Number of affected rows: {}", dml.affected()));
     }

@@ -13,6 +13,7 @@ mod csv;
 mod input;
 mod json;
 mod names;
+mod note;
 mod options;
 mod orc;
 mod parquet;
@@ -32,6 +33,7 @@ pub use convert::BatchConverter;
 pub use input::{Input, InputReader, ReadAt};
 pub use json::{JsonRows, RowError};
 pub use names::CharacterMap;
+pub use note::Note;
 pub use options::{
     AvroOptions, ColumnMatch, CsvOptions, DecimalTarget, Encoding, Format, OrcOptions,
     ParquetOptions, ReadOptions,
@@ -54,8 +56,15 @@ pub struct Source {
 #[derive(Debug)]
 pub struct Detected {
     pub schema: TableSchema,
-    /// Choices that the file left open, which its owner may want to know of.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
+}
+
+impl Detected {
+    /// Whether the fields are only numbered, as those of a CSV file without a header are.
+    pub fn is_unnamed(&self) -> bool {
+        let mut fields = self.schema.fields.iter().enumerate();
+        fields.all(|(place, field)| field.name == csv::generic_name(&field.ty(), place))
+    }
 }
 
 impl Detected {

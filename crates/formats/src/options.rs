@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use collet_types::{Error, Result};
+use collet_types::{Error, Field, Result};
 
 use crate::{CharacterMap, Spelling};
 
@@ -109,6 +109,8 @@ pub struct CsvOptions {
     pub expect_header: bool,
     /// Whether detection takes a row of only delimiters for NULLs, and not for a blank row.
     pub keep_empty_rows: bool,
+    /// Those that the table has so far. A first row that names most of them is a header.
+    pub known_fields: Vec<Field>,
 }
 
 impl Default for CsvOptions {
@@ -124,6 +126,7 @@ impl Default for CsvOptions {
             column_match: None,
             expect_header: false,
             keep_empty_rows: false,
+            known_fields: Vec::new(),
         }
     }
 }

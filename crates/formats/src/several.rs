@@ -7,6 +7,8 @@ use collet_types::{Field, FieldKind, Mode, Result, Type};
 use crate::text::guess::Guess;
 use crate::{Detected, Format, Source, csv, data_error, json, path_to};
 
+const MAX_LAYOUT_NOTES: usize = 20;
+
 /// By the path of a field, in lower case.
 pub(crate) type Guesses = HashMap<String, Guess>;
 
@@ -29,6 +31,13 @@ impl Survey {
     pub fn merge(mut self, mut other: Self) -> Self {
         if self.detected.schema.fields.is_empty() || other.has_names && !self.has_names {
             std::mem::swap(&mut self, &mut other);
+        }
+        for note in other.detected.notes {
+            let notes = &mut self.detected.notes;
+            let has_room = notes.len() < MAX_LAYOUT_NOTES || note.field.is_some();
+            if has_room && !notes.iter().any(|known| known.repeats(&note)) {
+                notes.push(note);
+            }
         }
         let (known, fields) = (&mut self.detected.schema.fields, other.detected.schema.fields);
         let mut merge = Merge { own: &mut self.guesses, other: other.guesses };

@@ -29,7 +29,7 @@ use self::remote::{Remote, RemoteUpload};
 use self::runtime::{on_disk, on_network};
 use self::uri::{Scheme, Uri};
 
-const MAX_URIS: usize = 10_000;
+pub const MAX_URIS: usize = 10_000;
 const MAX_FILES: usize = 1_000_000;
 const LISTINGS_AT_ONCE: usize = 16;
 

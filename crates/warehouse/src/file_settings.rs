@@ -96,6 +96,7 @@ impl FileSettings {
 
     pub fn read_options(&self) -> Result<ReadOptions> {
         self.refuse_unbuilt()?;
+        self.has_manifests()?;
         // Compression is known by a file's content.
         choose("compression", self.compression.as_deref(), &[("NONE", ()), ("GZIP", ())])?;
         let name = self.source_format.as_deref().unwrap_or_default().to_ascii_uppercase();
@@ -145,13 +146,15 @@ impl FileSettings {
         if choose("jsonExtension", self.json_extension.as_deref(), &[("GEOJSON", ())])?.is_some() {
             return Err(Error::not_implemented("jsonExtension GEOJSON"));
         }
+        Ok(())
+    }
+
+    /// Whether the URIs name lists of the files, and not the files.
+    pub fn has_manifests(&self) -> Result<bool> {
         let kind = self.file_set_spec_type.as_deref();
         let kind = kind.map(|kind| kind.trim_start_matches("FILE_SET_SPEC_TYPE_"));
         let kinds = [("FILE_SYSTEM_MATCH", false), ("NEW_LINE_DELIMITED_MANIFEST", true)];
-        if choose("fileSetSpecType", kind, &kinds)? == Some(true) {
-            return Err(Error::not_implemented("manifests of files"));
-        }
-        Ok(())
+        Ok(choose("fileSetSpecType", kind, &kinds)? == Some(true))
     }
 
     fn character_map(&self, format: &Format) -> Result<Option<CharacterMap>> {
@@ -217,6 +220,14 @@ impl FileSettings {
         let target = |name: &String| choose("decimalTargetTypes", Some(name), &targets).transpose();
         self.decimal_target_types.iter().filter_map(target).collect()
     }
+}
+
+/// A message that names options as SQL does, in place of their names in the API.
+pub(crate) fn with_sql_options(message: &str) -> String {
+    FILE_OPTIONS.iter().fold(message.to_owned(), |message, (sql, place, _)| {
+        let api = place.rsplit('/').next().unwrap_or_default();
+        message.replace(&format!(" {api}"), &format!(" {sql}"))
+    })
 }
 
 fn given(text: &Option<String>) -> Option<&str> {

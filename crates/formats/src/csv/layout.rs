@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use collet_types::{Error, Field, Result, Type};
+use collet_types::{Error, Field, Result};
 
 use super::dialect::Dialect;
+use super::header::{Evidence, Role, filled_width};
 use super::records::{Record, Records};
-use crate::names::field_named;
-use crate::text::guess::Guess;
+use crate::text::excerpt;
 use crate::text::lines::Lines;
 use crate::text::spans::{Span, WHOLE};
-use crate::{CharacterMap, ColumnMatch, CsvOptions, Source, Spelling, data_error};
+use crate::{ColumnMatch, CsvOptions, Note, Source, data_error};
 
 pub const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
 const SAMPLE_ROWS: usize = 500;
@@ -24,28 +24,7 @@ pub struct Layout {
     pub header: Option<Vec<String>>,
     /// How many columns there are, if the layout was detected.
     pub width: usize,
-    pub notes: Vec<String>,
-}
-
-/// What a row is, going by the rows under it.
-#[derive(Clone, Copy, PartialEq)]
-enum Role {
-    /// Text above columns of other types, or the names of the table's fields.
-    Header,
-    /// Text above text.
-    Unknown,
-    /// Some cells fit their columns' types and some do not.
-    Mixed,
-    Data,
-}
-
-/// What tells a header from data, apart from the rows.
-#[derive(Clone, Copy)]
-struct Evidence<'a> {
-    options: &'a CsvOptions,
-    spelling: &'a Spelling,
-    fields: Option<&'a [Field]>,
-    character_map: Option<CharacterMap>,
+    pub notes: Vec<Note>,
 }
 
 impl Layout {
@@ -68,6 +47,9 @@ impl Layout {
                 rows.remove(0);
                 records.skip(1)?;
             }
+            if fields.is_none() {
+                require_csv(&rows, options)?;
+            }
             let first = rows.iter().find(|row| row.fault.is_none()).map_or(0, Record::len);
             layout.width = first.max(usual_width(&rows).0);
         }
@@ -77,15 +59,19 @@ impl Layout {
         let header = match options.skip_leading_rows {
             None if source.options.autodetect => layout.pass_top(&mut records, &rows, evidence)?,
             skip => records.skip(skip.unwrap_or(0))?.cloned().filter(|last| {
-                let spans_table = rows.is_empty() || last.len() >= usual_width(&rows).0;
-                let names_columns = || spans_table && role(last, &rows, evidence) != Role::Data;
+                let spans_table = last.len() >= usual_width(&rows).0 || covers(last, &rows);
+                let names_columns = || spans_table && evidence.role(last, &rows) != Role::Data;
                 by_name || (source.options.autodetect && last.fault.is_none() && names_columns())
             }),
         };
         layout.top = records.lines.count();
         if let Some(header) = header {
-            layout.width = header.len();
-            layout.header = Some(header.cells().map(|cell| cell.text.trim().to_owned()).collect());
+            let mut names: Vec<_> = header.cells().map(|it| it.text.trim().to_owned()).collect();
+            // Some programs end each row with a delimiter, but not the header.
+            if covers(&header, &rows) {
+                names.resize(names.len().max(usual_width(&rows).0), String::new());
+            }
+            (layout.width, layout.header) = (names.len(), Some(names));
         } else if by_name {
             let message = "sourceColumnMatch NAME needs a header. Set skipLeadingRows to its line.";
             return Err(Error::invalid(message));
@@ -117,7 +103,7 @@ impl Layout {
         let is_title = |row: &&Record| {
             width > 1 && (row.len() * 2 <= width || row.cells().skip(1).all(|cell| cell.is_blank()))
         };
-        let role_of = |index: usize| Some(role(rows.get(index)?, &rows[index + 1..], evidence));
+        let role_of = |index: usize| Some(evidence.role(rows.get(index)?, &rows[index + 1..]));
         let titles = rows.iter().take_while(is_title).count();
         let unsure = |row: &Record, what: &str| {
             Err(data_error(format!(
@@ -128,12 +114,16 @@ impl Layout {
         };
         let has_title = titles > 0 && titles < rows.len();
         let has_gaps = |index: usize| rows[index].cells().any(|cell| cell.is_blank());
-        // Group names with gaps between them, above a full header.
-        if role_of(titles + 1) == Some(Role::Header) && has_gaps(titles) && !has_gaps(titles + 1) {
+        // A title as wide as the table, group names above the header, or units under it.
+        if role_of(titles + 1) == Some(Role::Header)
+            && !has_gaps(titles + 1)
+            && (has_gaps(titles) || !evidence.names_fields(&rows[titles]))
+        {
             return unsure(&rows[titles], "the header, or stand above it");
         }
         let header = match (role_of(titles), role_of(0)) {
             (Some(Role::Header), _) => titles,
+            (Some(Role::LikelyHeader), _) => self.assume_header(rows, titles),
             (Some(Role::Mixed), _) => return unsure(&rows[titles], "a header or data"),
             (Some(Role::Unknown), _)
                 if has_title && (options.expect_header || evidence.fields.is_none()) =>
@@ -145,26 +135,52 @@ impl Layout {
                 if has_title && rows[0].len() < width {
                     return unsure(&rows[0], "a title, a header or data");
                 }
-                self.notes.push(format!(
-                    "Line {} is taken for the header. If it is data, set skipLeadingRows to 0.",
-                    rows[0].line
-                ));
-                0
+                self.assume_header(rows, 0)
             }
             _ => {
                 let note = "No header was found. If there is one, set skipLeadingRows to its line.";
-                self.notes.push(note.into());
+                self.notes.push(Note::on_layout(note));
                 return Ok(None);
             }
         };
         if header > 0 {
             let line = rows[header].line;
-            self.notes.push(format!("The text above the header on line {line} is left out."));
+            let note = format!("The text above the header on line {line} is left out.");
+            self.notes.push(Note::on_layout(note));
         }
         for _ in 0..=header {
             records.next_data()?;
         }
         Ok(Some(rows[header].clone()))
+    }
+
+    fn assume_header(&mut self, rows: &[Record], index: usize) -> usize {
+        self.notes.push(Note::on_layout(format!(
+            "Line {} is taken for the header. If it is data, set skipLeadingRows to 0.",
+            rows[index].line
+        )));
+        index
+    }
+}
+
+/// Whether every value of the rows stands under a cell of the header.
+fn covers(header: &Record, rows: &[Record]) -> bool {
+    rows.iter().all(|row| filled_width(row) <= header.len())
+}
+
+/// Fails for rows that could give no schema, or only a senseless one.
+fn require_csv(rows: &[Record], options: &CsvOptions) -> Result<()> {
+    let Some(first) = rows.first() else { return Ok(()) };
+    let (line, text) = (first.line, excerpt(&first.text));
+    let is_object =
+        |row: &Record| row.text.starts_with("{\"") && row.text.trim_end().ends_with('}');
+    if options.delimiter.is_none() && rows.iter().all(is_object) {
+        let why = "is JSON, and not CSV. Set sourceFormat";
+        return Err(data_error(format!("Line {line}, {text}, {why}.")));
+    }
+    match first.fault.filter(|_| rows.iter().all(|row| row.fault.is_some())) {
+        Some(fault) => Err(data_error(format!("Line {line}, {text}: {fault}"))),
+        None => Ok(()),
     }
 }
 
@@ -222,37 +238,5 @@ fn detect_delimiter(source: &Source, options: &CsvOptions) -> Result<char> {
             "The fields may be separated by {one:?} or by {other:?}. Set fieldDelimiter."
         ))),
         [(_, delimiter), ..] => Ok(delimiter),
-    }
-}
-
-fn role(row: &Record, below: &[Record], evidence: Evidence) -> Role {
-    let Evidence { options, spelling, fields, character_map } = evidence;
-    if row.fault.is_some() {
-        return Role::Data;
-    }
-    let mut names = row.cells().filter(|cell| !cell.is_blank());
-    if fields.is_some_and(|fields| {
-        names.all(|cell| field_named(fields, cell.text.trim(), character_map).is_some())
-    }) {
-        return Role::Header;
-    }
-    let types = |rows: &mut dyn Iterator<Item = &Record>| -> Vec<Type> {
-        let mut guesses = vec![Guess::default(); row.len()];
-        rows.for_each(|row| row.observe(&mut guesses, options, spelling));
-        guesses.iter().map(Guess::ty).collect()
-    };
-    let body = || below.iter().filter(|other| other.fault.is_none() && other.len() <= row.len());
-    let (own, without) = (types(&mut [row].into_iter()), types(&mut body()));
-    let with = types(&mut body().chain([row]));
-    let is_text = |ty: &Type| *ty == Type::STRING;
-    let stands_out =
-        without.iter().zip(&with).any(|(without, with)| !is_text(without) && is_text(with));
-    // A column may well be called `y` or `n`.
-    let has_values = own.iter().any(|ty| !is_text(ty) && *ty != Type::Bool);
-    match (stands_out, has_values) {
-        (true, false) => Role::Header,
-        (true, true) => Role::Mixed,
-        (false, false) if without.iter().all(is_text) => Role::Unknown,
-        (false, _) => Role::Data,
     }
 }

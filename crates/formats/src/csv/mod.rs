@@ -1,6 +1,7 @@
 //! CSV files.
 
 mod dialect;
+mod header;
 mod layout;
 mod records;
 mod rows;
@@ -12,10 +13,11 @@ use self::records::Record;
 pub use self::rows::read;
 use crate::names::column_name;
 use crate::several::Guesses;
+use crate::text::excerpt;
 use crate::text::guess::Guess;
 use crate::text::spans::{self, Span, WHOLE};
 use crate::text::witness::Reports;
-use crate::{CsvOptions, Detected, Detection, ReadOptions, Source, Survey};
+use crate::{CsvOptions, Detected, Detection, Note, ReadOptions, Source, Survey, data_error};
 
 /// What a span of the file shows.
 #[derive(Clone)]
@@ -72,13 +74,13 @@ pub fn survey(source: &Source, options: &CsvOptions) -> Result<Survey> {
     let spans = layout.cut(source, source.options.detection_threads);
     let findings =
         spans::scan(spans, |span| Findings::of(source, options, &layout, span, u64::MAX), merge)?;
-    Ok(conclude(source, layout, findings))
+    conclude(source, layout, findings)
 }
 
 pub fn survey_start(source: &Source, options: &CsvOptions) -> Result<Survey> {
     let layout = Layout::find(source, options, None)?;
     let findings = Findings::of(source, options, &layout, WHOLE, source.options.sample_bytes)?;
-    Ok(conclude(source, layout, findings))
+    conclude(source, layout, findings)
 }
 
 /// A survey by the parts that read `spans`, and the findings that each starts with.
@@ -89,18 +91,32 @@ fn survey_along(
 ) -> ((Reports<Findings>, Findings), Detection) {
     let (source, blank) = (source.clone(), Findings::new(&layout));
     let (reports, detection) = Reports::expect(spans, move |findings: Vec<Findings>| {
-        Some(conclude(&source, layout, spans::merged(findings.into_iter().map(Some), merge)?))
+        conclude(&source, layout, spans::merged(findings.into_iter().map(Some), merge)?).ok()
     });
     ((reports, blank), detection)
 }
 
-fn conclude(source: &Source, layout: Layout, findings: Findings) -> Survey {
+fn conclude(source: &Source, layout: Layout, findings: Findings) -> Result<Survey> {
     let Findings { guesses, empty_rows } = findings;
     let Layout { dialect, header, mut notes, .. } = layout;
     let (mut fields, mut by_name) = (Vec::new(), Guesses::new());
-    for (index, guess) in guesses.into_iter().enumerate() {
+    let has_decimal_commas = guesses.iter().any(Guess::has_decimal_commas);
+    for (index, mut guess) in guesses.into_iter().enumerate() {
+        if has_decimal_commas && guess.may_have_thousands_points() {
+            guess.keep_as_text();
+        }
         let ty = guess.ty();
-        let name = match header.as_ref().map(|names| names[index].as_str()) {
+        let stated = header.as_ref().map(|names| names[index].as_str());
+        let is_stated = |value: &str| Some(value.trim_start_matches('\u{feff}')) == stated;
+        if let Some(value) = guess.odd_value().filter(|value| is_stated(value)) {
+            return Err(data_error(format!(
+                "The header's name {} is also a value of column {}, as in files that were joined. \
+                 Remove the repeated header. Give a schema and set maxBadRecords to leave it out.",
+                excerpt(value),
+                index + 1
+            )));
+        }
+        let name = match stated {
             // Spreadsheets save empty columns beside a table.
             Some("") if guess.is_empty() => continue,
             Some("") | None => generic_name(&ty, index),
@@ -109,16 +125,26 @@ fn conclude(source: &Source, layout: Layout, findings: Findings) -> Survey {
         notes.extend(guess.note(&name));
         // Semicolons are for those who write decimal commas, and so thousands points.
         if dialect.delimiter == ';' && guess.may_have_thousands_points() {
-            notes.push(format!("In column {name}, a point is read as a decimal point, not as a thousands separator."));
+            let text = format!(
+                "In column {name}, a point is read as a decimal point. If it separates thousands, \
+                 save the file without it."
+            );
+            notes.push(Note::on_field(&name, text, true));
         }
-        by_name.insert(name.to_lowercase(), guess);
+        if by_name.insert(name.to_lowercase(), guess).is_some() {
+            return Err(data_error(format!(
+                "Column {} of the header gives the name {name}, as an earlier one does. Rename one \
+                 of them. Give a schema and set sourceColumnMatch to POSITION to disregard the names.",
+                index + 1
+            )));
+        }
         fields.push(Field::new(name, &ty));
     }
     if empty_rows > 0 {
-        notes.push(format!("Rows with no values are left out: {empty_rows}."));
+        notes.push(Note::on_layout(format!("Rows with no values are left out: {empty_rows}.")));
     }
     let detected = Detected { schema: TableSchema::new(fields), notes };
-    Survey { detected, guesses: by_name, has_names: header.is_some() }
+    Ok(Survey { detected, guesses: by_name, has_names: header.is_some() })
 }
 
 /// What BigQuery calls a column that has no header.

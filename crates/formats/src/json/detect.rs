@@ -12,7 +12,7 @@ use crate::text::guess::Guess;
 use crate::text::lines::Lines;
 use crate::text::spans::{self, Span, WHOLE};
 use crate::text::witness::Reports;
-use crate::{Detected, Detection, Source, Spelling, Survey, path_to};
+use crate::{Detected, Detection, Note, Source, Spelling, Survey, path_to};
 
 /// BigQuery's limits, checked early here so that a file cannot exhaust the stack or memory.
 const MAX_LEVELS: usize = 15;
@@ -191,7 +191,7 @@ impl Record {
         }
     }
 
-    fn fields(&self, notes: &mut Vec<String>) -> Vec<Field> {
+    fn fields(&self, notes: &mut Vec<Note>) -> Vec<Field> {
         self.members.iter().map(|member| member.field(notes)).collect()
     }
 }
@@ -238,7 +238,7 @@ impl Member {
         format!("Field {} is {what}. Give a schema in which it is JSON.", self.path)
     }
 
-    fn field(&self, notes: &mut Vec<String>) -> Field {
+    fn field(&self, notes: &mut Vec<Note>) -> Field {
         notes.extend(self.scalars.note(&self.path));
         let mut field = Field::new(&self.name, &self.scalars.ty());
         if let Some(record) = &self.record {

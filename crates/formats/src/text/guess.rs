@@ -3,7 +3,7 @@
 use collet_types::Type;
 
 use super::{excerpt, scalar, usual};
-use crate::Spelling;
+use crate::{Note, Spelling};
 
 /// In order of preference. Dates come first, as a format such as `YYYYMMDD` makes them of numbers.
 static TYPES: [Type; 8] = [
@@ -26,6 +26,8 @@ const DECIMALS: u8 = 0b11 << 6;
 
 /// FLOAT64 holds every whole number of this many digits.
 const EXACT_FLOAT_DIGITS: usize = 15;
+/// No FLOAT64 needs more digits than this, so a number with more has lost some as one.
+const MOST_FLOAT_DIGITS: usize = 17;
 const NUMERIC_SCALE: usize = 9;
 
 /// The types that all values so far can have.
@@ -103,11 +105,30 @@ impl Guess {
         self.ty() == Type::Float64 && self.points > 0 && self.points == self.thousands_points
     }
 
-    /// Why a column that mostly looks like dates or numbers is text.
-    pub fn note(&self, column: &str) -> Option<String> {
-        let last_ruled_out = self.ruled_out.iter().flatten().max();
-        let (_, value) =
-            last_ruled_out.filter(|_| self.is_text() && self.figures * 2 >= self.values)?;
+    /// Whether a value such as `1,5` made it text.
+    pub fn has_decimal_commas(&self) -> bool {
+        let is_decimal = |value: &str| {
+            let (whole, fraction) = value.split_once(',').unwrap_or_default();
+            fraction.len() != 3 && fraction.parse::<u64>().is_ok() && is_figure(whole)
+        };
+        self.ruled_out.iter().flatten().any(|(_, value)| is_decimal(value))
+    }
+
+    /// Rules out every type, for the value that last ruled one out.
+    pub fn keep_as_text(&mut self) {
+        let last = self.ruled_out.iter().flatten().max().cloned();
+        self.ruled_out.fill(last);
+        self.excluded = u8::MAX;
+    }
+
+    /// The value that made text of a column that mostly looks like dates or numbers.
+    pub fn odd_value(&self) -> Option<&str> {
+        let (_, value) = self.ruled_out.iter().flatten().max()?;
+        (self.is_text() && self.figures * 2 >= self.values).then_some(value)
+    }
+
+    pub fn note(&self, column: &str) -> Option<Note> {
+        let value = self.odd_value()?;
         let advice = if is_date(value) {
             " The order of day and month is never guessed: set dateFormat or timestampFormat, as in DD/MM/YYYY."
         } else if value.bytes().all(|byte| byte.is_ascii_digit() || b"+-:".contains(&byte)) {
@@ -117,7 +138,9 @@ impl Guess {
         } else {
             " If that stands for NULL in CSV, set nullMarker."
         };
-        Some(format!("Column {column} is loaded as STRING, because of {}.{advice}", excerpt(value)))
+        let text =
+            format!("Column {column} is loaded as STRING, because of {}.{advice}", excerpt(value));
+        Some(Note::on_field(column, text, is_date(value) && !starts_with_year(value)))
     }
 }
 
@@ -143,7 +166,7 @@ fn is_plain_number(text: &str, point: Option<usize>) -> bool {
         (1..=most).contains(&run.len()) && run.bytes().all(|byte| byte.is_ascii_digit())
     };
     has_digits(whole, EXACT_FLOAT_DIGITS)
-        && has_digits(fraction, NUMERIC_SCALE)
+        && has_digits(fraction, NUMERIC_SCALE.min(MOST_FLOAT_DIGITS - whole.len()))
         && (whole.len() == 1 || !whole.starts_with('0'))
 }
 
@@ -158,7 +181,16 @@ fn fits(text: &str, ty: &Type, spelling: &Spelling) -> bool {
         Type::DateTime => false,
         Type::Bool => !is_whole,
         Type::Int64 => is_whole && !is_code,
-        Type::Float64 => !is_code && (!is_whole || digits.len() <= EXACT_FLOAT_DIGITS),
+        Type::Float64 if is_whole => !is_code && digits.len() <= EXACT_FLOAT_DIGITS,
+        Type::Float64 => {
+            let is_long = digits.trim_end_matches('0').len() > MOST_FLOAT_DIGITS + ".".len();
+            let overflows = || {
+                digits.starts_with(|c: char| c.is_ascii_digit())
+                    && digits.contains(['e', 'E'])
+                    && digits.parse::<f64>().is_ok_and(f64::is_infinite)
+            };
+            !(is_code || is_long && fits(text, &Type::Numeric, spelling) || overflows())
+        }
         Type::Numeric => {
             let fraction = digits.split_once('.').map_or("", |(_, fraction)| fraction);
             !is_code && !text.contains(['e', 'E']) && fraction.len() <= NUMERIC_SCALE
@@ -175,6 +207,15 @@ fn fits(text: &str, ty: &Type, spelling: &Spelling) -> bool {
 
 fn looks_like_figure(text: &str) -> bool {
     is_figure(text) || has_month_name(text)
+}
+
+/// Whether the text looks like a number or a date in anyone's spelling, and not like `T1`.
+pub fn looks_like_value(text: &str) -> bool {
+    (is_figure(text) && !text.starts_with(char::is_alphabetic)) || has_month_name(text)
+}
+
+fn starts_with_year(date: &str) -> bool {
+    date.bytes().take_while(u8::is_ascii_digit).count() > 2
 }
 
 /// Digits, and what people put around and between them.

@@ -95,6 +95,9 @@ fn detected_types_lose_nothing() {
         ("1\n2.5e3\nNaN", "FLOAT64"),
         ("Yes\nn", "BOOL"),
         ("12345678901234567890\n1.5", "NUMERIC"),
+        ("1234567890123.123456789\n1.5", "NUMERIC"),
+        ("123456789012.50000000\n0.12345678901234567890", "FLOAT64"),
+        ("12e400", "STRING"),
         ("10:11:12", "TIME"),
         ("2020-01-02\n2020/01/02 03:04", "TIMESTAMP"),
         ("00123\n45678", "STRING"),
@@ -132,7 +135,7 @@ fn what_is_unclear_or_broken_names_its_cause() {
     assert_fails(detect(b"a,b\n1,2\n3,\"x"), &["Line 3", "Missing close quote"]);
     assert_fails(detect(b"a,b\n1,2\n3,\"x\"y\n"), &["Line 3", "between close quote"]);
     assert_fails(detect(b"a,b\n1,x\n2,\xe9\n"), &["Line 3", "encoding"]);
-    assert_fails(detect(b"a,A\n1,2\n"), &["already exists"]);
+    assert_fails(detect(b"a,A\n1,2\n"), &["Column 2", "the name A"]);
     assert_fails(detect(b"Who,,What,\na,b,c,d\nx,1,y,2\n"), &["Line 1", "skipLeadingRows"]);
     assert_fails(detect(b"Team,,\na,b,c\nd,e,g\n"), &["Line 1", "title", "skipLeadingRows"]);
     assert_fails(detect(b"Team\na,b\nd,e\n"), &["Line 1", "title", "skipLeadingRows"]);
@@ -247,6 +250,9 @@ fn notes_say_why_figures_stay_text() {
         .detect()
         .unwrap()
         .notes
+        .into_iter()
+        .map(|note| note.text)
+        .collect::<Vec<_>>()
         .join(" ")
     };
     for (values, part) in [

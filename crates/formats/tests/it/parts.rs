@@ -11,7 +11,7 @@ use crate::{gzip, schema};
 #[derive(Debug, Default, PartialEq)]
 struct Outcome {
     schema: String,
-    notes: Vec<String>,
+    notes: Vec<collet_formats::Note>,
     rows: Vec<Vec<Value>>,
     bad_rows: u64,
     first_bad_rows: Vec<String>,

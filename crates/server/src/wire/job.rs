@@ -73,6 +73,7 @@ pub fn render(job: &Job) -> Value {
             configuration["query"] = query_configuration(configuration["query"].take(), query);
             statistics["totalBytesProcessed"] = query.bytes_processed.to_string().into();
             statistics["query"] = query_statistics(query);
+            errors.extend(query.load.iter().flat_map(load_warnings));
             if job.dry_run {
                 let accuracy = match (query.is_lower_bound, query.is_upper_bound) {
                     (false, false) => "PRECISE",
@@ -105,7 +106,7 @@ pub fn render(job: &Job) -> Value {
         Statistics::Load(load) => {
             configuration["jobType"] = "LOAD".into();
             statistics["load"] = load_statistics(load);
-            errors.extend(load.bad_record_errors.iter().map(error_proto));
+            errors.extend(load_warnings(load));
         }
     }
     json!({
@@ -228,13 +229,22 @@ fn script_statistics(statistics: &QueryStatistics) -> Value {
 }
 
 fn load_statistics(statistics: &LoadStatistics) -> Value {
+    let notes: Vec<_> = statistics.notes.iter().map(|note| &note.text).collect();
     json!({
         "inputFiles": statistics.input_files.to_string(),
         "inputFileBytes": statistics.input_bytes.to_string(),
         "outputRows": statistics.output_rows.to_string(),
         "outputBytes": statistics.output_bytes.to_string(),
         "badRecords": statistics.bad_records.to_string(),
+        "notes": (!notes.is_empty()).then_some(notes),
     })
+}
+
+/// Some clients throw at any entry of `status.errors`, so only notes that call for action go there.
+fn load_warnings(statistics: &LoadStatistics) -> Vec<Value> {
+    let notes = statistics.notes.iter().filter(|note| note.is_warning);
+    let notes = notes.map(|note| error_proto(&Error::invalid(&note.text)));
+    statistics.bad_record_errors.iter().map(error_proto).chain(notes).collect()
 }
 
 /// The reply of `jobs.query` or `jobs.getQueryResults`, but for its rows.

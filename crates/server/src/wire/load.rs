@@ -31,9 +31,11 @@ struct TableProperties {
 /// For a job whose file comes with it.
 pub fn parse(job: &JobOptions) -> Result<LoadRequest> {
     let (request, files) = parse_any(job)?;
-    if !files.source_uris.is_empty() || files.hive().is_some() || files.reference_file().is_some() {
+    let names_files = !files.source_uris.is_empty() || files.has_manifests()?;
+    if names_files || files.hive().is_some() || files.reference_file().is_some() {
         return Err(Error::invalid(
-            "An upload cannot have sourceUris, hivePartitioningOptions or referenceFileSchemaUri.",
+            "An upload cannot have sourceUris, hivePartitioningOptions or referenceFileSchemaUri, \
+             and cannot be a manifest.",
         ));
     }
     Ok(request)

@@ -14,7 +14,7 @@ use collet_types::{Error, Field, Result, TableName, TableSchema, Type, Value};
 
 pub(crate) use self::files::{Comparison, ScannedFiles};
 use crate::FileSettings;
-use crate::load::expect_given_schema;
+use crate::load::{expect_given_schema, listed_in};
 use crate::warehouse::Shared;
 
 const FILE_NAME: &str = "_FILE_NAME";
@@ -101,6 +101,9 @@ async fn list(shared: &Shared, settings: &FileSettings) -> Result<Vec<Input>> {
             true => shared.locations.list(uri).await?,
             false => shared.locations.list_all(std::slice::from_ref(uri)).await?,
         });
+    }
+    if settings.has_manifests()? {
+        inputs = listed_in(&shared.locations, inputs).await?;
     }
     // Markers such as Spark's `_SUCCESS` are empty, and so no valid file of a binary format.
     inputs.retain(|input| input.size > 0);

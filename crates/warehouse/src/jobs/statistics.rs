@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use collet_engine::Stage;
+use collet_formats::Note;
 use collet_types::{DatasetName, Error, RoutineName, TableName, TableSchema};
 use serde::{Deserialize, Serialize};
 
@@ -185,5 +186,13 @@ pub struct LoadStatistics {
     /// Why the first few of them were left out.
     pub bad_record_errors: Vec<Error>,
     /// What detecting the schema had to decide.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
+}
+
+impl LoadStatistics {
+    /// The notes, and then why rows were left out.
+    pub fn messages(&self) -> impl Iterator<Item = &str> {
+        let left_out = self.bad_record_errors.iter().map(|error| error.message.as_str());
+        self.notes.iter().map(|note| note.text.as_str()).chain(left_out)
+    }
 }

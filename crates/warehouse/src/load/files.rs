@@ -8,7 +8,7 @@ use collet_types::{Error, Field, Result};
 use tempfile::TempPath;
 
 use super::guess::Guess;
-use super::refuse_avro_defaults;
+use super::{listed_in, refuse_avro_defaults};
 use crate::{FileSettings, LoadStatistics};
 
 #[derive(Debug)]
@@ -29,6 +29,8 @@ pub(crate) struct Files {
     /// The file whose schema stands for that of all.
     pub(super) reference: Option<Input>,
     pub(super) guess: Guess,
+    /// The fields that the table has and keeps.
+    pub(super) settled: Vec<Field>,
 }
 
 impl Files {
@@ -43,12 +45,24 @@ impl Files {
         let inputs = match file {
             LoadFile::Local(path) => vec![Input::file(path)?],
             LoadFile::Upload(path) => vec![Input { name: "".into(), ..Input::file(path)? }],
-            LoadFile::Located(settings) => locations.list_all(&settings.source_uris).await?,
+            LoadFile::Located(settings) => {
+                let found = locations.list_all(&settings.source_uris).await?;
+                if settings.has_manifests()? { listed_in(locations, found).await? } else { found }
+            }
         };
+        if inputs.is_empty() {
+            return Err(Error::invalid("The manifests list no files."));
+        }
         statistics.input_files = inputs.len() as u64;
         statistics.input_bytes = inputs.iter().map(|input| input.size).sum();
-        let mut files =
-            Self { inputs, options, keys: None, reference: None, guess: Guess::Allowed };
+        let mut files = Self {
+            inputs,
+            options,
+            keys: None,
+            reference: None,
+            guess: Guess::Allowed,
+            settled: Vec::new(),
+        };
         let LoadFile::Located(settings) = file else { return Ok(files) };
         // Such as the `_SUCCESS` that Spark leaves beside its output.
         if statistics.input_bytes > 0 {

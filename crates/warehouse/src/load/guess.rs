@@ -42,7 +42,7 @@ impl Files {
     ) -> Result<()> {
         match (&self.guess, detection.finish()) {
             (Guess::Made { schema, .. }, Some(whole)) if whole.schema == *schema => {
-                statistics.notes = whole.notes;
+                statistics.notes = self.open_notes(&whole);
                 Ok(())
             }
             _ => Err(Error::internal("the start of the file has not the schema of the whole")),

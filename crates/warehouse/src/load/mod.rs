@@ -4,6 +4,7 @@ mod copy;
 mod detect;
 mod files;
 mod guess;
+mod manifest;
 mod schema;
 
 use collet_formats::ReadOptions;
@@ -14,6 +15,7 @@ use futures::future::BoxFuture;
 pub(crate) use self::detect::{detect_all, refuse_avro_defaults};
 pub use self::files::LoadFile;
 pub(crate) use self::files::{Files, expect_given_schema, in_file};
+pub(crate) use self::manifest::listed_in;
 use crate::access::{Action, Resource, authorize};
 use crate::jobs::{Run, Work};
 use crate::{

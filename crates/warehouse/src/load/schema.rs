@@ -1,7 +1,8 @@
 //! The schema that a load reads its files as: the job's, the table's or the files' own.
 
 use collet_catalog::children;
-use collet_formats::{ColumnMatch, Format, Input, Source};
+use collet_definitions::field_position;
+use collet_formats::{ColumnMatch, Detected, Format, Input, Note, Source};
 use collet_types::{Error, Field, FieldKind, Mode, Result, TableSchema};
 
 use super::{Files, detect_all};
@@ -24,6 +25,9 @@ impl Files {
         let kept = existing.as_deref().filter(|schema| !schema.fields.is_empty());
         let may_change = kept.is_none() || to.replaces_schema();
         let may_change = may_change || to.updates.addition || to.updates.relaxation;
+        if let (Format::Csv(csv), Some(kept), None) = (&mut self.options.format, kept, &given) {
+            csv.known_fields = kept.fields.clone();
+        }
         let source = self.source(&self.witnesses()[0]);
         let old = kept.filter(|_| !to.replaces_schema()).map_or(&[][..], |schema| &schema.fields);
         let mut schema = if let Some(given) = given {
@@ -31,7 +35,14 @@ impl Files {
             given
         } else if may_change && source.has_schema() || self.reference.is_some() {
             let mut detected = self.detect(run).await?;
-            statistics.notes = detected.notes;
+            self.settled = old.to_vec();
+            statistics.notes = self.open_notes(&detected);
+            if self.is_unnamed(&detected) {
+                let in_files = old.iter().filter(|field| !self.is_key(field));
+                for (field, known) in detected.schema.fields.iter_mut().zip(in_files) {
+                    field.name.clone_from(&known.name);
+                }
+            }
             if let Some(key) = detected.schema.fields.iter().find(|field| self.is_key(field)) {
                 let name = &key.name;
                 return Err(Error::invalid(format!(
@@ -51,6 +62,17 @@ impl Files {
         keep_types(&mut keys, old, to.updates.relaxation);
         schema.fields.extend(keys);
         Ok(schema)
+    }
+
+    /// Leaves out the notes on types that the table has settled.
+    pub(super) fn open_notes(&self, detected: &Detected) -> Vec<Note> {
+        let by_position = self.is_unnamed(detected) && !self.settled.is_empty();
+        let is_open = |path: &String| !by_position && !has_path(&self.settled, path);
+        detected.notes.iter().filter(|it| it.field.as_ref().is_none_or(is_open)).cloned().collect()
+    }
+
+    fn is_unnamed(&self, detected: &Detected) -> bool {
+        matches!(self.options.format, Format::Csv(_)) && detected.is_unnamed()
     }
 
     pub(super) fn without_keys(&self, mut schema: TableSchema) -> TableSchema {
@@ -82,6 +104,12 @@ async fn without_defaulted(
         absent.into_iter().rev().for_each(|at| _ = schema.fields.remove(at));
     }
     Ok(schema)
+}
+
+fn has_path(fields: &[Field], path: &str) -> bool {
+    let (name, rest) = path.split_once('.').map_or((path, None), |(name, rest)| (name, Some(rest)));
+    let field = field_position(fields, name).map(|place| &fields[place]);
+    field.is_some_and(|field| rest.is_none_or(|rest| has_path(children(field), rest)))
 }
 
 /// A reader rounds decimals as it parses them, so it must know how the table wants that done.

@@ -10,6 +10,7 @@ use collet_types::{
 
 use super::{Execution, options};
 use crate::access::{Action, Resource, authorize};
+use crate::file_settings::with_sql_options;
 use crate::load::Files;
 use crate::table_checks::check_references;
 use crate::{Destination, FileSettings, LoadFile, LoadStatistics, StatementType, WriteDisposition};
@@ -17,6 +18,16 @@ use crate::{Destination, FileSettings, LoadFile, LoadStatistics, StatementType, 
 impl Execution<'_> {
     pub(super) async fn load_data(&mut self, load: &ast::LoadData) -> Result<()> {
         self.statistics.statement_type = Some(StatementType::LoadData);
+        let reword = |error: Error| Error { message: with_sql_options(&error.message), ..error };
+        let mut statistics = self.run_load(load).await.map_err(reword)?;
+        statistics.notes.iter_mut().for_each(|note| note.text = with_sql_options(&note.text));
+        statistics.bad_record_errors =
+            statistics.bad_record_errors.into_iter().map(reword).collect();
+        self.statistics.load = Some(statistics);
+        Ok(())
+    }
+
+    async fn run_load(&mut self, load: &ast::LoadData) -> Result<LoadStatistics> {
         let (name, head) = self.load_target(&load.table.head)?;
         authorize(&self.run.principal, Action::Write, Resource::Table(&name))?;
         self.require_dataset(&name.dataset_name())?;
@@ -43,8 +54,7 @@ impl Execution<'_> {
                 return Err(error);
             }
         }
-        self.statistics.load = Some(statistics);
-        Ok(())
+        Ok(statistics)
     }
 
     async fn load_files(
