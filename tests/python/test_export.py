@@ -6,7 +6,9 @@ import gzip
 import io
 import json
 import random
+import signal
 import struct
+import subprocess
 import time
 import zlib
 from decimal import Decimal
@@ -17,7 +19,7 @@ import pytest
 from every_type import COLUMNS, NOT_IN_AVRO, WIDEST, create_table, literals
 from google.api_core.exceptions import BadRequest, Forbidden, GoogleAPICallError, NotFound
 from google.cloud import bigquery
-from server import PATIENCE_S
+from server import BINARY, PATIENCE_S
 
 JSON = "NEWLINE_DELIMITED_JSON"
 
@@ -144,7 +146,7 @@ def test_csv_options_and_quotes(server, bucket):
 
 @pytest.mark.parametrize("values", ["1", "'a', '', ' '", "b'a', b''", "JSON 'null'"])
 def test_csv_keeps_a_row_that_is_one_null(server, bucket, values):
-    rows = f"UNNEST([{values}, NULL, {values}, NULL, NULL]) AS id"
+    rows = f"UNNEST([NULL, {values}, NULL, NULL]) AS id"
     server.rows(f"CREATE TABLE d.t AS SELECT * FROM {rows}")
     extract(server, "d.t", "gs://b/job")
     export(server, "uri='gs://b/sql*', format='CSV'", "SELECT * FROM d.t")
@@ -157,6 +159,15 @@ def test_csv_keeps_a_row_that_is_one_null(server, bucket, values):
     texts = "SELECT FORMAT('%T', id) FROM d.{} ORDER BY 1"
     for table in "given", "existing", "lake":
         assert server.rows(texts.format(table)) == server.rows(texts.format("t")), table
+
+
+@pytest.mark.parametrize("columns", ["", "(n INT64, s STRING)"])
+def test_a_first_row_of_nulls_is_no_header(server, columns):
+    server.rows("CREATE TABLE d.t (n INT64, s STRING)")
+    rows = "FROM UNNEST([STRUCT(1 AS n, 'a' AS s), (NULL, NULL)]) ORDER BY n"
+    export(server, "uri='gs://b/*', format='CSV'", rows)
+    server.rows(f"LOAD DATA INTO d.t {columns} FROM FILES (format='CSV', uris=['gs://b/*'])")
+    assert server.rows("FROM d.t ORDER BY n") == [(None, None), (1, "a")]
 
 
 @pytest.mark.parametrize(
@@ -382,6 +393,22 @@ def test_a_failed_or_stopped_export_changes_nothing(server, bucket):
         export(server, options, f"SELECT a, b {pairs.format(100_000)}", job_timeout_ms=300)
     visible = [name for name in files(bucket) if not name.startswith(".")]
     assert [(bucket / name).read_text() for name in visible] == ["old"]
+
+
+def test_ctrl_c_leaves_no_unfinished_file(bucket):
+    numbers = "UNNEST(GENERATE_ARRAY(1, 100000))"
+    sql = f"EXPORT DATA OPTIONS (uri='gs://b/*') AS SELECT a, b FROM {numbers} a, {numbers} b"
+    command = [BINARY, "query", "--in-memory", "--gcs-dir", bucket.parent, sql]
+    process, deadline = subprocess.Popen(command), time.monotonic() + PATIENCE_S
+    try:
+        while not any(path.stat().st_size for path in bucket.iterdir()):
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(PATIENCE_S) > 0
+    finally:
+        process.kill()
+    assert files(bucket) == []
 
 
 def test_over_a_gigabyte_is_cut_into_files_in_order(server, bucket):

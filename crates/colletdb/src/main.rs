@@ -4,6 +4,7 @@ mod load;
 mod output;
 mod query;
 mod serve;
+mod signals;
 mod store;
 
 use std::process::ExitCode;

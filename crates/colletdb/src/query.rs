@@ -11,6 +11,7 @@ use serde_json::json;
 
 use crate::failure;
 use crate::output::{Format, print_rows, printable};
+use crate::signals::close_at_signal;
 use crate::store::{DEFAULT_PROJECT, Store};
 
 #[derive(clap::Args)]
@@ -41,8 +42,10 @@ pub async fn run(Arguments { sql, store, project, dataset, format }: Arguments) 
     let configuration = json!({ "query": { "query": sql } });
     let options = JobOptions { configuration, ..JobOptions::new(project) };
     let request = QueryRequest { default_dataset, ..QueryRequest::new(sql) };
-    // The warehouse is not closed, as that would only save a result that no one can ask for.
-    execute(&store.open()?, options, request, format).await
+    let warehouse = store.open()?;
+    close_at_signal(warehouse.clone()).map_err(failure("watch for signals"))?;
+    // Otherwise the warehouse is not closed, as that would only save a result that no one can ask for.
+    execute(&warehouse, options, request, format).await
 }
 
 async fn execute(

@@ -8,6 +8,7 @@ use tokio::net::{TcpListener, lookup_host};
 use tokio_util::sync::CancellationToken;
 
 use crate::failure;
+use crate::signals::stop_signal;
 use crate::store::Store;
 
 const DEFAULT_GRPC_PORT: u16 = 9060;
@@ -86,26 +87,4 @@ async fn listen(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
     let bound = TcpListener::bind(address).await;
     let with_port = bound.and_then(|listener| listener.local_addr().map(|at| (listener, at)));
     with_port.map_err(failure(format!("listen on {address}")))
-}
-
-/// Signals are caught from this call on, not only once the future is awaited.
-#[cfg(unix)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(windows)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move {
-        interrupt.recv().await;
-    })
 }

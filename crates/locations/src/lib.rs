@@ -168,9 +168,21 @@ impl Upload {
     }
 
     pub async fn finish(self) -> Result<()> {
-        match self.0 {
-            Target::Local(file) => on_disk(move || file.finish()).await,
-            Target::Remote(object) => on_network(object.finish()).await,
+        match &self.0 {
+            Target::Local(file) => {
+                let file = file.clone();
+                on_disk(move || file.finish()).await
+            }
+            Target::Remote(object) => on_network(object.clone().finish()).await,
+        }
+    }
+}
+
+impl Drop for Upload {
+    fn drop(&mut self) {
+        // A write under way shares the file, and the process may end before that lets go.
+        if let Target::Local(file) = &self.0 {
+            file.discard();
         }
     }
 }

@@ -213,6 +213,10 @@ impl LocalUpload {
         written.map_err(|error| cannot_use(&self.uri, error))
     }
 
+    pub fn discard(&self) {
+        self.file.lock().take();
+    }
+
     pub fn finish(&self) -> Result<()> {
         let publish = |file: NamedTempFile| {
             file.as_file().sync_all()?;
