@@ -1,8 +1,10 @@
 //! A reader that stays keeps its own version of a table, and none of the later ones.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use collet_storage::Storage;
+use collet_catalog::HistoryLimits;
+use collet_storage::{Storage, TableSnapshot};
 use collet_types::Type;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
@@ -33,11 +35,11 @@ async fn versions_that_no_reader_sees_leave_memory_and_disk() {
 async fn readers_that_come_and_go_each_keep_their_rows() {
     let (folder, mut rng) = (tempfile::tempdir().unwrap(), StdRng::seed_from_u64(1));
     // With no cache, a file that went too soon is missed.
-    let mut storage = Storage::open(folder.path(), 0).unwrap();
+    let storage = Storage::open(folder.path(), 0).unwrap();
     let mut rows = integers(0..FILE_ROWS);
     create(&storage, "t", &[Type::Int64], &rows).await;
     drop(storage);
-    storage = Storage::open(folder.path(), 0).unwrap();
+    let storage = Storage::open(folder.path(), 0).unwrap();
     let mut readers = vec![(storage.begin(), rows.clone())];
     for step in 0..40 {
         match rng.random_range(0..4) {
@@ -59,4 +61,27 @@ async fn readers_that_come_and_go_each_keep_their_rows() {
     }
     storage.upkeep().await.unwrap();
     assert_eq!(segment_files(folder.path()).len(), 1);
+}
+
+#[tokio::test]
+async fn the_past_under_an_old_name_keeps_segments_that_are_newer_than_its_reader() {
+    let folder = tempfile::tempdir().unwrap();
+    let (storage, rows) = (Storage::open(folder.path(), 0).unwrap(), integers(0..FILE_ROWS));
+    let dataset = name("t").dataset_name();
+    change(&storage, |it| it.create_dataset(&dataset, Default::default())).await;
+    create(&storage, "t", &[Type::Int64], &rows).await;
+    let then = storage.begin().base();
+    change(&storage, |it| it.rename_table(&name("t"), &name("u"))).await;
+    let reader = storage.begin();
+    for _ in 0..8 {
+        insert(&storage, "u", &rows).await;
+    }
+    storage.upkeep().await.unwrap();
+    let past = reader.table_as_of(&name("t"), Some(then)).unwrap();
+    let past = TableSnapshot::of(&reader, &past).unwrap();
+    let none = HistoryLimits { max_window: Some(Duration::ZERO), max_bytes: None };
+    storage.catalog().limit_history(none);
+    change(&storage, |it| it.drop_table(&name("u"))).await;
+    storage.upkeep().await.unwrap();
+    assert!(scan(&storage, &past).await.unwrap() == rows);
 }

@@ -80,6 +80,24 @@ enum Source {
     Result(TableName),
 }
 
+impl ReadRequest {
+    /// For all of a table as it is now, in a session of the table's project.
+    pub fn new(table: TableName, format: RowFormat) -> Self {
+        Self {
+            project: table.project.clone(),
+            table,
+            snapshot_time: None,
+            fields: Vec::new(),
+            restriction: String::new(),
+            sample_percentage: None,
+            format,
+            compresses_responses: false,
+            max_streams: 0,
+            preferred_min_streams: 0,
+        }
+    }
+}
+
 impl Source {
     fn block_count(&self) -> usize {
         match self {

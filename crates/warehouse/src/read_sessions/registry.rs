@@ -127,18 +127,7 @@ mod tests {
         let schema = TableSchema::new(vec![Field::new("n", &Type::Int64)]);
         warehouse.create_dataset(&user, &table.dataset_name(), Default::default()).await.unwrap();
         warehouse.create_table(&user, &table, TableDefinition::table(schema)).await.unwrap();
-        let request = ReadRequest {
-            project: "p".into(),
-            table,
-            snapshot_time: None,
-            fields: Vec::new(),
-            restriction: String::new(),
-            sample_percentage: None,
-            format: RowFormat::Avro { display_names: false },
-            compresses_responses: false,
-            max_streams: 0,
-            preferred_min_streams: 0,
-        };
+        let request = ReadRequest::new(table, RowFormat::Arrow(None));
         let session = warehouse.create_read_session(&user, request).await.unwrap();
         (warehouse, session)
     }

@@ -16,18 +16,7 @@ fn table() -> TableName {
 }
 
 async fn open(session: &Session, table: TableName) -> ReadSession {
-    let request = ReadRequest {
-        project: "p".into(),
-        table,
-        snapshot_time: None,
-        fields: Vec::new(),
-        restriction: String::new(),
-        sample_percentage: None,
-        format: RowFormat::Arrow(None),
-        compresses_responses: false,
-        max_streams: 1,
-        preferred_min_streams: 0,
-    };
+    let request = ReadRequest { max_streams: 1, ..ReadRequest::new(table, RowFormat::Arrow(None)) };
     session.warehouse.create_read_session(&session.principal, request).await.unwrap()
 }
 
