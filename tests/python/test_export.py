@@ -164,10 +164,10 @@ def test_csv_keeps_a_row_that_is_one_null(server, bucket, values):
 @pytest.mark.parametrize("columns", ["", "(n INT64, s STRING)"])
 def test_a_first_row_of_nulls_is_no_header(server, columns):
     server.rows("CREATE TABLE d.t (n INT64, s STRING)")
-    rows = "FROM UNNEST([STRUCT(1 AS n, 'a' AS s), (NULL, NULL)]) ORDER BY n"
+    rows = "SELECT * FROM UNNEST([STRUCT(1 AS n, 'a' AS s), (NULL, NULL)]) ORDER BY n"
     export(server, "uri='gs://b/*', format='CSV'", rows)
     server.rows(f"LOAD DATA INTO d.t {columns} FROM FILES (format='CSV', uris=['gs://b/*'])")
-    assert server.rows("FROM d.t ORDER BY n") == [(None, None), (1, "a")]
+    assert server.rows("SELECT * FROM d.t ORDER BY n") == [(None, None), (1, "a")]
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,8 @@ impl Evidence<'_> {
                 .count()
         };
         let known = &self.options.known_fields;
-        self.fields.is_some_and(|fields| count_among(fields) == names().count())
+        // A row of NULLs names nothing.
+        self.fields.is_some_and(|fields| count_among(fields) == names().count().max(1))
             || count_among(known) * 2 > known.len().min(row.len())
     }
 
