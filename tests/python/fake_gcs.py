@@ -20,6 +20,7 @@ class FakeGcs(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.objects, self.requests = {}, []
         self.before_read = lambda: None
+        self.listing_failure = None
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -28,6 +29,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.headers)
         url = urlsplit(self.path)
+        if url.path == "/b" and self.server.listing_failure:
+            return self.reply(self.server.listing_failure)
         if url.path == "/b":
             return self.list({name: values[0] for name, values in parse_qs(url.query).items()})
         if self.command == "GET" and (status := self.server.before_read()):

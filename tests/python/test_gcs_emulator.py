@@ -59,6 +59,13 @@ def test_failures_are_not_for_clients_to_retry(server, gcs):
         load(server, "gs://b/in/a")
 
 
+def test_a_listing_fails_as_a_read_does(server, gcs):
+    for status, error in [(401, Forbidden), (403, Forbidden), (404, NotFound)]:
+        gcs.listing_failure = status
+        with pytest.raises(error, match=r"gs://b/in/\*"):
+            load(server, "gs://b/in/*")
+
+
 def test_an_export_arrives(server, gcs):
     server.rows("EXPORT DATA OPTIONS(uri='gs://b/in/*.csv', format='CSV') AS SELECT 1 AS n")
     assert gcs.objects == {"in/000000000000.csv": b"1\n"}

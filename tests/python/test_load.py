@@ -109,7 +109,6 @@ def test_dispositions(server):
     "options",
     [
         {"source_format": "DATASTORE_BACKUP"},
-        {"source_format": "PARQUET", "column_name_character_map": "V1"},
     ],
 )
 def test_what_is_not_built_is_refused(server, options):

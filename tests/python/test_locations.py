@@ -248,13 +248,3 @@ def test_load_data_refuses(server, put, rest, message):
     put("a", "1\n")
     with pytest.raises(BadRequest, match=message):
         server.rows(f"LOAD DATA INTO d.t {rest}")
-
-
-def test_a_default_that_an_older_avro_file_would_need_is_not_dropped(server, put):
-    fields = [{"name": "id", "type": "long"}, {"name": "n", "type": "long", "default": 7}]
-    for count in (1, 2):
-        schema = {"type": "record", "name": "Root", "fields": fields[:count]}
-        fastavro.writer(file := io.BytesIO(), schema, [{"id": count, "n": 1}])
-        put(f"v{count}", file.getvalue())
-    with pytest.raises(BadRequest, match="to the field n, which gs://b/v1 lacks"):
-        load(server, "gs://b/v*", source_format="AVRO")

@@ -7,7 +7,6 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
-from google.api_core.exceptions import GoogleAPICallError
 from google.cloud import bigquery
 from pyarrow import orc
 
@@ -52,7 +51,31 @@ def test_every_encoding_of_lengths(server, version):
     assert load(server, {"s": texts}, file_version=version) == [{"s": text} for text in texts]
 
 
-@pytest.mark.parametrize("microsecond", [1, 500000])
-def test_a_negative_fraction_is_refused_and_not_misread(server, microsecond):
-    with pytest.raises(GoogleAPICallError, match="negative fraction"):
-        load(server, {"t": [dt.datetime(1960, 1, 2, 0, 0, 0, microsecond, tzinfo=dt.UTC)]})
+@pytest.mark.parametrize(("version", "codec"), [("0.11", "zlib"), ("0.12", "uncompressed")])
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_times_on_both_sides_of_1970(server, version, codec, zone):
+    rng = random.Random(2)
+    micros = [sign * 10**digits for sign in (1, -1) for digits in range(17)]
+    micros += [-999_999, -1_000_001, -1_999_999, *[-1_500_000] * 20, *range(-(10**7), 0, 250_000)]
+    micros += [-(10**15 if n % 90 == 7 else rng.randrange(9) * 10**6) - 5 for n in range(1024)]
+    micros += [rng.randrange(-(10**16), 10**15) // 10**n * 10**n for n in list(range(8)) * 40]
+    kind, epoch = pa.timestamp("us", zone), dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+    columns = {
+        "t": pa.array([None, *micros], kind),
+        "l": pa.array([[], *([count] for count in micros)], pa.list_(kind)),
+    }
+    times = [epoch + dt.timedelta(microseconds=count) for count in micros]
+    assert load(server, columns, file_version=version, compression=codec) == [
+        {"t": None, "l": []},
+        *({"t": time, "l": [time]} for time in times),
+    ]
+
+
+def test_every_stripe_is_read_once(server):
+    count, file = 210_000, io.BytesIO()
+    numbers = pa.array(range(count))
+    orc.write_table(pa.table({"n": numbers, "s": numbers.cast("string")}), file, stripe_size=1024)
+    assert orc.ORCFile(file).nstripes > 2
+    server.load(io.BytesIO(file.getvalue()), "d.t", source_format="ORC").result()
+    sums = "SELECT COUNT(*), SUM(n), COUNTIF(s = CAST(n AS STRING)) FROM d.t"
+    assert server.rows(sums) == [(count, sum(range(count)), count)]

@@ -12,6 +12,7 @@ mod convert;
 mod csv;
 mod input;
 mod json;
+mod mistaken;
 mod names;
 mod note;
 mod options;
@@ -28,7 +29,7 @@ use arrow::datatypes::SchemaRef;
 use collet_types::{Error, Field, Result, TableSchema};
 
 pub use arrow_rows::{ArrowSchema, find_faults};
-pub use avro::{AvroCodec, AvroEncoder, AvroFile, AvroStyle, require_no_avro_defaults};
+pub use avro::{AvroCodec, AvroEncoder, AvroFile, AvroReaderSchema, AvroStyle};
 pub use convert::BatchConverter;
 pub use input::{Input, InputReader, ReadAt};
 pub use json::{JsonRows, RowError};
@@ -105,12 +106,13 @@ impl Source {
 
     /// Text is read to its end, so that every value fits the type of its column.
     pub fn detect(&self) -> Result<Detected> {
+        let explain = |error| mistaken::explain(self, error);
         let detected = match &self.options.format {
             Format::Csv(options) => csv::survey(self, options)?.detected,
             Format::JsonLines => json::survey(self)?.detected,
-            Format::Parquet(options) => parquet::detect(self, options)?,
-            Format::Avro(options) => avro::detect(self, options)?,
-            Format::Orc(options) => orc::detect(self, options)?,
+            Format::Parquet(options) => parquet::detect(self, options).map_err(explain)?,
+            Format::Avro(options) => avro::detect(self, options).map_err(explain)?,
+            Format::Orc(options) => orc::detect(self, options).map_err(explain)?,
         };
         detected.checked()
     }
@@ -162,6 +164,7 @@ impl Source {
             Format::Avro(options) => avro::scan(self, options, table, selection, threads),
             Format::Orc(_) => orc::scan(self, table, selection, threads),
         }
+        .map_err(|error| mistaken::explain(self, error))
     }
 }
 

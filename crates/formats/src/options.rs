@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use collet_types::{Error, Field, Result};
 
-use crate::{CharacterMap, Spelling};
+use crate::{AvroReaderSchema, CharacterMap, Spelling};
 
 #[derive(Clone, Debug)]
 pub struct ReadOptions {
@@ -16,6 +16,7 @@ pub struct ReadOptions {
     pub encoding: Encoding,
     pub spelling: Spelling,
     pub character_map: Option<CharacterMap>,
+    pub avro_reader_schema: Option<AvroReaderSchema>,
     /// Text is cut into parts of no less than this, since each is stored apart.
     pub least_part_bytes: u64,
     pub detection_threads: usize,
@@ -33,6 +34,7 @@ impl ReadOptions {
             encoding: Encoding::Utf8,
             spelling: Spelling::STANDARD,
             character_map: None,
+            avro_reader_schema: None,
             least_part_bytes: 8 << 20,
             sample_bytes: 2 << 20,
             detection_threads: std::thread::available_parallelism().map_or(1, usize::from),

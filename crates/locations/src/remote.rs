@@ -128,15 +128,21 @@ impl Drop for Unfinished {
 
 fn failure(uri: &Uri, error: object_store::Error) -> Error {
     use object_store::Error::{NotFound, PermissionDenied, Unauthenticated};
-    match error {
-        NotFound { .. } => Error::not_found(format!("Not found: URI {uri}")),
-        PermissionDenied { .. } | Unauthenticated { .. } => denied(
+    // For a listing, the library tells the status only in words.
+    let text = error.to_string();
+    let has_status = |status: &str| text.contains(&format!("status code: {status}"));
+    if matches!(error, NotFound { .. }) || has_status("404") {
+        return Error::not_found(format!("Not found: URI {uri}"));
+    }
+    let is_refused = matches!(error, PermissionDenied { .. } | Unauthenticated { .. });
+    if is_refused || has_status("401") || has_status("403") {
+        return denied(
             uri,
             "The store refused the server. Credentials come from its environment variables, or \
              from its machine with --instance-credentials",
-        ),
-        other => unreachable(uri, other),
+        );
     }
+    unreachable(uri, text)
 }
 
 fn unreachable(uri: &Uri, why: impl std::fmt::Display) -> Error {

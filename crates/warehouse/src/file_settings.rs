@@ -163,9 +163,6 @@ impl FileSettings {
         let map =
             choose("columnNameCharacterMap", self.column_name_character_map.as_deref(), &maps)?;
         let renames = map.is_some_and(|map| map != CharacterMap::Strict);
-        if renames && matches!(format, Format::Parquet(_)) {
-            return Err(Error::not_implemented("columnNameCharacterMap V1 and V2 for Parquet"));
-        }
         if renames && !matches!(format, Format::Csv(_) | Format::Parquet(_)) {
             return Err(Error::invalid("columnNameCharacterMap is only for CSV and Parquet."));
         }

@@ -16,10 +16,7 @@ use collet_types::Result;
 
 use super::cursor::{Cursor, Fault, widen};
 use super::schema::Schema;
-use crate::data_error;
-
-/// Stands for no fault of the file's encoding, so its reader words it otherwise.
-pub const NULL_ELEMENT: Fault = "an array has a NULL element, which a table cannot hold";
+use crate::{data_error, path_to};
 
 pub struct Column {
     pub name: String,
@@ -77,20 +74,31 @@ pub enum Values {
 pub struct Record {
     pub steps: Vec<Step>,
     pub columns: Vec<Column>,
+    pub defaults: Vec<DefaultValue>,
+}
+
+/// What the column at `place`, which the file lacks, has in every row.
+pub struct DefaultValue {
+    pub place: usize,
+    pub bytes: Vec<u8>,
+    pub schema: Arc<Schema>,
 }
 
 impl Record {
     #[inline]
     pub fn read(&mut self, cursor: &mut Cursor, schema: &Schema) -> Result<(), Fault> {
+        for DefaultValue { place, bytes, schema } in &self.defaults {
+            self.columns[*place].read(&mut Cursor { rest: bytes, allowance: u64::MAX }, schema)?;
+        }
         self.steps.iter().try_for_each(|step| match *step {
-            Step::Read(place) => self.columns[place].read(cursor, schema).map(drop),
+            Step::Read(place) => self.columns[place].read(cursor, schema),
             Step::Skip(ty) => schema.skip(ty, cursor, 0),
         })
     }
 
     /// Takes out what was read so far.
-    pub fn finish(&mut self) -> Result<(Vec<ArrowField>, Vec<ArrayRef>)> {
-        self.columns.iter_mut().map(Column::finish).collect()
+    pub fn finish(&mut self, path: &str) -> Result<(Vec<ArrowField>, Vec<ArrayRef>)> {
+        self.columns.iter_mut().map(|column| column.finish(path)).collect()
     }
 }
 
@@ -99,13 +107,12 @@ impl Column {
         Self { name: name.into(), branches: Vec::new(), values, nulls: NullBufferBuilder::new(0) }
     }
 
-    /// False if the value is NULL.
-    fn read(&mut self, cursor: &mut Cursor, schema: &Schema) -> Result<bool, Fault> {
+    fn read(&mut self, cursor: &mut Cursor, schema: &Schema) -> Result<(), Fault> {
         if !self.branches.is_empty()
             && let Step::Skip(ty) = self.branches[cursor.index(self.branches.len())?]
         {
             self.push_null();
-            return schema.skip(ty, cursor, 0).map(|()| false);
+            return schema.skip(ty, cursor, 0);
         }
         match &mut self.values {
             Values::Bool(values) => values.push(match cursor.array()? {
@@ -129,30 +136,30 @@ impl Column {
                 indexes.push(cursor.index(symbols.views().len())? as u32);
             }
             Values::List { ends, element } => {
-                cursor.items(|cursor| {
-                    element.read(cursor, schema)?.then_some(()).ok_or(NULL_ELEMENT)
-                })?;
+                cursor.items(|cursor| element.read(cursor, schema))?;
                 ends.push(element.nulls.len().try_into().map_err(|_| "an array is too long")?);
             }
             Values::Record(record) => record.read(cursor, schema)?,
-            Values::Union(Record { steps, columns }) => match steps[cursor.index(steps.len())?] {
-                Step::Skip(ty) => {
-                    self.push_null();
-                    return schema.skip(ty, cursor, 0).map(|()| false);
-                }
-                Step::Read(chosen) => {
-                    for (place, column) in columns.iter_mut().enumerate() {
-                        if place == chosen {
-                            column.read(cursor, schema)?;
-                        } else {
-                            column.push_null();
+            Values::Union(Record { steps, columns, .. }) => {
+                match steps[cursor.index(steps.len())?] {
+                    Step::Skip(ty) => {
+                        self.push_null();
+                        return schema.skip(ty, cursor, 0);
+                    }
+                    Step::Read(chosen) => {
+                        for (place, column) in columns.iter_mut().enumerate() {
+                            if place == chosen {
+                                column.read(cursor, schema)?;
+                            } else {
+                                column.push_null();
+                            }
                         }
                     }
                 }
-            },
+            }
         }
         self.nulls.append_non_null();
-        Ok(true)
+        Ok(())
     }
 
     fn push_null(&mut self) {
@@ -173,13 +180,14 @@ impl Column {
         }
     }
 
-    fn finish(&mut self) -> Result<(ArrowField, ArrayRef)> {
+    fn finish(&mut self, parent: &str) -> Result<(ArrowField, ArrayRef)> {
+        let path = path_to(parent, &self.name);
         let rows = self.nulls.len();
         let nulls = self.nulls.finish();
         let offsets = |ends: &mut Vec<i32>| {
             OffsetBuffer::new([0].into_iter().chain(ends.drain(..)).collect())
         };
-        let refused = |why: ArrowError| data_error(format!("Column {}: {why}", self.name));
+        let refused = |why: ArrowError| data_error(format!("Column {path}: {why}"));
         let array: ArrayRef = match &mut self.values {
             Values::Bool(values) => Arc::new(BooleanArray::new(take(values).into(), nulls)),
             Values::Long(values, ty) => {
@@ -213,11 +221,16 @@ impl Column {
                 arrow::compute::take(symbols, &UInt32Array::new(take(indexes).into(), nulls), None)?
             }
             Values::List { ends, element } => {
-                let (field, elements) = element.finish()?;
+                let (field, elements) = element.finish(parent)?;
+                if elements.null_count() > 0 {
+                    return Err(data_error(format!(
+                        "Column {path} has an array with a NULL element, which a table cannot hold."
+                    )));
+                }
                 Arc::new(ListArray::new(field.into(), offsets(ends), elements, nulls))
             }
             Values::Record(record) | Values::Union(record) => {
-                let (fields, columns) = record.finish()?;
+                let (fields, columns) = record.finish(&path)?;
                 Arc::new(StructArray::try_new_with_length(fields.into(), columns, nulls, rows)?)
             }
         };

@@ -158,7 +158,7 @@ impl Header {
         if input.size < 4 || stream.exactly(4)? != MAGIC {
             return Err(data_error(
                 "The file is not Avro: it does not begin as a container file does. A bare schema \
-                 or a file that is compressed as a whole cannot be loaded.",
+                 cannot be loaded.",
             ));
         }
         let (mut schema, mut codec) = (None, AvroCodec::Null);

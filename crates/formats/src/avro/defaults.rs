@@ -1,64 +1,90 @@
-//! Refuses files that would need the defaults of another file's schema, which are not applied.
+//! Turns a field's default, which a schema spells as JSON, into the bytes that a row would have.
 
-use std::collections::HashSet;
+use collet_types::Result;
+use serde_json::Value as Json;
 
-use collet_types::{Error, Result};
-
-use super::container::Header;
+use super::cursor::{put_bytes, put_long};
 use super::schema::{Member, Schema, Shape};
-use crate::Input;
+use crate::data_error;
 
-/// Fails if one of `files` lacks a field to which `reference` gives a default.
-pub fn require_no_avro_defaults(reference: &Input, files: &[Input]) -> Result<()> {
-    let schema_of = |file| Schema::parse(&Header::read(file)?.schema);
-    let wanted = schema_of(reference)?;
-    let mut members = (0..wanted.types.len()).flat_map(|ty| members(&wanted, ty));
-    if !members.any(|member| member.has_default) {
-        return Ok(());
-    }
-    for file in files {
-        // A damaged file is reported when it is read.
-        if let Some(field) = schema_of(file).ok().and_then(|own| needed_default(&wanted, &own)) {
-            return Err(Error::not_implemented(format!(
-                "Avro defaults. The schema gives one to the field {field}, which {} lacks. Read the \
-                 files of each schema separately.",
-                file.name
-            )));
-        }
-    }
-    Ok(())
+const MAX_BYTES: usize = 64 << 10;
+/// A default may draw on those of its record's fields, and so on without end.
+const MAX_DEPTH: usize = 100;
+
+pub fn encode(schema: &Schema, member: &Member) -> Result<Vec<u8>> {
+    let mut encoder = Encoder { schema, out: Vec::new(), tries: 0 };
+    encoder.put(member.ty, &member.default, 0).map(|()| encoder.out).ok_or_else(|| {
+        data_error(format!(
+            "The file lacks the field {}, whose default in the Avro schema is not of its type, or \
+             is larger than {} KiB.",
+            member.name,
+            MAX_BYTES >> 10
+        ))
+    })
 }
 
-fn needed_default(wanted: &Schema, own: &Schema) -> Option<String> {
-    let (mut pending, mut seen) = (vec![(wanted.root, own.root)], HashSet::new());
-    while let Some((theirs, ours)) = pending.pop() {
-        if !seen.insert((theirs, ours)) {
-            continue;
+struct Encoder<'a> {
+    schema: &'a Schema,
+    out: Vec<u8>,
+    tries: usize,
+}
+
+impl Encoder<'_> {
+    fn put(&mut self, ty: usize, value: &Json, depth: usize) -> Option<()> {
+        self.tries += 1;
+        if depth > MAX_DEPTH || self.tries > MAX_BYTES {
+            return None;
         }
-        match (&wanted.types[theirs].shape, &own.types[ours].shape) {
-            (Shape::Union(choices), _) => pending.extend(choices.iter().map(|ty| (*ty, ours))),
-            (_, Shape::Union(choices)) => pending.extend(choices.iter().map(|ty| (theirs, *ty))),
-            (Shape::Array(theirs), Shape::Array(ours)) => pending.push((*theirs, *ours)),
-            (Shape::Record(members), Shape::Record(present))
-                if theirs == wanted.root || wanted.types[theirs].name == own.types[ours].name =>
-            {
-                for member in members {
-                    match present.iter().find(|own| own.name.eq_ignore_ascii_case(&member.name)) {
-                        Some(own) => pending.push((member.ty, own.ty)),
-                        None if member.has_default => return Some(member.name.clone()),
-                        None => {}
-                    }
+        let (schema, out) = (self.schema, &mut self.out);
+        // JSON has no number for NaN or an infinity.
+        let float = || value.as_f64().or_else(|| value.as_str()?.parse().ok());
+        match &schema.types[ty].shape {
+            Shape::Null => value.as_null()?,
+            Shape::Bool => out.push(value.as_bool()?.into()),
+            Shape::Long => put_long(out, value.as_i64()?),
+            Shape::Float => out.extend((float()? as f32).to_le_bytes()),
+            Shape::Double => out.extend(float()?.to_le_bytes()),
+            Shape::String => put_bytes(out, value.as_str()?.as_bytes()),
+            Shape::Bytes(fixed) => {
+                let bytes = value.as_str()?.chars().map(|c| u8::try_from(c).ok());
+                let bytes: Vec<u8> = bytes.collect::<Option<_>>()?;
+                match fixed {
+                    Some(size) => out.extend((bytes.len() == *size).then_some(bytes)?),
+                    None => put_bytes(out, &bytes),
                 }
             }
-            _ => {}
+            Shape::Enum(symbols) => {
+                put_long(out, symbols.iter().position(|symbol| value == symbol)? as i64);
+            }
+            Shape::Array(item) => {
+                let entry = |(key, value)| serde_json::json!({"key": key, "value": value});
+                let items = match value {
+                    Json::Object(map) if schema.types[ty].name == "map" => {
+                        map.iter().map(entry).collect()
+                    }
+                    _ => value.as_array()?.clone(),
+                };
+                for value in &items {
+                    put_long(&mut self.out, 1);
+                    self.put(*item, value, depth + 1)?;
+                }
+                put_long(&mut self.out, 0);
+            }
+            Shape::Record(members) => {
+                for member in members {
+                    let value = value.as_object()?.get(&member.name).unwrap_or(&member.default);
+                    self.put(member.ty, value, depth + 1)?;
+                }
+            }
+            Shape::Union(branches) => {
+                let start = out.len();
+                (0..).zip(branches).find_map(|(index, &branch)| {
+                    self.out.truncate(start);
+                    put_long(&mut self.out, index);
+                    self.put(branch, value, depth + 1)
+                })?;
+            }
         }
-    }
-    None
-}
-
-fn members(schema: &Schema, ty: usize) -> &[Member] {
-    match &schema.types[ty].shape {
-        Shape::Record(members) => members,
-        _ => &[],
+        (self.out.len() <= MAX_BYTES).then_some(())
     }
 }

@@ -1,10 +1,13 @@
 //! BigQuery's mapping of Avro types: the field that each becomes, and the column that decodes it.
 
+use std::sync::Arc;
+
 use arrow::array::StringViewArray;
 use arrow::datatypes::{DataType, TimeUnit};
 use collet_types::{Error, Field, FieldKind, Mode, Result, Type};
 
-use super::column::{Column, Record, Step, Values};
+use super::column::{Column, DefaultValue, Record, Step, Values};
+use super::defaults;
 use super::schema::{AvroType, Member, Schema, Shape};
 use crate::convert::scalar_type;
 use crate::{AvroOptions, data_error, position_of};
@@ -18,29 +21,93 @@ pub struct Mapping<'a> {
     options: &'a AvroOptions,
     /// The types around the one at hand.
     enclosing: Vec<usize>,
+    reader: Option<&'a Arc<Schema>>,
+    /// For each enclosing type, what stands for it in the `reader`.
+    counterparts: Vec<Option<usize>>,
+    pub default_bytes: usize,
     /// Named types may be used many times over, so this may far exceed the schema's size.
     pub types_seen: usize,
 }
 
 impl<'a> Mapping<'a> {
     pub fn new(schema: &'a Schema, options: &'a AvroOptions) -> Self {
-        Self { schema, options, enclosing: Vec::new(), types_seen: 0 }
+        Self {
+            schema,
+            options,
+            enclosing: Vec::new(),
+            reader: None,
+            counterparts: Vec::new(),
+            default_bytes: 0,
+            types_seen: 0,
+        }
     }
 
     /// The `table`, if there is one, decides which logical types apply.
-    pub fn root(&mut self, table: &[Field]) -> Result<(Vec<Field>, Record)> {
+    pub fn root(
+        &mut self,
+        table: &[Field],
+        reader: Option<&'a Arc<Schema>>,
+    ) -> Result<(Vec<Field>, Record)> {
         let Shape::Record(members) = &self.schema.types[self.schema.root].shape else {
             return Err(data_error("The rows of an Avro file must be records."));
         };
         self.enclosing.push(self.schema.root);
+        self.reader = reader;
+        self.counterparts.push(reader.map(|reader| reader.root));
         self.record(members, table)
     }
 
+    /// The shape that the reader's schema gives the type at hand.
+    fn counterpart(&self) -> Option<&'a Shape> {
+        Some(&self.reader?.types[(*self.counterparts.last()?)?].shape)
+    }
+
     fn record(&mut self, members: &[Member], targets: &[Field]) -> Result<(Vec<Field>, Record)> {
+        let Some(Shape::Record(wanted)) = self.counterpart() else {
+            return self.members(members, None, targets);
+        };
+        let (fields, mut record) = self.members(members, Some(wanted), targets)?;
+        for member in wanted.iter().filter(|member| !member.default.is_null()) {
+            if named(members, &member.name).is_none()
+                && let Some(place) = position_of(targets, &member.name)
+            {
+                self.add_default(member, &targets[place], &mut record)?;
+            }
+        }
+        Ok((fields, record))
+    }
+
+    fn add_default(&mut self, member: &Member, target: &Field, record: &mut Record) -> Result<()> {
+        let Some(schema) = self.reader else { return Ok(()) };
+        let mut theirs = Mapping::new(schema, self.options);
+        theirs.enclosing.extend(self.counterparts.iter().flatten());
+        theirs.types_seen = self.types_seen;
+        if let Some((_, column)) = theirs.field(&member.name, member.ty, None, Some(target))? {
+            let (place, bytes) = (record.columns.len(), defaults::encode(schema, member)?);
+            self.default_bytes += bytes.len();
+            record.defaults.push(DefaultValue { place, bytes, schema: schema.clone() });
+            record.columns.push(column);
+        }
+        self.types_seen = theirs.types_seen;
+        Ok(())
+    }
+
+    /// `wanted` are the members that the reader's schema has.
+    fn members(
+        &mut self,
+        members: &[Member],
+        wanted: Option<&[Member]>,
+        targets: &[Field],
+    ) -> Result<(Vec<Field>, Record)> {
         let (mut fields, mut record) = (Vec::new(), Record::default());
         for member in members {
             let target = position_of(targets, &member.name).map(|place| &targets[place]);
-            let Some((mut field, column)) = self.field(&member.name, member.ty, target)? else {
+            let theirs = wanted.map(|wanted| named(wanted, &member.name).map(|it| it.ty));
+            let mapped = match (theirs, target) {
+                (Some(None), None) => None,
+                _ => self.field(&member.name, member.ty, theirs.flatten(), target)?,
+            };
+            let Some((mut field, column)) = mapped else {
                 record.steps.push(Step::Skip(member.ty));
                 continue;
             };
@@ -57,6 +124,7 @@ impl<'a> Mapping<'a> {
         &mut self,
         name: &str,
         ty: usize,
+        theirs: Option<usize>,
         target: Option<&Field>,
     ) -> Result<Option<(Field, Column)>> {
         self.types_seen += 1;
@@ -70,7 +138,11 @@ impl<'a> Mapping<'a> {
         }
         self.enclosing.push(ty);
         let schema = self.schema;
+        let resolve =
+            |(reader, theirs): (&Arc<Schema>, usize)| reader.counterpart(theirs, &schema.types[ty]);
+        self.counterparts.push(self.reader.zip(theirs).and_then(resolve));
         let mapped = self.map(name, &schema.types[ty], target);
+        self.counterparts.pop();
         self.enclosing.pop();
         mapped
     }
@@ -86,7 +158,11 @@ impl<'a> Mapping<'a> {
             Shape::Null => return Ok(None),
             Shape::Union(branches) => return self.union(name, branches, target),
             Shape::Array(item) => {
-                let Some((field, element)) = self.field(name, *item, target)? else {
+                let theirs = match self.counterpart() {
+                    Some(Shape::Array(item)) => Some(*item),
+                    _ => None,
+                };
+                let Some((field, element)) = self.field(name, *item, theirs, target)? else {
                     return Ok(None);
                 };
                 if field.mode == Mode::Repeated {
@@ -100,7 +176,11 @@ impl<'a> Mapping<'a> {
             Shape::Record(members) if avro.sql_type == "RANGE" => {
                 let options = &AvroOptions { logical_types: true, ..AvroOptions::default() };
                 let enclosing = self.enclosing.clone();
-                let mut inner = Mapping { options, enclosing, ..*self };
+                let mut inner = Mapping {
+                    enclosing,
+                    types_seen: self.types_seen,
+                    ..Mapping::new(self.schema, options)
+                };
                 let (bounds, record) = inner.record(members, &[])?;
                 self.types_seen = inner.types_seen;
                 let kind = match bounds.first().map(Field::ty) {
@@ -113,7 +193,7 @@ impl<'a> Mapping<'a> {
             }
             Shape::Record(members) => {
                 let (fields, record) = self.record(members, children(target))?;
-                if fields.is_empty() {
+                if record.columns.is_empty() && children(target).is_empty() {
                     return Ok(None);
                 }
                 (FieldKind::Record(fields), Values::Record(record))
@@ -142,23 +222,27 @@ impl<'a> Mapping<'a> {
             Mode::Repeated => field,
             _ => Field { mode: Mode::Nullable, ..field },
         };
+        let theirs = self.counterparts.last().copied().flatten();
         let is_value = |ty: &usize| !matches!(types[*ty].shape, Shape::Null);
         if let [only] = branches.iter().copied().filter(is_value).collect::<Vec<_>>()[..] {
-            let Some((field, mut column)) = self.field(name, only, target)? else {
+            let Some((field, mut column)) = self.field(name, only, theirs, target)? else {
                 return Ok(None);
             };
             let step = |&ty: &usize| if ty == only { Step::Read(0) } else { Step::Skip(ty) };
             column.branches = branches.iter().map(step).collect();
             return Ok(Some((optional(field), column)));
         }
-        let member = |&ty: &usize| Member {
-            name: format!("{}_value", types[ty].name),
-            doc: None,
-            ty,
-            has_default: false,
+        let members = |stand_in: Option<usize>| -> Vec<_> {
+            let member = |&ty: &usize| Member {
+                name: format!("{}_value", types[ty].name),
+                doc: None,
+                ty: stand_in.unwrap_or(ty),
+                default: Default::default(),
+            };
+            branches.iter().map(member).collect()
         };
-        let members: Vec<_> = branches.iter().map(member).collect();
-        let (fields, record) = self.record(&members, children(target))?;
+        let wanted = theirs.map(|_| members(theirs));
+        let (fields, record) = self.members(&members(None), wanted.as_deref(), children(target))?;
         let is_empty = fields.is_empty();
         let kind = FieldKind::Record(fields.into_iter().map(optional).collect());
         let field = Field { kind, ..Field::new(name, &Type::STRING) };
@@ -220,6 +304,10 @@ impl<'a> Mapping<'a> {
             _ => (ty, Values::WideDecimal { fixed, scale, values: Vec::new() }),
         })
     }
+}
+
+fn named<'a>(members: &'a [Member], name: &str) -> Option<&'a Member> {
+    members.iter().find(|member| member.name.eq_ignore_ascii_case(name))
 }
 
 fn children(field: Option<&Field>) -> &[Field] {

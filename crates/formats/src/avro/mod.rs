@@ -17,21 +17,30 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use collet_types::{Error, Result, TableSchema};
 
-use self::column::{NULL_ELEMENT, Record, Step};
+use self::column::{Record, Step};
 pub use self::container::{AvroCodec, AvroFile};
 use self::container::{Blocks, Header};
 use self::cursor::Cursor;
-pub use self::defaults::require_no_avro_defaults;
 pub use self::encoder::AvroEncoder;
 use self::mapping::Mapping;
 use self::schema::{Schema, Shape};
 pub use self::written_schema::AvroStyle;
 use crate::columnar::{BATCH_BYTES, batch_rows};
-use crate::{AvroOptions, BatchConverter, Detected, Part, Selection, Source, data_error};
+use crate::{AvroOptions, BatchConverter, Detected, Input, Part, Selection, Source, data_error};
+
+/// The schema of the file that stands for several, against which Avro resolves the others.
+#[derive(Clone, Debug)]
+pub struct AvroReaderSchema(Arc<Schema>);
+
+impl AvroReaderSchema {
+    pub fn of(file: &Input) -> Result<Self> {
+        Ok(Self(Schema::parse(&Header::read(file)?.schema)?.into()))
+    }
+}
 
 pub fn detect(source: &Source, options: &AvroOptions) -> Result<Detected> {
     let schema = Schema::parse(&Header::read(&source.input)?.schema)?;
-    let (fields, _) = Mapping::new(&schema, options).root(&[])?;
+    let (fields, _) = Mapping::new(&schema, options).root(&[], None)?;
     Ok(Detected { schema: TableSchema::new(fields), notes: Vec::new() })
 }
 
@@ -44,10 +53,11 @@ pub fn scan(
 ) -> Result<Vec<Box<dyn Part>>> {
     let header = Header::read(&source.input)?;
     let schema = Arc::new(Schema::parse(&header.schema)?);
+    let reader = source.options.avro_reader_schema.as_ref().map(|reader| &reader.0);
     let part = |blocks| -> Result<Box<dyn Part>> {
         let mut mapping = Mapping::new(&schema, options);
-        let (_, mut record) = mapping.root(&table.fields)?;
-        let columns = record.finish()?.0.into();
+        let (_, mut record) = mapping.root(&table.fields, reader)?;
+        let columns = record.finish("")?.0.into();
         let (places, converter) =
             BatchConverter::select(&columns, table, selection, &source.options)?;
         Ok(Box::new(Rows {
@@ -56,7 +66,7 @@ pub fn scan(
             record: narrow(record, &places, &schema),
             converter,
             // Even a NULL takes a slot in every column.
-            batch_rows: batch_rows(8 * mapping.types_seen as u64),
+            batch_rows: batch_rows((8 * mapping.types_seen + mapping.default_bytes) as u64),
             block: Block::default(),
         }))
     };
@@ -72,9 +82,12 @@ fn narrow(mut root: Record, places: &[usize], schema: &Schema) -> Record {
             }
         }
     }
+    root.defaults.retain_mut(|default| {
+        places.binary_search(&default.place).map(|place| default.place = place).is_ok()
+    });
     let columns = root.columns.into_iter().enumerate();
     let kept = columns.filter(|(place, _)| places.binary_search(place).is_ok());
-    Record { steps: root.steps, columns: kept.map(|(_, column)| column).collect() }
+    Record { columns: kept.map(|(_, column)| column).collect(), ..root }
 }
 
 struct Rows {
@@ -113,10 +126,7 @@ impl Part for Rows {
             while block.rows > 0 && rows < self.batch_rows && cursor.rest.len() >= enough {
                 let read =
                     cursor.spend(1).and_then(|()| self.record.read(&mut cursor, &self.schema));
-                read.map_err(|fault| match fault {
-                    NULL_ELEMENT => data_error(format!("In the Avro file, {fault}.")),
-                    _ => damaged(fault),
-                })?;
+                read.map_err(damaged)?;
                 block.rows -= 1;
                 rows += 1;
             }
@@ -128,7 +138,7 @@ impl Part for Rows {
         if rows == 0 {
             return Ok(None);
         }
-        self.converter.convert_columns(&self.record.finish()?.1, rows).map(Some)
+        self.converter.convert_columns(&self.record.finish("")?.1, rows).map(Some)
     }
 }
 

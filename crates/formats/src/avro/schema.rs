@@ -12,12 +12,13 @@ use super::damaged;
 const MAX_VALUE_DEPTH: usize = 1_000;
 
 /// Types refer to each other by their places here, since they may be recursive.
+#[derive(Debug)]
 pub struct Schema {
     pub types: Vec<AvroType>,
     pub root: usize,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct AvroType {
     pub shape: Shape,
     /// Of a record, enum or fixed type its own; of others that of their kind.
@@ -29,7 +30,7 @@ pub struct AvroType {
     pub scale: u64,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub enum Shape {
     #[default]
     Null,
@@ -48,12 +49,13 @@ pub enum Shape {
     Union(Vec<usize>),
 }
 
+#[derive(Debug)]
 pub struct Member {
     pub name: String,
     pub doc: Option<String>,
     pub ty: usize,
-    /// Whether it has a default other than null.
-    pub has_default: bool,
+    /// Null if it has none.
+    pub default: Json,
 }
 
 impl Schema {
@@ -62,6 +64,18 @@ impl Schema {
         let mut parser = Parser::default();
         let root = parser.parse(&json, "")?;
         Ok(Self { types: parser.types, root })
+    }
+
+    /// What stands for another schema's type `written`: `ty`, or the branch of it that does.
+    pub fn counterpart(&self, ty: usize, written: &AvroType) -> Option<usize> {
+        let branches = match (&self.types[ty].shape, &written.shape) {
+            (_, Shape::Union(_)) => return Some(ty),
+            (Shape::Union(branches), _) => branches.iter().copied(),
+            _ => return Some(ty),
+        };
+        let values: Vec<_> =
+            branches.filter(|&ty| !matches!(self.types[ty].shape, Shape::Null)).collect();
+        values.iter().copied().find(|&ty| values.len() == 1 || self.types[ty].name == written.name)
     }
 
     /// Passes over a value.
@@ -150,7 +164,7 @@ impl Parser {
                         name: name_in(field.get("displayName").unwrap_or(&field["name"]))?,
                         doc: field["doc"].as_str().map(Into::into),
                         ty: self.parse(&field["type"], namespace)?,
-                        has_default: !field["default"].is_null(),
+                        default: field["default"].clone(),
                     })
                 });
                 Shape::Record(members.collect::<Result<_>>()?)
@@ -163,7 +177,7 @@ impl Parser {
                     name: name.into(),
                     doc: None,
                     ty,
-                    has_default: false,
+                    default: Json::Null,
                 });
                 Shape::Array(self.add(Shape::Record(members.into()), "entry"))
             }

@@ -2,6 +2,7 @@
 
 use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::datatypes::{DataType, Fields};
+use arrow::error::ArrowError;
 use collet_types::{
     Error, Field, FieldKind, Mode, Result, Type, Value, list_array, struct_array, visible_elements,
     visible_field,
@@ -129,6 +130,10 @@ impl Converter {
         match self {
             Converter::Null(ty) => Ok(new_null_array(ty, array.len())),
             Converter::Scalar { path, ty } => scalar::convert(array, ty).map_err(|why| {
+                let why = match why {
+                    ArrowError::CastError(why) | ArrowError::InvalidArgumentError(why) => why,
+                    other => other.to_string(),
+                };
                 data_error(format!("Column {path} cannot be loaded as {ty}: {why}"))
             }),
             Converter::List(plain, element) => {

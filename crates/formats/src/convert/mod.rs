@@ -12,7 +12,7 @@ use collet_types::{Result, TableSchema};
 
 use self::column::RecordConverter;
 pub use self::scalar::{convert as convert_scalar, converts};
-pub use self::types::{scalar_type, table_fields};
+pub use self::types::{INTERVAL_MARK, scalar_type, table_fields};
 use crate::{ReadOptions, Selection, batch_of, position_of};
 
 /// Matches columns by name, and gives NULL for fields that have none. Cheap to clone.

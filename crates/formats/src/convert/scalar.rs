@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, StringViewArray};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{
-    DataType, Decimal128Type, Decimal256Type, Int64Type, IntervalMonthDayNanoType, IntervalUnit,
-    TimeUnit, i256,
+    DataType, Decimal128Type, Decimal256Type, DecimalType, Int64Type, IntervalMonthDayNanoType,
+    IntervalUnit, TimeUnit, i256,
 };
 use arrow::error::ArrowError;
 use collet_types::{Date, Interval, Time, TimeZone, Timestamp, Type, cast_array, json};
@@ -16,7 +16,8 @@ use super::types::scalar_type;
 type Result<T> = std::result::Result<T, ArrowError>;
 
 pub fn converts(from: &DataType, to: &Type) -> bool {
-    if matches!((from, to), (DataType::Interval(_), Type::Interval)) {
+    if matches!((from, to), (DataType::Interval(_) | DataType::FixedSizeBinary(12), Type::Interval))
+    {
         return true;
     }
     matches!(
@@ -42,6 +43,15 @@ pub fn convert(array: &ArrayRef, to: &Type) -> Result<ArrayRef> {
         (DataType::Null, _) => cast(array, &target),
         (DataType::Decimal32(_, scale) | DataType::Decimal64(_, scale), _) => {
             convert(&cast(array, &DataType::Decimal128(38, *scale))?, to)
+        }
+        (DataType::FixedSizeBinary(12), Type::Interval) => {
+            let intervals = array.as_fixed_size_binary().iter().map(|bytes| {
+                let words = bytes.unwrap_or(&[0; 12]).as_chunks::<4>().0;
+                let [months, days, millis] = [0, 1, 2].map(|at| u32::from_le_bytes(words[at]));
+                let micros = i64::from(millis) * 1_000;
+                Interval::new(months.into(), days.into(), micros.into()).map_err(refused)
+            });
+            Ok(Interval::array(intervals.collect::<Result<Vec<_>>>()?, array.nulls().cloned()))
         }
         (DataType::FixedSizeBinary(_), _) => convert(&cast(array, &DataType::Binary)?, to),
         (
@@ -131,9 +141,10 @@ fn check_range(values: &Int64Array, min: i64, max: i64) -> Result<()> {
 /// Arrow's cast would round, and cannot reach the widest BIGNUMERIC values.
 fn decimal(array: &ArrayRef, scale: i8, to: &Type) -> Result<ArrayRef> {
     let target_scale = if *to == Type::Numeric { 9 } else { 38 };
-    let too_wide = |value: &dyn std::fmt::Display| {
+    let too_wide = |value: i256| {
         let advice = "Add a wider type to decimalTargetTypes";
-        refused(format!("{value}e{} has too many digits. {advice}.", -i16::from(scale)))
+        let value = Decimal256Type::format_decimal(value, u8::MAX, scale);
+        refused(format!("{value} has too many digits. {advice}."))
     };
     let wide = match array.data_type() {
         DataType::Decimal128(..) if *to == Type::Numeric && (0..=9).contains(&scale) => {
@@ -144,7 +155,7 @@ fn decimal(array: &ArrayRef, scale: i8, to: &Type) -> Result<ArrayRef> {
                     if value.unsigned_abs() < limit {
                         Ok(value * factor)
                     } else {
-                        Err(too_wide(&value))
+                        Err(too_wide(i256::from_i128(value)))
                     }
                 },
             )?;
@@ -161,7 +172,7 @@ fn decimal(array: &ArrayRef, scale: i8, to: &Type) -> Result<ArrayRef> {
         } else {
             (value % factor == i256::ZERO).then(|| value / factor)
         };
-        scaled.ok_or_else(|| too_wide(&value))
+        scaled.ok_or_else(|| too_wide(value))
     })?;
     let exact = exact.with_data_type(DataType::Decimal256(76, target_scale));
     if *to == Type::Numeric { cast(&exact, &to.arrow_type()) } else { Ok(Arc::new(exact)) }

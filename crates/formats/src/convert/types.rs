@@ -5,14 +5,26 @@ use collet_types::{Field, FieldKind, Mode, Result, Type};
 
 use crate::{DecimalTarget, data_error};
 
+/// The metadata key of a field whose 12 bytes are a Parquet interval.
+pub const INTERVAL_MARK: &str = "collet.interval";
+
 pub fn table_fields(fields: &Fields, decimal_targets: &[DecimalTarget]) -> Result<Vec<Field>> {
     let table_field = |field: &FieldRef| {
         let (mode, element) = match field.data_type() {
-            DataType::List(element) => (Mode::Repeated, element.data_type()),
-            ty if field.is_nullable() => (Mode::Nullable, ty),
-            ty => (Mode::Required, ty),
+            DataType::List(element) => (Mode::Repeated, element),
+            _ if field.is_nullable() => (Mode::Nullable, field),
+            _ => (Mode::Required, field),
         };
-        let kind = match element {
+        let kind = match element.data_type() {
+            _ if element.metadata().contains_key(INTERVAL_MARK) => {
+                FieldKind::Scalar(Type::Interval)
+            }
+            DataType::List(_) => {
+                return Err(data_error(format!(
+                    "Column {} is an array of arrays or maps, which BigQuery cannot load.",
+                    field.name()
+                )));
+            }
             DataType::Struct(fields) => FieldKind::Record(table_fields(fields, decimal_targets)?),
             ty => FieldKind::Scalar(scalar_type(ty, decimal_targets).ok_or_else(|| {
                 data_error(format!(

@@ -1,17 +1,18 @@
 //! Refuses what would make the decoder overflow its stack or allocate without bound.
 
 use bytes::Bytes;
-use collet_types::{Error, Result};
+use collet_types::Result;
 use orc_prost::Message;
 use orc_rust::compression::{Compression, Decompressor};
 use orc_rust::proto::stream::Kind as StreamKind;
-use orc_rust::proto::{CompressionKind, Footer, PostScript, Type, column_encoding};
+use orc_rust::proto::{CompressionKind, Footer, PostScript, Type};
 use orc_rust::reader::metadata::FileMetadata;
 use orc_rust::reader::{ChunkReader, metadata};
 use orc_rust::schema::DataType;
 use orc_rust::stripe::Stripe;
 
-use super::{damaged, lengths, read_all};
+use super::integers::Coding;
+use super::{damaged, is_version_1, read_all, uncompressed_chunk};
 use crate::Input;
 
 const MAX_DEPTH: usize = 100;
@@ -53,14 +54,14 @@ fn compression(postscript: &PostScript) -> Result<Option<Compression>> {
     }
     let root = Type { kind: Some(orc_rust::proto::r#type::Kind::Struct.into()), ..Type::default() };
     let footer = Footer { types: vec![root], ..Footer::default() }.encode_to_vec();
-    let uncompressed_chunk = [&[(footer.len() << 1 | 1) as u8, 0, 0], &footer[..]].concat();
+    let footer = uncompressed_chunk(&footer);
     let postscript = PostScript {
-        footer_length: Some(uncompressed_chunk.len() as u64),
+        footer_length: Some(footer.len() as u64),
         metadata_length: Some(0),
         ..postscript.clone()
     }
     .encode_to_vec();
-    let file = [&uncompressed_chunk[..], &postscript, &[postscript.len() as u8]].concat();
+    let file = [&footer[..], &postscript, &[postscript.len() as u8]].concat();
     Ok(metadata::read_metadata(&mut Bytes::from(file)).map_err(damaged)?.compression())
 }
 
@@ -69,24 +70,13 @@ pub fn decoded_size(stripe: &Stripe) -> Result<u64> {
     let mut size = 0_u64;
     let mut columns = stripe.columns().to_vec();
     while let Some(column) = columns.pop() {
-        let is_old = matches!(
-            column.encoding().kind(),
-            column_encoding::Kind::Direct | column_encoding::Kind::Dictionary
-        );
+        let coding = Coding { is_version_1: is_version_1(&column.encoding()), is_signed: false };
         let stream = read_all(stripe.stream_map().get(&column, StreamKind::Length))?;
-        let (count, sum) = lengths::count_and_sum(&stream, is_old)
-            .ok_or_else(|| damaged("its lengths cannot be decoded"))?;
-        if matches!(
-            column.data_type(),
-            DataType::Timestamp { .. } | DataType::TimestampWithLocalTimezone { .. }
-        ) {
-            // Arrow writes negative nanoseconds, which the library takes for huge positive ones.
-            let nanos = read_all(stripe.stream_map().get(&column, StreamKind::Secondary))?;
-            if lengths::count_and_sum(&nanos, is_old).is_none_or(|(_, sum)| sum >> 63 == 1) {
-                return Err(Error::not_implemented(format!(
-                    "ORC timestamps with a negative fraction of a second, as Arrow writes them before 1970 (column {})",
-                    column.name()
-                )));
+        let (mut count, mut sum) = (0, 0_u64);
+        for run in coding.runs(&stream) {
+            for length in run? {
+                let length = u32::try_from(length).map_err(|_| damaged("a length is invalid"))?;
+                (count, sum) = (count + 1, sum.saturating_add(length.into()));
             }
         }
         let is_array = matches!(column.data_type(), DataType::List { .. } | DataType::Map { .. });

@@ -1,7 +1,8 @@
 //! ORC files, read by runs of stripes.
 
 mod checks;
-mod lengths;
+mod fractions;
+mod integers;
 mod shape;
 
 use std::fmt::Display;
@@ -14,11 +15,13 @@ use bytes::Bytes;
 use collet_types::{Error, Result, TableSchema};
 use orc_rust::array_decoder::NaiveStripeDecoder;
 use orc_rust::projection::ProjectionMask;
+use orc_rust::proto::{ColumnEncoding, column_encoding};
 use orc_rust::reader::ChunkReader;
 use orc_rust::reader::metadata::FileMetadata;
 use orc_rust::schema::RootDataType;
 use orc_rust::stripe::Stripe;
 
+use self::fractions::Respelled;
 use crate::columnar::{CountedBatches, batch_rows, guarded, runs, total_rows};
 use crate::convert::table_fields;
 use crate::{
@@ -89,7 +92,10 @@ fn read_stripe(
     index: usize,
 ) -> Result<Box<dyn Iterator<Item = Result<RecordBatch>> + Send>> {
     let info = &metadata.stripe_metadatas()[index];
-    let stripe = Stripe::new(&mut input.clone(), metadata, root, info).map_err(damaged)?;
+    let mut stripe = Stripe::new(&mut input.clone(), metadata, root, info).map_err(damaged)?;
+    if let Some(mut respelled) = Respelled::of(input, metadata, info, &stripe)? {
+        stripe = Stripe::new(&mut respelled, metadata, root, info).map_err(damaged)?;
+    }
     let size = checks::decoded_size(&stripe)?;
     let batch_rows = batch_rows(size / info.number_of_rows().max(1));
     let batches =
@@ -113,6 +119,15 @@ impl ChunkReader for Input {
         parquet::file::reader::ChunkReader::get_bytes(self, offset, length as usize)
             .map_err(io::Error::other)
     }
+}
+
+fn is_version_1(encoding: &ColumnEncoding) -> bool {
+    matches!(encoding.kind(), column_encoding::Kind::Direct | column_encoding::Kind::Dictionary)
+}
+
+/// How a compressed file holds bytes as they are.
+fn uncompressed_chunk(bytes: &[u8]) -> Vec<u8> {
+    [&(bytes.len() << 1 | 1).to_le_bytes()[..3], bytes].concat()
 }
 
 fn read_all(mut stream: impl Read) -> Result<Vec<u8>> {

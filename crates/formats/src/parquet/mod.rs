@@ -15,7 +15,7 @@ use crate::convert::table_fields;
 use crate::{BatchConverter, Detected, ParquetOptions, Part, Selection, Source, data_error};
 
 pub fn detect(source: &Source, options: &ParquetOptions) -> Result<Detected> {
-    let metadata = schema::read_metadata(&source.input, options)?;
+    let metadata = schema::read_metadata(source, options)?;
     let fields = table_fields(metadata.schema().fields(), &options.decimal_targets)?;
     Ok(Detected { schema: TableSchema::new(fields), notes: Vec::new() })
 }
@@ -27,7 +27,7 @@ pub fn scan(
     selection: &Selection,
     threads: usize,
 ) -> Result<Vec<Box<dyn Part>>> {
-    let metadata = schema::read_metadata(&source.input, options)?;
+    let metadata = schema::read_metadata(source, options)?;
     let columns = metadata.schema().fields();
     // Whether a file fits its table must not depend on the query.
     BatchConverter::new(columns, table, source.options.ignore_unknown_values)?;

@@ -45,6 +45,7 @@ fn extremes(metadata: &ArrowReaderMetadata, field: &Field) -> Option<[ArrayRef; 
         (Type::String(_), Type::String(collation)) => *collation == Collation::default(),
         // Writers differ on NaN.
         (_, Type::Float64) => false,
+        (_, Type::Interval) => false,
         (Type::String(_), _) | (_, Type::String(_) | Type::Json) => false,
         _ => converts(column.data_type(), &ty),
     };

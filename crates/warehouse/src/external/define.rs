@@ -9,7 +9,7 @@ use collet_types::{Error, Field, Result, TableSchema};
 
 use super::{list, read_options};
 use crate::FileSettings;
-use crate::load::{detect_all, refuse_avro_defaults};
+use crate::load::detect_all;
 use crate::runtime::wait_for;
 use crate::warehouse::Shared;
 
@@ -113,7 +113,6 @@ impl Shared {
             ));
         }
         sample.push(last.input);
-        refuse_avro_defaults(&sample, inputs, &last.options).await?;
         Ok(detect_all(&sample, &last.options).await?.schema.fields)
     }
 }

@@ -76,7 +76,8 @@ impl Files for ScannedFiles {
             paths: paths.to_vec(),
             comparisons: scanned.comparisons.clone(),
         };
-        let source = Source { input: file.input.clone(), options: scanned.options.clone() };
+        let mut source = Source { input: file.input.clone(), options: scanned.options.clone() };
+        source.options.avro_reader_schema.clone_from(&file.avro_reader_schema);
         let parts = source.scan(&scanned.file_schema, &selection, parts);
         let rows = |part| -> FileRows {
             Box::new(Rows {

@@ -7,14 +7,14 @@ use std::sync::Arc;
 
 use collet_analyzer::BaseTable;
 use collet_definitions::{External, TableDefinition};
-use collet_formats::{Format, Input, ReadOptions};
+use collet_formats::{AvroReaderSchema, Format, Input, ReadOptions};
 use collet_locations::HiveKeys;
 use collet_plan::{ColumnStatistics, Table};
 use collet_types::{Error, Field, Result, TableName, TableSchema, Type, Value};
 
 pub(crate) use self::files::{Comparison, ScannedFiles};
 use crate::FileSettings;
-use crate::load::{expect_given_schema, listed_in};
+use crate::load::{avro_reader_schema, expect_given_schema, listed_in};
 use crate::warehouse::Shared;
 
 const FILE_NAME: &str = "_FILE_NAME";
@@ -35,6 +35,7 @@ pub(crate) struct ExternalTable {
 #[derive(Clone, Debug)]
 pub(crate) struct File {
     input: Input,
+    avro_reader_schema: Option<AvroReaderSchema>,
     /// The values of the partition columns, and then the file's name.
     pub constants: Vec<Value>,
 }
@@ -60,11 +61,12 @@ impl ExternalTable {
         let (_, declared) = self.definition.file_and_path_columns();
         let hive = settings.hive().filter(|_| !inputs.is_empty());
         let keys = hive.map(|hive| HiveKeys::find(hive, &inputs, declared)).transpose()?;
+        let reader = reader_schema(shared, &settings, &inputs).await?;
         let file = |input: Input| {
             let values = keys.as_ref().map(|keys| keys.values(&input.name)).transpose()?;
             let mut constants = values.unwrap_or_default();
             constants.push(Value::String(input.name.to_string()));
-            Ok(File { input, constants })
+            Ok(File { input, avro_reader_schema: reader.clone(), constants })
         };
         inputs.into_iter().map(file).collect()
     }
@@ -110,6 +112,22 @@ async fn list(shared: &Shared, settings: &FileSettings) -> Result<Vec<Input>> {
     inputs.sort_by(|a, b| a.name.cmp(&b.name));
     inputs.dedup_by(|a, b| a.name == b.name);
     Ok(inputs)
+}
+
+/// It is chosen among all the files, so that a row does not depend on the query's filter.
+async fn reader_schema(
+    shared: &Shared,
+    settings: &FileSettings,
+    inputs: &[Input],
+) -> Result<Option<AvroReaderSchema>> {
+    let options = settings.read_options()?;
+    match (settings.reference_file(), &options.format) {
+        (Some(uri), Format::Avro(_)) => {
+            let reference = shared.locations.list_all(&[uri.to_owned()]).await?;
+            avro_reader_schema(&reference, &options).await
+        }
+        _ => avro_reader_schema(inputs, &options).await,
+    }
 }
 
 fn read_options(external: &External) -> Result<ReadOptions> {

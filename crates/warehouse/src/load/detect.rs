@@ -1,6 +1,6 @@
 //! One schema for several files.
 
-use collet_formats::{Detected, Format, Input, ReadOptions, Source, Survey};
+use collet_formats::{AvroReaderSchema, Detected, Format, Input, ReadOptions, Source, Survey};
 use collet_types::{Error, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -26,22 +26,18 @@ pub(crate) async fn detect_all(files: &[Input], options: &ReadOptions) -> Result
     all.finish()
 }
 
-/// `witnesses` are the files whose schema stands for that of `all`.
-pub(crate) async fn refuse_avro_defaults(
+/// That of the last of `witnesses` by name, if they are Avro files.
+pub(crate) async fn avro_reader_schema(
     witnesses: &[Input],
-    all: &[Input],
     options: &ReadOptions,
-) -> Result<()> {
+) -> Result<Option<AvroReaderSchema>> {
     let (Format::Avro(_), Some(last)) =
         (&options.format, witnesses.iter().max_by_key(|file| &file.name))
     else {
-        return Ok(());
+        return Ok(None);
     };
-    let (last, all) = (last.clone(), all.to_vec());
-    blocking(move || {
-        collet_formats::require_no_avro_defaults(&last, &all).map_err(|error| in_file(error, &last))
-    })
-    .await
+    let read = |source: &Source| AvroReaderSchema::of(&source.input).map(Some);
+    examine(last.clone(), options.clone(), read).await
 }
 
 async fn examine<T: Send + 'static>(

@@ -8,7 +8,7 @@ use collet_types::{Error, Field, Result};
 use tempfile::TempPath;
 
 use super::guess::Guess;
-use super::{listed_in, refuse_avro_defaults};
+use super::{avro_reader_schema, listed_in};
 use crate::{FileSettings, LoadStatistics};
 
 #[derive(Debug)]
@@ -74,7 +74,8 @@ impl Files {
             files.reference = locations.list_all(&[uri.into()]).await?.pop();
             files.options.ignore_unknown_values = true;
         }
-        refuse_avro_defaults(files.witnesses(), &files.inputs, &files.options).await?;
+        files.options.avro_reader_schema =
+            avro_reader_schema(files.witnesses(), &files.options).await?;
         Ok(files)
     }
 

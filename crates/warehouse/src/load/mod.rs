@@ -12,7 +12,7 @@ use collet_types::{Error, Reason, Result, TableSchema};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-pub(crate) use self::detect::{detect_all, refuse_avro_defaults};
+pub(crate) use self::detect::{avro_reader_schema, detect_all};
 pub use self::files::LoadFile;
 pub(crate) use self::files::{Files, expect_given_schema, in_file};
 pub(crate) use self::manifest::listed_in;
