@@ -1,6 +1,6 @@
 //! Where the fields of CSV text start and end.
 
-use crate::text::spans::{self, Span};
+use crate::text::spans::{self, Continuation, Span};
 use crate::{CsvOptions, Source};
 
 #[derive(Clone, Copy)]
@@ -32,19 +32,12 @@ impl Dialect {
 
     /// Cuts the file into at most `count` spans, with its first `top` lines in the first.
     pub fn cut(self, source: &Source, count: usize, top: u64) -> Vec<Span> {
-        let at_lines = spans::cut(source, count, top, None);
-        let last_start = at_lines.last().map_or(0, |span| span.start);
-        let is_met =
-            |quote: char| !quote.is_ascii() || spans::may_have(source, last_start, quote as u8);
-        if !(self.multiline && self.quote.is_some_and(is_met)) {
-            return at_lines;
-        }
-        spans::cut(
-            source,
-            count,
-            top,
-            Some(&|line, in_quotes| self.ends_in_quotes(line, in_quotes)),
-        )
+        let goes_on = &|line: &str, in_quotes| self.ends_in_quotes(line, in_quotes);
+        let continuation = self.quote.filter(|_| self.multiline).map(|quote| Continuation {
+            needs: quote.encode_utf8(&mut [0; 4]).as_bytes()[0],
+            goes_on,
+        });
+        spans::cut(source, count, top, continuation)
     }
 
     /// Jumps from quote to quote, which is much quicker than splitting the line.

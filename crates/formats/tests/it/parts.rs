@@ -139,6 +139,18 @@ fn csv_in_parts_is_read_as_in_one() {
     );
 }
 
+/// Lines that fit inside quotes and outside them leave a cut to a walk from the top.
+#[test]
+fn csv_with_misleading_quotes_is_read_as_in_one() {
+    compare(
+        |_| Format::Csv(CsvOptions { allow_quoted_newlines: true, ..CsvOptions::default() }),
+        &schema(&[("n", Type::Int64), ("s", Type::STRING)]),
+        "",
+        &["1,a", "2,b", "3,\"\n4,c\n5,\"\"\n6,\""],
+        &[b"7,\"", b"8,\"d\"", b"x,y"],
+    );
+}
+
 #[test]
 fn json_in_parts_is_read_as_in_one() {
     let record = Type::structure([collet_types::StructField::new("p", Type::Float64)]);
