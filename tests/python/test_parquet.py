@@ -70,3 +70,11 @@ def test_an_interval_keeps_its_months(server, tmp_path, stated):
 def test_a_decimal_that_does_not_fit_is_quoted(server):
     with pytest.raises(BadRequest, match=r"c cannot be loaded as NUMERIC: -1\.0000000001 has"):
         load(server, parquet({"c": [Decimal("-1.0000000001")]}))
+
+
+def test_a_page_that_fails_its_checksum_is_refused(server):
+    file = io.BytesIO()
+    table = pyarrow.table({"word": ["intact"]})
+    pyarrow.parquet.write_table(table, file, compression="none", write_page_checksum=True)
+    with pytest.raises(BadRequest, match="checksum"):
+        load(server, file.getvalue().replace(b"intact", b"broken", 1))
