@@ -73,8 +73,6 @@ def test_a_decimal_that_does_not_fit_is_quoted(server):
 
 
 def test_a_page_that_fails_its_checksum_is_refused(server):
-    file = io.BytesIO()
-    table = pyarrow.table({"word": ["intact"]})
-    pyarrow.parquet.write_table(table, file, compression="none", write_page_checksum=True)
+    file = parquet({"word": ["intact"]}, compression="none", write_page_checksum=True)
     with pytest.raises(BadRequest, match="checksum"):
-        load(server, file.getvalue().replace(b"intact", b"broken", 1))
+        load(server, file.replace(b"intact", b"broken", 1))
