@@ -36,6 +36,13 @@ def start(tmp_path):
 
 
 @pytest.fixture
+def bucket(tmp_path):
+    """The folder of `gs://b`, for a server with `--gcs-dir` set to its parent."""
+    (tmp_path / "gcs/b").mkdir(parents=True)
+    return tmp_path / "gcs/b"
+
+
+@pytest.fixture
 def server(start):
     """A server with the empty dataset `d`."""
     server = start()

@@ -15,15 +15,8 @@ NOT_IN = {"AVRO": NOT_IN_AVRO, "ORC": ("bn", "bp")}
 
 
 @pytest.fixture
-def path(tmp_path):
-    """The file `gs://b/f`."""
-    (tmp_path / "gcs/b").mkdir(parents=True)
-    return tmp_path / "gcs/b/f"
-
-
-@pytest.fixture
-def server(start, path):
-    server = start("--gcs-dir", path.parents[1])
+def server(start, bucket):
+    server = start("--gcs-dir", bucket.parent)
     server.client.create_dataset("d")
     return server
 
@@ -49,9 +42,9 @@ def write_file(server, path, file_format):
 
 
 @pytest.mark.parametrize("file_format", ["CSV", "NEWLINE_DELIMITED_JSON", "AVRO", "ORC", "PARQUET"])
-def test_loads_and_external_tables_give_the_same_rows(server, path, file_format):
+def test_loads_and_external_tables_give_the_same_rows(server, bucket, file_format):
     create_table(server, NOT_IN.get(file_format, ()), nested=file_format != "CSV")
-    write_file(server, path, file_format)
+    write_file(server, bucket / "f", file_format)
     schema, expected = server.client.get_table("d.t").schema, literals(server, "d.t")
     csv = {"skipLeadingRows": "1", "allowQuotedNewlines": True} if file_format == "CSV" else {}
 

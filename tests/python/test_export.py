@@ -25,13 +25,6 @@ JSON = "NEWLINE_DELIMITED_JSON"
 
 
 @pytest.fixture
-def bucket(tmp_path):
-    """The folder of `gs://b`."""
-    (tmp_path / "gcs/b").mkdir(parents=True)
-    return tmp_path / "gcs/b"
-
-
-@pytest.fixture
 def server(start, bucket):
     server = start("--gcs-dir", bucket.parent)
     server.client.create_dataset("d")

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter};
 
-use collet_types::{DatasetName, Result};
+use collet_types::{DatasetName, Reason, Result};
 use collet_warehouse::{
     DdlOperation, DdlTarget, JobFilter, JobOptions, Principal, QueryRequest, QueryStatistics,
     Warehouse,
@@ -44,8 +44,12 @@ pub async fn run(Arguments { sql, store, project, dataset, format }: Arguments) 
     let request = QueryRequest { default_dataset, ..QueryRequest::new(sql) };
     let warehouse = store.open()?;
     close_at_signal(warehouse.clone()).map_err(failure("watch for signals"))?;
-    // Otherwise the warehouse is not closed, as that would only save a result that no one can ask for.
-    execute(&warehouse, options, request, format).await
+    let outcome = execute(&warehouse, options, request, format).await;
+    // A stopped job may still be tidying up. Closing after any other would only save its result.
+    if outcome.as_ref().is_err_and(|error| error.reason == Reason::Stopped) {
+        warehouse.close().await?;
+    }
+    outcome
 }
 
 async fn execute(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use collet_formats::{Chunk, Encoder, FileWriter};
 use collet_locations::Upload;
 use collet_types::{Error, Result};
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::runtime::blocking;
 use crate::warehouse::Shared;
@@ -53,6 +54,8 @@ pub(super) struct Files {
     /// Of the last of them.
     writer: Option<FileWriter>,
     logical_bytes: u64,
+    /// Dropped last, so that closing the warehouse waits until unfinished files are removed.
+    _open: TaskTrackerToken,
 }
 
 impl Files {
@@ -61,8 +64,16 @@ impl Files {
         uris: Vec<String>,
         encoder: Arc<Encoder>,
     ) -> Result<Self> {
-        let mut files =
-            Self { shared, uris, encoder, uploads: Vec::new(), writer: None, logical_bytes: 0 };
+        let _open = shared.tasks.token();
+        let mut files = Self {
+            shared,
+            uris,
+            encoder,
+            uploads: Vec::new(),
+            writer: None,
+            logical_bytes: 0,
+            _open,
+        };
         files.start_file().await?;
         Ok(files)
     }
