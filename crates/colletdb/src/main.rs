@@ -1,5 +1,6 @@
 //! The `collet` command.
 
+mod allocator;
 mod load;
 mod output;
 mod query;
@@ -11,9 +12,6 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use collet_types::{Error, Result};
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// BigQuery as one binary
 #[derive(Parser)]
@@ -34,6 +32,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    allocator::keep_freed_memory();
     let command = Cli::parse().command;
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
     match run(command) {

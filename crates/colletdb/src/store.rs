@@ -7,6 +7,8 @@ use bytesize::ByteSize;
 use collet_types::Result;
 use collet_warehouse::{LocationOptions, Options, Warehouse};
 
+use crate::{allocator, failure};
+
 /// The project of commands that are given none.
 pub const DEFAULT_PROJECT: &str = "local";
 
@@ -38,7 +40,7 @@ pub struct Store {
 
 impl Store {
     pub fn open(self) -> Result<Warehouse> {
-        Warehouse::open(Options {
+        let warehouse = Warehouse::open(Options {
             data_dir: (!self.in_memory).then_some(self.data_dir),
             memory_limit: self.memory_limit.map(|size| size.0.try_into().unwrap_or(usize::MAX)),
             max_time_travel: self
@@ -55,6 +57,8 @@ impl Store {
                     .collect(),
             },
             ..Options::default()
-        })
+        })?;
+        allocator::give_back_beyond(warehouse.memory_limit()).map_err(failure("start threads"))?;
+        Ok(warehouse)
     }
 }

@@ -56,6 +56,7 @@ impl Default for Options {
 #[derive(Clone)]
 pub struct Warehouse {
     pub(crate) shared: Arc<Shared>,
+    memory_limit: usize,
     _runtime: Arc<QueryRuntime>,
 }
 
@@ -133,7 +134,12 @@ impl Warehouse {
         let refresh = shared.clone().refresh_views_periodically();
         let refresh = shared.closing.clone().run_until_cancelled_owned(refresh);
         shared.spawner.detach(shared.tasks.track_future(refresh));
-        Ok(Self { shared, _runtime: Arc::new(runtime) })
+        Ok(Self { shared, memory_limit: memory, _runtime: Arc::new(runtime) })
+    }
+
+    /// In bytes: the one that it was opened with, or the default.
+    pub fn memory_limit(&self) -> usize {
+        self.memory_limit
     }
 
     /// Stops the jobs that are running and writes what was to be written behind.
