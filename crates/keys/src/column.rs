@@ -1,0 +1,52 @@
+//! A key column in one of three plain forms, whatever its type and packing.
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray};
+use arrow::buffer::{NullBuffer, ScalarBuffer};
+use arrow::datatypes::{DataType, Decimal128Type};
+use arrow::row::{RowConverter, SortField};
+use collet_packed::{Numbers, Views, unpack};
+use collet_types::{Error, Result};
+
+pub(crate) struct KeyColumn {
+    pub values: Values,
+    pub nulls: Option<NullBuffer>,
+}
+
+pub(crate) enum Values {
+    Words(ScalarBuffer<i64>),
+    Wide(ScalarBuffer<i128>),
+    /// Text, bytes, or Arrow's row format.
+    Views(Views),
+}
+
+impl KeyColumn {
+    pub(crate) fn new(array: &ArrayRef) -> Result<Self> {
+        let array = unpack(array)?;
+        let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0).cloned();
+        let values = if let Some(numbers) = Numbers::of(&array) {
+            Values::Words(numbers.words())
+        } else if let Some(flags) = array.as_boolean_opt() {
+            Values::Words(flags.values().iter().map(i64::from).collect())
+        } else if let Some(decimals) = array.as_primitive_opt::<Decimal128Type>() {
+            Values::Wide(decimals.values().clone())
+        } else if let Some(views) = Views::of(&array) {
+            Values::Views(views)
+        } else {
+            let rows =
+                converter(array.data_type())?.convert_columns(&[array])?.try_into_binary()?;
+            let views = Views::of(&BinaryViewArray::from(&rows));
+            let views = views.ok_or_else(|| Error::internal("rows are not views"))?;
+            return Ok(Self { values: Values::Views(views), nulls: None });
+        };
+        Ok(Self { values, nulls })
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_null(&self, row: usize) -> bool {
+        self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
+    }
+}
+
+pub(crate) fn converter(ty: &DataType) -> Result<RowConverter> {
+    Ok(RowConverter::new(vec![SortField::new(ty.clone())])?)
+}

@@ -1,0 +1,13 @@
+//! Hashes and numbers the keys that rows are grouped or joined by.
+//!
+//! Key columns may be packed, and are equal if their values are: NULL equals NULL. Floats, collated
+//! strings and the like must have been through `collet_types::to_key`.
+
+mod column;
+mod direct;
+mod hash;
+mod stored;
+mod table;
+
+pub use hash::{Hashes, hash_rows};
+pub use table::{KeyTable, MISSING};

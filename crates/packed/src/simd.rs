@@ -1,0 +1,217 @@
+//! Loops that use the widest vector instructions that the processor has, chosen at run time.
+#![allow(unsafe_code, reason = "wider instructions are used only once they have been detected")]
+
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::ArrowNativeType;
+
+/// Runs `work`, compiled for each instruction set. That takes a closure marked `#[inline(always)]`
+/// with plain loops over slices: what is not inlined, such as `collect`, stays narrow.
+#[inline(always)]
+pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    match *x86::LEVEL {
+        // SAFETY: the level says that the processor has these instructions.
+        x86::Level::Avx512 => return unsafe { x86::with_avx512(work) },
+        // SAFETY: as above.
+        x86::Level::Avx2 => return unsafe { x86::with_avx2(work) },
+        x86::Level::Base => {}
+    }
+    work()
+}
+
+/// A bit for each value that passes `test`.
+#[inline(always)]
+pub fn bits_where<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> BooleanBuffer {
+    pairs_where(values, values, |value, _| test(value))
+}
+
+/// A bit for each pair that passes `test`. The slices have one length.
+#[inline(always)]
+pub(crate) fn pairs_where<T: Copy>(
+    left: &[T],
+    right: &[T],
+    test: impl Fn(T, T) -> bool,
+) -> BooleanBuffer {
+    let mut words = vec![0; left.len().div_ceil(64)];
+    let ((lefts, left_rest), (rights, right_rest)) =
+        (left.as_chunks::<64>(), right.as_chunks::<64>());
+    vectorized(
+        #[inline(always)]
+        || {
+            for ((word, left), right) in words.iter_mut().zip(lefts).zip(rights) {
+                let mut flags = [0; 64];
+                for at in 0..64 {
+                    flags[at] = u8::from(test(left[at], right[at])).wrapping_neg();
+                }
+                *word = word_of(&flags);
+            }
+        },
+    );
+    for (at, (left, right)) in left_rest.iter().zip(right_rest).enumerate() {
+        words[lefts.len()] |= u64::from(test(*left, *right)) << at;
+    }
+    BooleanBuffer::new(words.into(), 0, left.len())
+}
+
+/// The top bit of each flag.
+#[inline(always)]
+#[cfg(target_arch = "x86_64")]
+fn word_of(flags: &[u8; 64]) -> u64 {
+    use std::arch::x86_64::{_mm_loadu_si128, _mm_movemask_epi8};
+    let mut word = 0;
+    for (at, part) in flags.as_chunks::<16>().0.iter().enumerate() {
+        // SAFETY: every x86-64 processor has SSE2, and the part has 16 bytes.
+        let bits = unsafe { _mm_movemask_epi8(_mm_loadu_si128(part.as_ptr().cast())) };
+        word |= u64::from(bits as u16) << (16 * at);
+    }
+    word
+}
+
+#[inline(always)]
+#[cfg(not(target_arch = "x86_64"))]
+fn word_of(flags: &[u8; 64]) -> u64 {
+    let mut word = 0;
+    for (at, part) in flags.as_chunks::<8>().0.iter().enumerate() {
+        let ones = u64::from_le_bytes(*part) & 0x0101_0101_0101_0101;
+        word |= (ones.wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * at);
+    }
+    word
+}
+
+/// The numbers of the set bits.
+pub fn set_rows(mask: &BooleanBuffer) -> Vec<u32> {
+    #[cfg(target_arch = "x86_64")]
+    if *x86::LEVEL == x86::Level::Avx512 {
+        // SAFETY: the processor has these instructions.
+        return unsafe { x86::set_rows(mask) };
+    }
+    let mut rows = Vec::with_capacity(vectorized(
+        #[inline(always)]
+        || mask.count_set_bits(),
+    ));
+    rows.extend(mask.set_indices_u32());
+    rows
+}
+
+/// The values whose bit is set.
+pub fn compress<T: ArrowNativeType>(values: &[T], mask: &BooleanBuffer) -> Vec<T> {
+    assert_eq!(values.len(), mask.len());
+    #[cfg(target_arch = "x86_64")]
+    if *x86::LEVEL == x86::Level::Avx512 && size_of::<T>() <= 8 {
+        // SAFETY: the processor has these instructions, and the lengths agree.
+        return unsafe { x86::compress(values, mask) };
+    }
+    let mut kept = Vec::with_capacity(mask.count_set_bits());
+    for (chunk, mut word) in values.chunks(64).zip(mask.bit_chunks().iter_padded()) {
+        if word == u64::MAX {
+            kept.extend_from_slice(chunk);
+            continue;
+        }
+        kept.extend((0..word.count_ones()).map(|_| {
+            let at = word.trailing_zeros();
+            word &= word - 1;
+            chunk[at as usize]
+        }));
+    }
+    kept
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::*;
+    use std::sync::LazyLock;
+
+    use arrow::buffer::BooleanBuffer;
+    use arrow::datatypes::ArrowNativeType;
+
+    #[derive(Clone, Copy, PartialEq)]
+    pub(super) enum Level {
+        Base,
+        Avx2,
+        Avx512,
+    }
+
+    pub(super) static LEVEL: LazyLock<Level> = LazyLock::new(|| {
+        macro_rules! has {
+            ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
+        }
+        if !has!("avx2", "bmi1", "bmi2", "popcnt") {
+            Level::Base
+        } else if has!("avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vbmi2") {
+            Level::Avx512
+        } else {
+            Level::Avx2
+        }
+    });
+
+    #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+    pub(super) fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2,popcnt")]
+    pub(super) fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    #[target_feature(enable = "popcnt")]
+    fn count(mask: &BooleanBuffer) -> usize {
+        let mut count = 0;
+        for word in mask.bit_chunks().iter_padded() {
+            count += word.count_ones() as usize;
+        }
+        count
+    }
+
+    #[target_feature(enable = "avx512f,popcnt")]
+    pub(super) fn set_rows(mask: &BooleanBuffer) -> Vec<u32> {
+        let (mut rows, mut length) = (Vec::<u32>::with_capacity(count(mask) + 16), 0);
+        let mut numbers = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+        for word in mask.bit_chunks().iter_padded() {
+            for part in 0..4 {
+                let bits = (word >> (16 * part)) as u16;
+                let kept = _mm512_maskz_compress_epi32(bits, numbers);
+                // SAFETY: there is room for a whole vector beyond the last row.
+                unsafe { _mm512_storeu_si512(rows.as_mut_ptr().add(length).cast(), kept) };
+                length += bits.count_ones() as usize;
+                numbers = _mm512_add_epi32(numbers, _mm512_set1_epi32(16));
+            }
+        }
+        // SAFETY: so many were stored.
+        unsafe { rows.set_len(length) };
+        rows
+    }
+
+    /// # Safety
+    /// The mask has a bit for each value, and a value has at most 8 bytes.
+    #[target_feature(enable = "avx512f,avx512bw,avx512vbmi2,popcnt")]
+    pub(super) unsafe fn compress<T: ArrowNativeType>(
+        values: &[T],
+        mask: &BooleanBuffer,
+    ) -> Vec<T> {
+        let (lanes, words) = (64 / size_of::<T>(), mask.bit_chunks());
+        let (mut kept, mut length) = (Vec::<T>::with_capacity(count(mask) + lanes), 0);
+        let (chunks, rest) = values.as_chunks::<64>();
+        for (chunk, word) in chunks.iter().zip(words.iter()) {
+            for part in 0..size_of::<T>() {
+                let bits = word >> (lanes * part) & u64::MAX >> (64 - lanes);
+                // SAFETY: a chunk is as many vectors as a value has bytes.
+                let vector = unsafe { _mm512_loadu_si512(chunk.as_ptr().add(lanes * part).cast()) };
+                let vector = match size_of::<T>() {
+                    1 => _mm512_maskz_compress_epi8(bits, vector),
+                    2 => _mm512_maskz_compress_epi16(bits as u32, vector),
+                    4 => _mm512_maskz_compress_epi32(bits as u16, vector),
+                    _ => _mm512_maskz_compress_epi64(bits as u8, vector),
+                };
+                // SAFETY: there is room for a whole vector beyond the last value.
+                unsafe { _mm512_storeu_si512(kept.as_mut_ptr().add(length).cast(), vector) };
+                length += bits.count_ones() as usize;
+            }
+        }
+        // SAFETY: so many were stored.
+        unsafe { kept.set_len(length) };
+        let last = words.remainder_bits();
+        kept.extend((0..rest.len()).filter(|at| last >> at & 1 == 1).map(|at| rest[at]));
+        kept
+    }
+}
