@@ -12,7 +12,7 @@ use crate::database::Cell::{self, Blob, Int};
 use crate::database::{Database, Statement, sql};
 use crate::object::{ObjectId, now_ms};
 use crate::seal::{damaged, open, open_json, seal, seal_json};
-use crate::{Catalog, Segment, SegmentId, Table, Transaction};
+use crate::{Catalog, Dataset, Segment, SegmentId, Table, Transaction};
 
 /// A segment with an empty topic has been released, and waits for [`purge`].
 pub(crate) const SCHEMA: &str = "
@@ -61,6 +61,18 @@ impl Table {
     }
 }
 
+/// Every topic that starts with `prefix` lies between these.
+fn bounds(prefix: &str) -> [Cell; 2] {
+    [Cell::text(prefix), Cell::Text(format!("{prefix}{}", char::MAX))]
+}
+
+impl Dataset {
+    /// A topic that no later dataset of the same name has. The dataset must be committed.
+    pub fn topic(&self, name: &str) -> String {
+        format!("datasets/{}/{name}", self.id)
+    }
+}
+
 impl NoteChange {
     pub(crate) fn statement(&self) -> Result<Statement> {
         Ok(match self {
@@ -86,8 +98,7 @@ impl NoteChange {
             ),
             NoteChange::EraseTable(table) => sql(
                 "DELETE FROM notes WHERE topic >= ?1 AND topic < ?2",
-                ["".into(), char::MAX.to_string()]
-                    .map(|end| Cell::text(table_prefix(*table) + &end)),
+                bounds(&table_prefix(*table)),
             ),
         })
     }
@@ -122,6 +133,18 @@ impl Catalog {
             Ok(Note { topic: topic.into(), position, expires_ms, body: open(row[2].as_blob()?)? })
         };
         rows.iter().map(note).collect()
+    }
+
+    /// What follows `prefix` in the first `limit` topics that start with it and have a note that
+    /// has not expired. Waits for the disk.
+    pub fn topics_under(&self, prefix: &str, limit: usize) -> Result<Vec<String>> {
+        let [first, end] = bounds(prefix);
+        let rows = self.database.lock().query(sql(
+            "SELECT DISTINCT topic FROM notes WHERE topic >= ?1 AND topic < ?2 AND expires_ms > ?3
+             ORDER BY topic LIMIT ?4",
+            [first, end, Int(now_ms()), Int(limit.try_into().unwrap_or(i64::MAX))],
+        ))?;
+        rows.iter().map(|row| Ok(row[0].as_text()?[prefix.len()..].into())).collect()
     }
 
     /// The first few of the topic's segments that end after `row`, in order. Waits for the disk.

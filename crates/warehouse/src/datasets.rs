@@ -150,6 +150,10 @@ impl Warehouse {
     ) -> Result<()> {
         authorize(principal, Action::Delete, Resource::Dataset(name))?;
         self.flush_results_in(name).await?;
+        // With one of its noted results as a table, the catalog sees that it is not empty.
+        for noted in self.shared.noted_names(name, 1)? {
+            self.shared.make_table_of_result(&noted).await?;
+        }
         let name = name.clone();
         self.shared
             .redefine(move |_, transaction| transaction.drop_dataset(&name, with_tables))
@@ -157,7 +161,7 @@ impl Warehouse {
     }
 
     /// Makes the catalog complete for `dataset`, which matters only if it holds query results.
-    pub(crate) async fn flush_results_in(&self, dataset: &DatasetName) -> Result<()> {
+    async fn flush_results_in(&self, dataset: &DatasetName) -> Result<()> {
         if is_results_dataset(&dataset.dataset) { self.shared.flush().await } else { Ok(()) }
     }
 }

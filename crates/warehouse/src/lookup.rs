@@ -1,4 +1,4 @@
-//! Finding a table by its name, whether it is in the catalog or a result that is still in memory.
+//! Finding a table by its name, also if it is a result that is in memory or in a note.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -60,6 +60,9 @@ impl Shared {
         }
         if let Some(result) = self.results.held(name) {
             return Ok(Found::Held(result));
+        }
+        if let Some(result) = self.noted_result(name)? {
+            return Ok(Found::Held(Arc::new(result)));
         }
         // It may have been written since `transaction` began, and it never changes.
         let newest = self.storage.begin();

@@ -20,6 +20,8 @@ impl QueryRuntime {
             .worker_threads(threads)
             .thread_name("collet-query")
             .thread_stack_size(STACK_BYTES)
+            // New jobs arrive in this queue, and must not wait for many slices of running ones.
+            .global_queue_interval(2)
             .enable_time()
             .build()
             .map_err(|error| Error::resources_exceeded(format!("Cannot start threads: {error}")))?;

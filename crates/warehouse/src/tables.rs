@@ -13,6 +13,8 @@ use crate::datasets::in_dataset;
 use crate::decorator;
 use crate::lookup::{Found, Relations, column_list};
 use crate::materialized::{Reader, redefined};
+use crate::results::QueryResult;
+use crate::runtime::blocking;
 use crate::table_checks::check_definition;
 use crate::warehouse::Shared;
 use crate::{Principal, Warehouse};
@@ -73,6 +75,19 @@ impl Table {
             partitions: None,
         }
     }
+
+    fn of_result(result: &QueryResult, location: &str) -> Self {
+        Self {
+            name: result.name.clone(),
+            definition: Arc::new(result.definition()),
+            location: location.into(),
+            created_ms: result.created_ms,
+            modified_ms: result.created_ms,
+            etag: result.name.table.clone(),
+            size: None,
+            partitions: None,
+        }
+    }
 }
 
 impl Shared {
@@ -89,16 +104,7 @@ impl Shared {
             dataset.as_ref().map_or(DEFAULT_LOCATION, |found| found.properties.location());
         Ok(match found {
             Found::Stored(table, _) => Table { size, partitions, ..Table::of(&table, location) },
-            Found::Held(result) => Table {
-                name: name.clone(),
-                definition: Arc::new(result.definition()),
-                location: location.into(),
-                created_ms: result.created_ms,
-                modified_ms: result.created_ms,
-                etag: name.table.clone(),
-                size,
-                partitions,
-            },
+            Found::Held(result) => Table { size, ..Table::of_result(&result, location) },
         })
     }
 }
@@ -152,8 +158,24 @@ impl Warehouse {
         name: &DatasetName,
     ) -> Result<Vec<Table>> {
         let dataset = self.dataset(principal, name).await?;
-        let tables = self.shared.storage.begin().tables(name)?;
-        Ok(tables.iter().map(|table| Table::of(table, dataset.properties.location())).collect())
+        let shared = self.shared.clone();
+        let list = move || {
+            let (name, location) = (&dataset.name, dataset.properties.location());
+            let mut tables = Vec::new();
+            for noted in shared.noted_names(name, usize::MAX)? {
+                let result = shared.noted_result(&noted)?;
+                tables.extend(result.map(|result| Table::of_result(&result, location)));
+            }
+            let has_noted = !tables.is_empty();
+            let stored = shared.storage.begin().tables(name)?;
+            tables.extend(stored.iter().map(|table| Table::of(table, location)));
+            if has_noted {
+                tables.sort_by(|a, b| a.name.cmp(&b.name));
+                tables.dedup_by(|a, b| a.name == b.name);
+            }
+            Ok(tables)
+        };
+        blocking(list).await
     }
 
     /// Nothing else changes the definition between `edit` seeing it and the commit. A table keeps
@@ -195,7 +217,7 @@ impl Warehouse {
 
     pub async fn delete_table(&self, principal: &Principal, name: &TableName) -> Result<()> {
         authorize(principal, Action::Delete, Resource::Table(name))?;
-        self.flush_results_in(&name.dataset_name()).await?;
+        self.shared.make_table_of_result(name).await?;
         let name = name.clone();
         let user = principal.user.clone();
         self.shared

@@ -13,7 +13,6 @@ use futures::{FutureExt, StreamExt, TryStreamExt, future, stream};
 use super::files::{check_size, check_uris};
 use super::{Export, ExportStatistics, threads};
 use crate::jobs::{Run, Work};
-use crate::results::is_results_dataset;
 use crate::warehouse::Shared;
 use crate::{JobHandle, JobOptions, Principal, Statistics, Warehouse};
 
@@ -34,9 +33,7 @@ impl Warehouse {
     ) -> Result<JobHandle> {
         check_uris(&request.uris)?;
         request.options.check()?;
-        if is_results_dataset(&request.source.dataset) {
-            self.shared.flush().await?;
-        }
+        self.shared.make_table_of_result(&request.source).await?;
         self.start_job(principal, options, Box::new(request)).await
     }
 }

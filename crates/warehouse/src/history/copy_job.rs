@@ -14,7 +14,6 @@ use crate::access::{Action, Resource, authorize};
 use crate::datasets::with_default_expiry;
 use crate::decorator::{self, partition_in};
 use crate::jobs::{Run, Work};
-use crate::results::is_results_dataset;
 use crate::row_policies::Policies;
 use crate::{
     CreateDisposition, JobHandle, JobOptions, Principal, Statistics, Warehouse, WriteDisposition,
@@ -58,8 +57,8 @@ impl Warehouse {
         request: CopyRequest,
     ) -> Result<JobHandle> {
         request.check()?;
-        if request.sources.iter().any(|source| is_results_dataset(&source.dataset)) {
-            self.shared.flush().await?;
+        for source in &request.sources {
+            self.shared.make_table_of_result(source).await?;
         }
         self.start_job(principal, options, Box::new(request)).await
     }

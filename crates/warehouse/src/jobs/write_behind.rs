@@ -8,12 +8,16 @@ use collet_catalog::now_ms;
 use collet_types::Result;
 use parking_lot::Mutex;
 use serde_json::Value;
+use tokio::sync::Notify;
 
 use crate::Job;
-use crate::results::QueryResult;
+use crate::results::{QueryResult, results_dataset_properties};
 use crate::warehouse::Shared;
 
 const INTERVAL: Duration = Duration::from_secs(1);
+
+/// This many are written without delay, as whatever needs the catalog waits for a large commit.
+const JOBS_PER_COMMIT: usize = 256;
 
 /// About what a job's record takes, apart from its configuration.
 const RECORD_BYTES: usize = 2048;
@@ -23,6 +27,7 @@ pub(crate) struct WriteBehind {
     waiting: Mutex<(Vec<Finished>, usize)>,
     /// Held while what was waiting is written.
     writing: tokio::sync::Mutex<()>,
+    has_many: Notify,
     /// Beyond this many bytes, a job writes what is waiting before it ends.
     pub budget: usize,
 }
@@ -36,7 +41,8 @@ struct Finished {
 
 impl WriteBehind {
     pub fn new(budget: usize) -> Self {
-        Self { waiting: Mutex::default(), writing: tokio::sync::Mutex::default(), budget }
+        let (waiting, writing, has_many) = Default::default();
+        Self { waiting, writing, has_many, budget }
     }
 }
 
@@ -60,6 +66,9 @@ impl Shared {
         let total = {
             let (waiting, total) = &mut *self.write_behind.waiting.lock();
             waiting.push(Finished { job, result, bytes });
+            if waiting.len() % JOBS_PER_COMMIT == 0 {
+                self.write_behind.has_many.notify_one();
+            }
             *total += bytes;
             *total
         };
@@ -69,7 +78,8 @@ impl Shared {
     }
 
     pub(crate) async fn write_behind_periodically(self: Arc<Self>) {
-        while self.closing.run_until_cancelled(tokio::time::sleep(INTERVAL)).await.is_some() {
+        let due = || tokio::time::timeout(INTERVAL, self.write_behind.has_many.notified());
+        while self.closing.run_until_cancelled(due()).await.is_some() {
             self.flush_or_log().await;
         }
     }
@@ -107,19 +117,31 @@ impl Shared {
         for result in batch.iter().filter_map(|finished| finished.result.as_ref()) {
             results.push((result, result.segments(&self.storage).await?));
             // Queries share these threads.
-            tokio::task::yield_now().await;
+            tokio::task::coop::consume_budget().await;
         }
         let _queued = self.definitions.lock().await;
+        // Notes need the ids of their datasets, which only a commit gives.
+        let mut transaction = self.storage.begin();
+        for dataset in results.iter().map(|(result, _)| result.name.dataset_name()) {
+            if transaction.find_dataset(&dataset).is_none() {
+                transaction.create_dataset(&dataset, results_dataset_properties())?;
+            }
+        }
+        self.storage.commit(transaction).await?;
         let mut transaction = self.storage.begin();
         for name in self.results.take_expired(now_ms()) {
             if transaction.find_table(&name).is_some() {
                 transaction.drop_table(&name)?;
             }
         }
-        let kept = results
-            .into_iter()
-            .map(|(result, rows)| result.store(rows, &self.results, &mut transaction));
-        let kept = kept.collect::<Result<_>>()?;
+        let mut kept = Vec::new();
+        for (result, rows) in results {
+            let dataset = transaction.dataset(&result.name.dataset_name())?;
+            match self.results.note(result, &rows, &dataset)? {
+                Some(note) => transaction.put_note(note),
+                None => kept.push(result.store(rows, &self.results, &mut transaction)?),
+            }
+        }
         for finished in batch {
             transaction.record_job(finished.job.to_record()?);
         }

@@ -9,6 +9,7 @@ use collet_types::{Error, Result};
 use super::{Execution, options};
 use crate::access::{Action, Resource, authorize};
 use crate::lookup::in_location;
+use crate::results::is_results_dataset;
 use crate::{CopyOperation, DdlOperation, DdlTarget, StatementType};
 
 impl Execution<'_> {
@@ -25,6 +26,11 @@ impl Execution<'_> {
         self.run.take_turn_to_define().await;
         let CloneTable { name, mode, source, time, options } =
             self.analyze(|environment| environment.clone_table(clone))?;
+        if is_results_dataset(&source.dataset) && !self.run.in_transaction {
+            self.run.turn = None;
+            self.run.shared.make_table_of_result(&source).await?;
+            self.run.take_turn_to_define().await;
+        }
         let source = self.run.copy_source(&source, time);
         let source = source.map_err(|error| in_location(error, &self.run.job.location))?;
         if source.is_snapshot() && time.is_some() {

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use super::Execution;
+use crate::lookup::Found;
 use crate::reads::Reads;
 
 const MAX_ENTRIES: usize = 16_384;
@@ -81,7 +82,10 @@ impl Execution<'_> {
     pub(super) fn cached_result(&self, key: &CacheKey) -> Option<TableName> {
         let shared = &self.run.shared;
         let name = shared.result_cache.0.lock().get(key)?.clone();
-        (shared.results.renew(&name) && shared.find(&self.run.transaction, &name).is_ok())
-            .then_some(name)
+        let is_lasting = match shared.find(&self.run.transaction, &name).ok()? {
+            Found::Held(result) => result.is_lasting(),
+            Found::Stored(..) => shared.results.renew(&name),
+        };
+        is_lasting.then_some(name)
     }
 }

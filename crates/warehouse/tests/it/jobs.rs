@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use collet_types::Reason;
+use collet_types::{Reason, TableName};
 use collet_warehouse::{JobFilter, JobOptions, Options, Principal};
 use futures::future::join_all;
 
@@ -24,6 +24,65 @@ async fn a_result_outlives_a_restart() {
     let session = session.restart(at(dir.path())).await;
     let found = session.warehouse.job(&session.principal, &job.name).await.unwrap().now();
     assert_eq!(session.cells(&found).await.unwrap().unwrap(), [["3"], ["2"], ["1"]]);
+}
+
+#[tokio::test]
+async fn saved_results_of_every_size_are_listed_copied_and_deleted() {
+    let dir = tempfile::tempdir().unwrap();
+    let session = Session::open(at(dir.path())).await;
+    let sizes = [0_u64, 1, 300, 20_000];
+    let mut saved: Vec<(TableName, Vec<Vec<String>>, _)> = Vec::new();
+    let select = |rows: u64| {
+        format!(
+            "SELECT x, [STRUCT(FORMAT('line\\nnumber %09d', x) AS s)] AS a, IEEE_DIVIDE(x - 1, 0) f
+             FROM UNNEST(GENERATE_ARRAY(1, {rows})) x"
+        )
+    };
+    for rows in sizes {
+        let job = session.run(&select(rows)).await.unwrap();
+        let table = job.query().unwrap().destination.clone().unwrap();
+        saved.push((table, session.cells(&job).await.unwrap().unwrap(), job));
+    }
+    let session = session.restart(at(dir.path())).await;
+    let Session { warehouse, principal } = &session;
+    let dataset = saved[0].0.dataset_name();
+    for (deleted, (table, cells, job)) in saved.iter().enumerate() {
+        let listed = warehouse.list_tables(principal, &dataset).await.unwrap();
+        let is_listed = |name: &TableName| listed.iter().any(|table| table.name == *name);
+        assert!(saved.iter().enumerate().all(|(at, it)| is_listed(&it.0) == (at >= deleted)));
+        assert_eq!(
+            warehouse.table(principal, table).await.unwrap().size.unwrap().0,
+            sizes[deleted]
+        );
+        assert_eq!(session.cells(job).await.unwrap().as_ref(), Some(cells));
+
+        let path = format!("`{}`.{}", table.dataset, table.table);
+        session.run(&format!("CREATE OR REPLACE TABLE t COPY {path}")).await.unwrap();
+        assert_eq!(session.query("SELECT * FROM t ORDER BY x").await, *cells);
+        warehouse.delete_table(principal, table).await.unwrap();
+        assert_eq!(session.cells(job).await.unwrap_err().reason, Reason::NotFound);
+    }
+}
+
+#[tokio::test]
+async fn a_small_result_is_reused_until_its_dataset_is_deleted() {
+    let dir = tempfile::tempdir().unwrap();
+    let session = Session::open(at(dir.path())).await;
+    let Session { warehouse, principal } = &session;
+    let jobs = [session.run("SELECT 1").await.unwrap(), session.run("SELECT 2").await.unwrap()];
+    let dataset = jobs[0].query().unwrap().destination.as_ref().unwrap().dataset_name();
+    let refused = warehouse.delete_dataset(principal, &dataset, false).await.unwrap_err();
+    assert_eq!(refused.reason, Reason::ResourceInUse);
+    for sql in ["SELECT 1", "SELECT 2"] {
+        assert!(session.run_cached(sql).await.unwrap().query().unwrap().cache_hit);
+    }
+
+    warehouse.delete_dataset(principal, &dataset, true).await.unwrap();
+    session.run("SELECT 3").await.unwrap();
+    assert_eq!(warehouse.list_tables(principal, &dataset).await.unwrap().len(), 1);
+    for job in jobs {
+        assert_eq!(session.cells(&job).await.unwrap_err().reason, Reason::NotFound);
+    }
 }
 
 #[tokio::test]

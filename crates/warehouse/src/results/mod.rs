@@ -1,8 +1,10 @@
 //! The anonymous tables that hold queries' results.
 //!
-//! A result is held in memory until it is written behind, and is then an ordinary table in a
-//! hidden dataset of its principal. It is dropped after a day, or sooner if the results that stay
-//! in memory, which are the small ones unless there is no data folder, outgrow their share.
+//! A result is held in memory until it is written behind, and is then a note or an ordinary table
+//! in a hidden dataset of its principal. It is dropped after a day, or sooner if the tables that
+//! stay in memory outgrow their share.
+
+mod noted;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -49,6 +51,14 @@ pub(crate) fn is_results_dataset(dataset: &str) -> bool {
     let is_digest =
         |rest: &str| rest.len() == DATASET_DIGITS && rest.bytes().all(|b| b.is_ascii_hexdigit());
     dataset.strip_prefix('_').is_some_and(is_digest)
+}
+
+pub(crate) fn results_dataset_properties() -> DatasetProperties {
+    DatasetProperties { max_time_travel_hours: Some(0), ..Default::default() }
+}
+
+fn is_lasting(expires_ms: i64) -> bool {
+    expires_ms > now_ms() + MIN_LIFE_LEFT_MS
 }
 
 pub(crate) struct QueryResult {
@@ -100,6 +110,11 @@ impl QueryResult {
         matches!(self.rows, ResultRows::Batches(_))
     }
 
+    /// Whether it can be handed out again.
+    pub fn is_lasting(&self) -> bool {
+        is_lasting(self.created_ms + LIFETIME_MS)
+    }
+
     pub fn definition(&self) -> TableDefinition {
         let mut definition = TableDefinition::table((*self.schema).clone());
         definition.properties.is_query_result = true;
@@ -133,12 +148,6 @@ impl QueryResult {
         results: &Results,
         transaction: &mut Transaction,
     ) -> Result<Kept> {
-        let dataset = self.name.dataset_name();
-        if transaction.find_dataset(&dataset).is_none() {
-            let properties =
-                DatasetProperties { max_time_travel_hours: Some(0), ..Default::default() };
-            transaction.create_dataset(&dataset, properties)?;
-        }
         let table = transaction.create_table(&self.name, self.definition(), IfExists::Fail)?;
         let kept = Kept::of(&table, results.memory_of(&segments));
         transaction.append(&self.name, segments)?;
@@ -158,7 +167,7 @@ async fn start_segments(
     Ok(writer)
 }
 
-/// A result that is in the catalog.
+/// A result that is a table of the catalog.
 pub(crate) struct Kept {
     name: TableName,
     expires_ms: i64,
@@ -224,10 +233,9 @@ impl Results {
         kept.extend(stored.into_iter().map(|new| (new.name.clone(), new)));
     }
 
-    /// Makes a result the last to be dropped for its size. False if it is gone, or will soon be.
+    /// Makes a table the last to be dropped for its size. False if it is gone, or will soon be.
     pub fn renew(&self, name: &TableName) -> bool {
-        let is_lasting = |kept: &mut Kept| kept.expires_ms > now_ms() + MIN_LIFE_LEFT_MS;
-        self.held(name).is_some() || self.kept.lock().0.to_back(name).is_some_and(is_lasting)
+        self.kept.lock().0.to_back(name).is_some_and(|kept| is_lasting(kept.expires_ms))
     }
 
     /// Forgets, and returns, the tables that should be dropped by `now_ms`. The newest is never
