@@ -20,7 +20,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 struct Arguments {
-    /// The folder with the conformance and benchmark suites [default: ../shared]
+    /// The folder with the conformance suites [default: ../shared]
     #[arg(long, global = true, value_name = "DIR")]
     shared: Option<PathBuf>,
     #[command(subcommand)]
@@ -45,7 +45,7 @@ enum Chore {
     },
     /// Times a release build against DuckDB
     Bench {
-        /// tpch, events, nested, functions, or the NAME of a tools/NAME_bench, such as dml or load
+        /// all, tpch, events, nested, latency, functions, dml, load, stream, read or write
         #[arg(default_value = "tpch")]
         suite: String,
         /// Passed on to the suite's runner, such as `-- --scale 0.1`
@@ -64,9 +64,7 @@ fn main() -> ExitCode {
         Chore::Differential { options } => {
             project::shared(shared).and_then(|shared| differential::run(&shared, &options))
         }
-        Chore::Bench { suite, options } => {
-            project::shared(shared).and_then(|shared| bench::run(&shared, &suite, &options))
-        }
+        Chore::Bench { suite, options } => bench::run(&suite, &options),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

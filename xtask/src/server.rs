@@ -29,10 +29,6 @@ impl Server {
         Ok(server)
     }
 
-    pub fn id(&self) -> u32 {
-        self.process.id()
-    }
-
     pub fn check_alive(&mut self) -> Result {
         match self.process.try_wait()? {
             Some(status) => Err(format!("the server ended during the run ({status})").into()),

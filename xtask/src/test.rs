@@ -38,7 +38,7 @@ fn python() -> Result {
     let python = project::test_python()?;
     project::run(&mut command(&python, &["-m", "ruff", "format", "--check", "tests", "tools"]))?;
     project::run(&mut command(&python, &["-m", "ruff", "check", "tests", "tools"]))?;
-    for tool in bench::tools()?.into_iter().chain([differential::TOOL.into()]) {
+    for tool in [bench::TOOL, differential::TOOL] {
         let mypy = ["-m", "mypy", "--cache-dir", "../../target/xtask/mypy", "."];
         project::run(command(&python, &mypy).current_dir(project::root().join(tool)))?;
     }

@@ -1,0 +1,39 @@
+"""The query benchmarks at a tiny scale: they run, and they notice a wrong answer."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from server import BINARY, ROOT
+
+
+def bench(tmp_path, suite, *options):
+    folders = ["--cache", tmp_path, "--folder", tmp_path]
+    command = [sys.executable, "-B", "-m", "bench", suite, "--runs", "1", *options, *folders]
+    env = os.environ | {"COLLET_BINARY": str(BINARY), "PYTHONPATH": str(ROOT / "tools")}
+    return subprocess.run(command, env=env, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("suite", "scale", "count"),
+    [("tpch", "0.01", 22), ("events", "0.001", 20), ("nested", "0.001", 10)],
+)
+def test_every_query_gives_duckdbs_rows(tmp_path, suite, scale, count):
+    ran = bench(tmp_path, suite, "--scale", scale)
+    assert f"{count} of {count} correct" in ran.stdout, ran.stdout + ran.stderr
+    assert ran.returncode == 0
+
+
+def test_a_wrong_or_failed_query_fails_the_run(tmp_path):
+    for name, sql in {
+        "right.sql": "SELECT MIN(event_time) FROM events",
+        "wrong.sql": "SELECT COUNT(*) FROM events",
+        "wrong.duckdb.sql": "SELECT COUNT(*) + 1 FROM events",
+        "failed.sql": "SELECT 1 / 0",
+    }.items():
+        (tmp_path / name).write_text(sql)
+    ran = bench(tmp_path, "events", "--scale", "0.0001", "--cold", "--queries", tmp_path)
+    assert "row 1 is [1000], but DuckDB has [1001]" in ran.stdout, ran.stdout + ran.stderr
+    assert "1 of 3 correct" in ran.stdout
+    assert ran.returncode == 1

@@ -1,0 +1,1 @@
+"""Benchmarks of Collet, most of them beside DuckDB."""
