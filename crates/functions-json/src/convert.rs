@@ -48,8 +48,10 @@ fn to_string(json: &str) -> ValueResult<Cow<'_, str>> {
 
 #[builtin("INT64(JSON) -> INT64")]
 fn to_int64(json: &str) -> ValueResult<i64> {
+    if let Ok(number) = json.parse() {
+        return Ok(number);
+    }
     let whole = match tree(json)? {
-        Json::Int(number) => Some(number),
         Json::UInt(_) => None,
         Json::Float(number) => float_to_int64(number).ok().filter(|_| number.fract() == 0.0),
         _ => return Err(is_not("an integer")),

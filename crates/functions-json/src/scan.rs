@@ -4,6 +4,7 @@
 //! single quotes and a trailing comma. Every method gives `None` where the text is malformed.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use collet_types::json::{MAX_DEPTH, number_length};
 use memchr::memchr2;
@@ -19,8 +20,51 @@ pub struct Cursor<'a> {
 
 /// The text between a string's quotes.
 struct Quoted<'a> {
-    raw: &'a str,
+    text: &'a str,
+    range: Range<usize>,
     has_escapes: bool,
+}
+
+/// Where a passed value is written, without white space. `()` drops it, at no cost.
+trait Output {
+    fn emit(&mut self, _text: &str) {}
+
+    fn emit_string(&mut self, _string: Quoted<'_>) -> Option<()> {
+        Some(())
+    }
+}
+
+impl Output for () {}
+
+impl Output for String {
+    fn emit(&mut self, text: &str) {
+        self.push_str(text);
+    }
+
+    fn emit_string(&mut self, string: Quoted<'_>) -> Option<()> {
+        string.content().map(|content| push_string(self, &content))
+    }
+}
+
+/// The first `quote` or backslash at or after `at`. Most strings end within a word or two.
+#[inline(always)]
+fn next_stop(bytes: &[u8], mut at: usize, quote: u8) -> Option<usize> {
+    const LOW_BITS: u64 = u64::from_le_bytes([1; 8]);
+    for _ in 0..4 {
+        let Some(word) = bytes.get(at..)?.first_chunk() else {
+            return Some(at + bytes[at..].iter().position(|byte| [quote, b'\\'].contains(byte))?);
+        };
+        let equal = |byte: u8| {
+            let differences = u64::from_le_bytes(*word) ^ (LOW_BITS * u64::from(byte));
+            differences.wrapping_sub(LOW_BITS) & !differences
+        };
+        let stops = (equal(quote) | equal(b'\\')) & LOW_BITS << 7;
+        if stops != 0 {
+            return Some(at + stops.trailing_zeros() as usize / 8);
+        }
+        at += 8;
+    }
+    Some(at + memchr2(quote, b'\\', &bytes[at..])?)
 }
 
 impl<'a> Cursor<'a> {
@@ -29,106 +73,121 @@ impl<'a> Cursor<'a> {
     }
 
     /// The next byte after white space.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self) -> Option<u8> {
         loop {
-            match *self.text.as_bytes().get(self.at)? {
-                b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
-                byte => return Some(byte),
+            let byte = *self.text.as_bytes().get(self.at)?;
+            if byte > b' ' || !matches!(byte, b' ' | b'\t' | b'\n' | b'\r') {
+                return Some(byte);
             }
+            self.at += 1;
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn expect(&mut self, byte: u8) -> Option<()> {
-        (self.peek()? == byte).then(|| self.at += 1)
+        let is_next = self.text.as_bytes().get(self.at) == Some(&byte);
+        (is_next || self.peek()? == byte).then(|| self.at += 1)
     }
 
     /// Whether another item follows, in a container that ends with `close`.
-    #[inline]
+    #[inline(always)]
     fn has_item(&mut self, close: u8, is_first: bool) -> Option<bool> {
-        if !is_first && self.peek()? != close {
-            self.expect(b',')?;
+        let is_separated = is_first || self.expect(b',').is_some();
+        if self.peek()? == close {
+            self.at += 1;
+            return Some(false);
         }
-        Some(self.expect(close).is_none())
+        is_separated.then_some(true)
     }
 
-    #[inline]
+    #[inline(always)]
     fn quoted(&mut self) -> Option<Quoted<'a>> {
         let quote = self.peek().filter(|byte| matches!(byte, b'"' | b'\''))?;
         let (bytes, start) = (self.text.as_bytes(), self.at + 1);
         let (mut end, mut has_escapes) = (start, false);
         loop {
-            end += memchr2(quote, b'\\', bytes.get(end..)?)?;
+            end = next_stop(bytes, end, quote)?;
             if bytes[end] == quote {
                 self.at = end + 1;
-                return Some(Quoted { raw: &self.text[start..end], has_escapes });
+                return Some(Quoted { text: self.text, range: start..end, has_escapes });
             }
             (end, has_escapes) = (end + 2, true);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn key(&mut self) -> Option<Quoted<'a>> {
         let key = self.quoted()?;
         self.expect(b':').map(|()| key)
     }
 
-    /// A number, `true`, `false` or `null`, as it is written.
-    #[inline]
+    /// A number, `true`, `false` or `null` that starts right here, as it is written.
+    #[inline(always)]
     fn word(&mut self) -> Option<&'a str> {
-        self.peek()?;
-        let rest = &self.text[self.at..];
-        let length = match rest.as_bytes() {
-            number @ [b'0'..=b'9' | b'-', ..] => number_length(number)?,
-            _ => ["true", "false", "null"].iter().find(|word| rest.starts_with(**word))?.len(),
+        let start = self.at;
+        self.at += match &self.text.as_bytes()[start..] {
+            [b't', b'r', b'u', b'e', ..] | [b'n', b'u', b'l', b'l', ..] => 4,
+            [b'f', b'a', b'l', b's', b'e', ..] => 5,
+            number => number_length(number)?,
         };
-        self.at += length;
-        Some(&rest[..length])
+        self.text.get(start..self.at)
     }
 
-    /// Passes one value, and writes it without white space if `out` is given.
-    fn pass(&mut self, depth: usize, out: &mut Option<&mut String>) -> Option<()> {
-        let emit =
-            |out: &mut Option<&mut String>, text| _ = out.as_mut().map(|out| out.push_str(text));
-        let (open, close) = match self.peek()? {
-            b'"' | b'\'' => return self.quoted()?.copy_to(out),
-            b'[' | b'{' if depth == MAX_DEPTH => return None,
-            b'[' => ("[", "]"),
-            b'{' => ("{", "}"),
-            _ => return self.word().map(|word| emit(out, word)),
-        };
+    /// Passes one value.
+    #[inline(always)]
+    fn pass(&mut self, depth: usize, out: &mut impl Output) -> Option<()> {
+        match self.peek()? {
+            b'"' | b'\'' => out.emit_string(self.quoted()?),
+            open @ (b'[' | b'{') => {
+                self.end_of_container(open == b'{', depth, out).map(|end| self.at = end)
+            }
+            _ => self.word().map(|word| out.emit(word)),
+        }
+    }
+
+    /// It takes the cursor by value, so that the caller's can stay in registers.
+    fn end_of_container(
+        mut self,
+        is_object: bool,
+        depth: usize,
+        out: &mut impl Output,
+    ) -> Option<usize> {
+        if depth == MAX_DEPTH {
+            return None;
+        }
+        let (open, close) = if is_object { ("{", "}") } else { ("[", "]") };
         self.at += 1;
-        emit(out, open);
+        out.emit(open);
         let mut is_first = true;
         while self.has_item(close.as_bytes()[0], is_first)? {
             if !std::mem::take(&mut is_first) {
-                emit(out, ",");
+                out.emit(",");
             }
-            if open == "{" {
-                self.key()?.copy_to(out)?;
-                emit(out, ":");
+            if is_object {
+                out.emit_string(self.key()?)?;
+                out.emit(":");
             }
             self.pass(depth + 1, out)?;
         }
-        emit(out, close);
-        Some(())
+        out.emit(close);
+        Some(self.at)
     }
 
     /// Passes one value and returns its text.
     pub fn raw(&mut self) -> Option<&'a str> {
         let start = self.peek().map(|_| self.at)?;
-        self.pass(0, &mut None).map(|()| &self.text[start..self.at])
+        self.pass(0, &mut ()).map(|()| &self.text[start..self.at])
     }
 
     /// Passes one value and returns it without white space.
     pub fn compact(&mut self) -> Option<String> {
         let mut out = String::new();
-        self.pass(0, &mut Some(&mut out)).map(|()| out)
+        self.pass(0, &mut out).map(|()| out)
     }
 
     /// Passes a scalar and returns its content, which `null` lacks. `None` for a container.
-    #[inline]
+    #[inline(always)]
     pub fn scalar(&mut self) -> Option<Option<Cow<'a, str>>> {
         match self.peek()? {
             b'"' | b'\'' => self.quoted()?.content().map(Some),
@@ -147,15 +206,15 @@ impl<'a> Cursor<'a> {
     }
 
     /// The value of an object's first member with this key.
-    #[inline]
+    #[inline(always)]
     pub fn member(mut self, key: &str) -> Option<Self> {
         self.expect(b'{')?;
         let mut is_first = true;
         while self.has_item(b'}', std::mem::take(&mut is_first))? {
-            if self.key()?.content()? == key {
+            if self.key()?.is(key)? {
                 return Some(self);
             }
-            self.pass(0, &mut None)?;
+            self.pass(0, &mut ())?;
         }
         None
     }
@@ -167,7 +226,7 @@ impl<'a> Cursor<'a> {
             if passed == index {
                 return Some(self);
             }
-            self.pass(0, &mut None)?;
+            self.pass(0, &mut ())?;
             passed += 1;
         }
         None
@@ -183,16 +242,21 @@ impl<'a> Cursor<'a> {
 }
 
 impl<'a> Quoted<'a> {
-    fn copy_to(&self, out: &mut Option<&mut String>) -> Option<()> {
-        if let Some(out) = out {
-            push_string(out, &self.content()?);
+    #[inline(always)]
+    fn is(&self, key: &str) -> Option<bool> {
+        if self.has_escapes {
+            return Some(self.content()? == key);
         }
-        Some(())
+        Some(
+            self.range.len() == key.len()
+                && self.text.as_bytes()[self.range.clone()] == *key.as_bytes(),
+        )
     }
 
-    #[inline]
+    #[inline(always)]
     fn content(&self) -> Option<Cow<'a, str>> {
-        if self.has_escapes { unescape(self.raw).map(Cow::Owned) } else { Some(self.raw.into()) }
+        let raw = &self.text[self.range.clone()];
+        if self.has_escapes { unescape(raw).map(Cow::Owned) } else { Some(raw.into()) }
     }
 }
 
@@ -234,7 +298,7 @@ mod tests {
 
     fn random_json(random: &mut StdRng, depth: u32) -> Json {
         let text = |random: &mut StdRng| -> String {
-            (0..3)
+            (0..random.random_range(0..12))
                 .map(|_| *['a', '"', '\\', '\n', '\x01', '😀', ']', ':'].choose(random).unwrap())
                 .collect()
         };

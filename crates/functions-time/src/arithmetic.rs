@@ -3,11 +3,12 @@
 use arrow::array::ArrayRef;
 use collet_functions::{Call, Shape, builtin, map_binary};
 use collet_types::{
-    Date, DateTime, Interval, MICROS_PER_DAY, Result, Timestamp, Type, ValueError, ValueResult,
+    Date, DateTime, Interval, MICROS_PER_DAY, Result, TimeZone, Timestamp, Type, ValueError,
+    ValueResult,
 };
 
-use crate::moment::Moment;
-use crate::part::{Part, check_part_of_first};
+use crate::moment::{Components, Moment};
+use crate::part::{Part, check_part_of_first, for_each_part};
 
 /// `None` if the result is out of range. A TIME wraps around midnight instead.
 #[inline]
@@ -21,6 +22,7 @@ pub fn shifted<T: Moment>(value: T, count: i128, part: Part) -> Option<T> {
 }
 
 /// A day that the new month lacks becomes its last.
+#[inline]
 fn add_months(datetime: DateTime, months: i128) -> Option<DateTime> {
     let (year, month, day) = datetime.date().ymd();
     let number = u32::try_from(i128::from(year) * 12 + i128::from(month) - 1 + months).ok()?;
@@ -54,7 +56,15 @@ fn subtract<T: Moment>(value: T, count: i64, part: &Part) -> ValueResult<T> {
 
 fn shift_all<T: Moment, const SIGN: i128>(call: &Call<'_>) -> Option<ArrayRef> {
     let part = Part::constant(call, 2)?;
-    map_binary(call, |value: T, count: i64| shifted(value, SIGN * i128::from(count), part))
+    if part.months().is_some() {
+        return map_binary(call, |value: T, count: i64| {
+            shifted(value, SIGN * i128::from(count), part)
+        });
+    }
+    let step = SIGN as i64 * part.micros();
+    map_binary(call, |value: T, count: i64| {
+        T::from_micros(count.checked_mul(step)?.checked_add(value.micros())?)
+    })
 }
 
 /// A TIMESTAMP has no calendar, so nothing longer than 24 hours applies to it.
@@ -72,8 +82,11 @@ pub fn check_shift<const INDEX: usize>(shape: &Shape<'_>) -> Result<()> {
 #[builtin("TIME_DIFF(T, T, PART) -> INT64", for T in [TIME], check = check_diff, infallible)]
 #[builtin("DATE_DIFF|DATETIME_DIFF|TIMESTAMP_DIFF(T, T, PART) -> INT64", for T in [DATETIME, TIMESTAMP],
     fast = diff_all::<T>, check = check_diff, infallible)]
-#[inline]
+#[inline(always)]
 fn diff<T: Moment>(end: T, start: T, part: &Part) -> i64 {
+    if T::HAS == Components::DATE && matches!(part, Part::Day) {
+        return i64::from(end.local_date(&TimeZone::UTC).0 - start.local_date(&TimeZone::UTC).0);
+    }
     let (end, start) = (end.micros(), start.micros());
     if T::HAS_ZONE {
         (end - start) / part.micros()
@@ -83,10 +96,10 @@ fn diff<T: Moment>(end: T, start: T, part: &Part) -> i64 {
 }
 
 fn diff_all<T: Moment>(call: &Call<'_>) -> Option<ArrayRef> {
-    match Part::constant(call, 2)? {
-        Part::Day => map_binary(call, |end: T, start: T| Some(diff(end, start, &Part::Day))),
-        part => map_binary(call, |end: T, start: T| Some(diff(end, start, &part))),
-    }
+    let part = Part::constant(call, 2)?;
+    for_each_part!(part in [Second, Day, Month] => {
+        map_binary(call, |end: T, start: T| Some(diff(end, start, &part())))
+    })
 }
 
 fn check_diff(shape: &Shape<'_>) -> Result<()> {

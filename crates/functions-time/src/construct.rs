@@ -2,13 +2,14 @@
 
 use std::fmt::Write;
 
-use collet_functions::{Context, Optional, Shape, builtin};
+use arrow::array::ArrayRef;
+use collet_functions::{Call, Context, Optional, Shape, builtin, map_unary};
 use collet_types::{
     Date, DateTime, Error, MICROS_PER_MINUTE, MICROS_PER_SECOND, Result, Time, TimeZone, Timestamp,
     Value, ValueError, ValueResult,
 };
 
-use crate::moment::{Moment, Zone, only_on_zone, zone_of};
+use crate::moment::{Moment, Zone, constant_zone, only_on_zone, steady_offset, zone_of};
 
 #[builtin("CURRENT_TIMESTAMP() -> TIMESTAMP", stable)]
 fn current_timestamp(context: &Context) -> Timestamp {
@@ -22,9 +23,11 @@ fn current<T: Moment>(zone: Zone<'_>, context: &Context) -> ValueResult<T> {
     from_timestamp(context.now, zone, context)
 }
 
-#[builtin("DATE|$EXTRACT_DATE(TIMESTAMP, [STRING]) -> T", for T in [DATE])]
-#[builtin("TIME|$EXTRACT_TIME(TIMESTAMP, [STRING]) -> T", for T in [TIME], fails_with = only_on_zone::<1>)]
-#[builtin("DATETIME|$EXTRACT_DATETIME(TIMESTAMP, [STRING]) -> T", for T in [DATETIME])]
+#[builtin("DATE|$EXTRACT_DATE(TIMESTAMP, [STRING]) -> T", for T in [DATE], fast = all_from_timestamps::<T>)]
+#[builtin("TIME|$EXTRACT_TIME(TIMESTAMP, [STRING]) -> T", for T in [TIME],
+    fast = all_from_timestamps::<T>, fails_with = only_on_zone::<1>)]
+#[builtin("DATETIME|$EXTRACT_DATETIME(TIMESTAMP, [STRING]) -> T", for T in [DATETIME],
+    fast = all_from_timestamps::<T>)]
 fn from_timestamp<T: Moment>(
     timestamp: Timestamp,
     zone: Zone<'_>,
@@ -35,6 +38,11 @@ fn from_timestamp<T: Moment>(
         let (timestamp, ty) = (timestamp.describe(), T::TYPE);
         ValueError::new(format!("The {timestamp} is out of range for {ty} in time zone {zone}"))
     })
+}
+
+fn all_from_timestamps<T: Moment>(call: &Call<'_>) -> Option<ArrayRef> {
+    let offset = steady_offset::<Timestamp>(call, &constant_zone(call, 1)?)?;
+    map_unary(call, |at: Timestamp| T::from_micros(TimeZone::fixed(offset).local(at).0))
 }
 
 #[builtin("DATE(T) -> T", for T in [DATE], inline)]

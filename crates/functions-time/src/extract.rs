@@ -4,8 +4,8 @@ use arrow::array::ArrayRef;
 use collet_functions::{Call, Context, Shape, builtin, map_unary};
 use collet_types::{Date, Interval, Result, Time, TimeZone, Type};
 
-use crate::moment::{Moment, Zone, only_on_zone, zone_of};
-use crate::part::{Part, check_part, iso_year, iso_year_start, week_start};
+use crate::moment::{Moment, Zone, constant_zone, only_on_zone, steady_offset, zone_of};
+use crate::part::{Part, check_part, for_each_part, iso_year, iso_year_start, week_start};
 
 #[builtin("$EXTRACT(T, PART) -> INT64", for T in [DATE, TIME, DATETIME],
     fast = extract_constant_part::<T>, check = check, infallible)]
@@ -15,19 +15,17 @@ fn extract<T: Moment>(value: T, part: &Part, zone: Zone<'_>, context: &Context) 
     field(value, *part, zone_of(zone, context))
 }
 
-/// The commonest parts get a loop each, in which the other arms of [`field`] fold away.
 fn extract_constant_part<T: Moment>(call: &Call<'_>) -> Option<ArrayRef> {
-    let zone = &call.context.time_zone;
-    match Part::constant(call, 1).filter(|_| call.args.len() == 2)? {
-        Part::Year => map_unary(call, |value: T| Some(field(value, Part::Year, zone))),
-        Part::Month => map_unary(call, |value: T| Some(field(value, Part::Month, zone))),
-        part => map_unary(call, |value: T| Some(field(value, part, zone))),
-    }
+    let part = Part::constant(call, 1)?;
+    let offset = steady_offset::<T>(call, &constant_zone(call, 2)?)?;
+    for_each_part!(part in [Hour, Day, DayOfWeek, Month, Year] => {
+        map_unary(call, |value: T| Some(field(value, part(), &TimeZone::fixed(offset))))
+    })
 }
 
 #[inline(always)]
 fn field<T: Moment>(value: T, part: Part, zone: &TimeZone) -> i64 {
-    if part < Part::Day {
+    if part.is_of_clock() {
         time_field(value.local(zone).time(), part)
     } else {
         date_field(value.local_date(zone), part)

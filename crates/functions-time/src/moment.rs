@@ -1,6 +1,6 @@
 //! What DATE, TIME, DATETIME and TIMESTAMP share, so that a function is written once for them all.
 
-use collet_functions::{Arg, Context, Optional};
+use collet_functions::{Arg, Call, Context, Optional, prepared};
 use collet_types::{Date, DateTime, MICROS_PER_DAY, Native, Time, TimeZone, Timestamp, Value};
 
 /// A set of the components that a type has, or that a format element needs.
@@ -35,7 +35,7 @@ pub trait Moment: Native + Ord {
     }
 
     /// The clock reading. Only a TIMESTAMP's depends on the zone.
-    #[inline]
+    #[inline(always)]
     fn local(self, zone: &TimeZone) -> DateTime {
         if Self::HAS_ZONE { zone.local(Timestamp(self.micros())) } else { DateTime(self.micros()) }
     }
@@ -51,6 +51,7 @@ pub trait Moment: Native + Ord {
     }
 
     /// The clock reading and the offset from UTC, in seconds, that formats show.
+    #[inline]
     fn printed(self, zone: &TimeZone) -> (DateTime, i32) {
         let offset = if Self::HAS_ZONE { zone.printed_offset(Timestamp(self.micros())) } else { 0 };
         (self.local(&TimeZone::fixed(offset)), offset)
@@ -129,6 +130,19 @@ pub type Zone<'a> = Optional<&'a TimeZone>;
 #[inline]
 pub fn zone_of<'a>(given: Zone<'a>, context: &'a Context) -> &'a TimeZone {
     given.0.unwrap_or(&context.time_zone)
+}
+
+/// The zone of every row of a call, whose optional zone is argument `index`.
+pub fn constant_zone(call: &Call<'_>, index: usize) -> Option<TimeZone> {
+    if index >= call.args.len() {
+        return Some(call.context.time_zone.clone());
+    }
+    prepared::<TimeZone>(call.constant(index)?.as_str()?).ok().as_deref().cloned()
+}
+
+/// The seconds from each value of the first argument to its clock reading, if they are the same.
+pub fn steady_offset<T: Moment>(call: &Call<'_>, zone: &TimeZone) -> Option<i32> {
+    if T::HAS_ZONE { zone.steady_offset(Timestamp::slots(call.args[0].array())) } else { Some(0) }
 }
 
 /// For a function that fails only on a bad zone, which is its argument `INDEX` if it has one.

@@ -86,6 +86,13 @@ impl Part {
         Part::prepare(name.as_string_view_opt()?.iter().next()??).ok()
     }
 
+    /// Whether it is shorter than a day.
+    #[inline(always)]
+    pub fn is_of_clock(self) -> bool {
+        use Part::*;
+        matches!(self, Microsecond | Millisecond | Second | Minute | Hour)
+    }
+
     /// The length of a part up to a week. That of a longer one is in [`Part::months`].
     #[inline]
     pub fn micros(self) -> i64 {
@@ -130,7 +137,7 @@ impl Part {
     }
 
     /// The first day of the period that holds `date`. It may lie outside DATE's range.
-    #[inline]
+    #[inline(always)]
     pub fn first_day(self, date: Date) -> Date {
         match (self, self.months()) {
             (Part::Week(start), _) => week_start(date, start),
@@ -145,9 +152,9 @@ impl Part {
     }
 
     /// The start of the period that holds `local`.
-    #[inline]
+    #[inline(always)]
     pub fn start(self, local: DateTime) -> DateTime {
-        if self < Part::Day {
+        if self.is_of_clock() {
             DateTime(local.0 - local.0.rem_euclid(self.micros()))
         } else {
             self.first_day(local.date()).midnight()
@@ -155,7 +162,7 @@ impl Part {
     }
 
     /// Numbers the periods consecutively.
-    #[inline]
+    #[inline(always)]
     pub fn ordinal(self, local: DateTime) -> i64 {
         match (self, self.months()) {
             (Part::IsoYear, _) => iso_year(local.date()).into(),
@@ -167,6 +174,24 @@ impl Part {
         }
     }
 }
+
+/// Evaluates `$body` in one copy for each listed part, in which `$part()` is a constant. Then the
+/// other parts' arms fold away, and a division by the part's length becomes a multiplication.
+macro_rules! for_each_part {
+    ($part:ident in [$($listed:ident),*] => $body:expr) => {
+        match $part {
+            $(Part::$listed => {
+                let $part = || Part::$listed;
+                $body
+            })*
+            other => {
+ let $part = move || other;
+ $body
+ }
+        }
+    };
+}
+pub(crate) use for_each_part;
 
 /// Months since the start of the year 0.
 #[inline]

@@ -1,11 +1,13 @@
 //! The start and the last day of the period that holds a date or a time.
 
+use std::cell::Cell;
+
 use arrow::array::ArrayRef;
 use collet_functions::{Call, Context, Prepare, Shape, builtin, map_unary};
 use collet_types::{Date, Result, TimeZone, Value, ValueError, ValueResult};
 
-use crate::moment::{Moment, Zone, zone_of};
-use crate::part::{Part, check_part_of_first, iso_year, iso_year_start};
+use crate::moment::{Moment, Zone, constant_zone, steady_offset, zone_of};
+use crate::part::{Part, check_part_of_first, for_each_part, iso_year, iso_year_start};
 
 #[builtin("DATE_TRUNC(T, PART) -> T", for T in [DATE],
     fast = truncate_all::<T>, check = check, fails_with = only_on_weeks)]
@@ -22,14 +24,28 @@ fn truncate<T: Moment>(value: T, part: &Part, zone: Zone<'_>, context: &Context)
 }
 
 fn truncate_all<T: Moment>(call: &Call<'_>) -> Option<ArrayRef> {
-    let part = Part::constant(call, 1).filter(|_| call.args.len() == 2)?;
-    map_unary(call, |value: T| start_of(value, part, &call.context.time_zone))
+    let (part, zone) = (Part::constant(call, 1)?, constant_zone(call, 2)?);
+    let offset = steady_offset::<T>(call, &zone)?;
+    if T::HAS_ZONE && !part.is_of_clock() && zone != TimeZone::fixed(offset) {
+        // A period may start under another offset, which is looked up once for a run of its rows.
+        let last = Cell::new(None);
+        return map_unary(call, |value: T| {
+            let start = part.start(value.local(&TimeZone::fixed(offset)));
+            if last.get().is_none_or(|(known, _)| known != start) {
+                last.set(Some((start, T::from_local(start, &zone))));
+            }
+            last.get()?.1
+        });
+    }
+    for_each_part!(part in [Minute, Hour, Day, Month, Year] => {
+        map_unary(call, |value: T| start_of(value, part(), &TimeZone::fixed(offset)))
+    })
 }
 
-#[inline]
+#[inline(always)]
 fn start_of<T: Moment>(value: T, part: Part, zone: &TimeZone) -> Option<T> {
     let local = value.local(zone);
-    if part < Part::Day {
+    if part.is_of_clock() {
         // Going back, rather than converting, keeps apart the two runs of a repeated hour.
         T::from_micros(value.micros() - (local.0 - part.start(local).0))
     } else {

@@ -87,6 +87,12 @@ impl Call<'_> {
         Value::from_array(arg.array(), arg.index(row), &self.arg_types[index])
     }
 
+    /// An argument that is the same for every row and not NULL.
+    pub fn constant(&self, index: usize) -> Option<Value> {
+        self.args.get(index).filter(|arg| arg.is_constant())?;
+        Some(self.value(index, 0)).filter(|value| !value.is_null())
+    }
+
     /// The rows at which some argument is NULL.
     pub fn nulls(&self) -> Option<NullBuffer> {
         self.nulls_except(&[])

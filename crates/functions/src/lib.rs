@@ -28,10 +28,10 @@
 //! | `&Context`, `&Call`, `Collation` | no argument: the settings; the types; the collation |
 //! | `&mut String`, `&mut Vec<u8>` | no argument: a reused buffer for the result |
 //!
-//! The result is any of those values, `String`, `Vec<u8>`, `Vec<R>` for an ARRAY, or an `Option`
-//! of them. With a buffer it is `()`, or `Option<()>`. Text borrowed from the first argument is not
-//! copied. A function that returns `ValueResult`, or a `Result` whose error converts to
-//! `ValueError`, can fail, and `SAFE.` works for it.
+//! The result is any of those values, `String`, `Vec<u8>`, `Vec<R>` or [`Elements`] for an ARRAY,
+//! or an `Option` of them. With a buffer it is `()`, or `Option<()>`. Text borrowed from the first
+//! argument is not copied. A function that returns `ValueResult`, or a `Result` whose error
+//! converts to `ValueError`, can fail, and `SAFE.` works for it.
 //!
 //! | Option | Meaning |
 //! | --- | --- |
@@ -100,5 +100,5 @@ pub use loops::{MAX_GENERATED, each_row, map_binary, map_unary};
 pub use prepare::{Prepare, prepared};
 pub use registry::{all_functions, is_date_part_position, lookup};
 pub use resolve::{Resolved, ResolvedArgument, resolve};
-pub use ret::{Builder, Ret, TextBuilder, Writer};
+pub use ret::{Builder, Elements, Ret, TextBuilder, Writer};
 pub use text::Text;

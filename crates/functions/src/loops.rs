@@ -1,7 +1,7 @@
 //! The loops over a batch that all scalar functions share.
 
 use arrow::array::ArrayRef;
-use arrow::buffer::NullBuffer;
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use collet_types::{Error, Native, Raw, Result, ValueResult};
 
 use crate::{Builder, Call};
@@ -12,11 +12,11 @@ pub const MAX_GENERATED: usize = 12_500_000;
 /// Runs `body`, which pushes one result or fails, on each row that has no NULL argument.
 ///
 /// `receives_null` marks the arguments whose NULLs `body` handles itself; its last entry holds for
-/// all later arguments. `body` is not generic, so this compiles once for each kind of result.
+/// all later arguments.
 pub fn each_row<B: Builder>(
     call: &Call<'_>,
     receives_null: &[bool],
-    body: &mut dyn FnMut(usize, &mut B) -> ValueResult<()>,
+    body: &mut impl FnMut(usize, &mut B) -> ValueResult<()>,
 ) -> Result<ArrayRef> {
     let nulls = call.nulls_except(receives_null);
     let mut out = B::new(call, call.return_type);
@@ -96,10 +96,9 @@ fn sparse<R: Native>(
     result: impl Fn(usize) -> Option<R>,
 ) -> Option<ArrayRef> {
     let mut slots = vec![Raw::<R>::default(); rows];
-    for (row, slot) in slots.iter_mut().enumerate() {
-        if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
-            *slot = result(row)?.to_raw();
-        }
+    let valid = nulls.as_ref().map_or_else(|| BooleanBuffer::new_set(rows), |n| n.inner().clone());
+    for row in valid.set_indices() {
+        slots[row] = result(row)?.to_raw();
     }
     Some(R::array(slots, nulls))
 }

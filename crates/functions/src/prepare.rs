@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use arrow::array::GenericByteViewArray;
-use collet_types::{TimeZone, Value, ValueResult};
+use collet_types::{TimeZone, Value, ValueError, ValueResult};
 use hashlink::LruCache;
 
 use crate::arg::downcast;
@@ -52,8 +52,22 @@ pub fn prepared<P: Prepare>(source: &P::Source) -> ValueResult<Rc<P>> {
 
 pub struct Preparer<'a, P: Prepare> {
     sources: &'a GenericByteViewArray<<P::Source as Text>::Arrow>,
-    /// A row and its outcome, which serves for as long as the source repeats.
-    last: Option<(usize, ValueResult<Rc<P>>)>,
+    /// The last row read, whose outcome serves for as long as the source repeats.
+    row: usize,
+    outcome: ValueResult<Rc<P>>,
+}
+
+impl<P: Prepare> Preparer<'_, P> {
+    const NO_ROW: usize = usize::MAX;
+
+    #[inline(never)]
+    fn move_to(&mut self, row: usize) {
+        let source = self.sources.value(row);
+        if self.row == Self::NO_ROW || self.sources.value(self.row).raw() != source.raw() {
+            self.outcome = prepared(source);
+        }
+        self.row = row;
+    }
 }
 
 impl<P: Prepare> Arg for &P {
@@ -62,18 +76,16 @@ impl<P: Prepare> Arg for &P {
     type Item<'r> = &'r P;
 
     fn open<'a>(call: &Call<'a>, index: usize) -> Option<Preparer<'a, P>> {
-        Some(Preparer { sources: downcast(call, index)?, last: None })
+        let (row, outcome) = (Preparer::<P>::NO_ROW, Err(ValueError::new("")));
+        Some(Preparer { sources: downcast(call, index)?, row, outcome })
     }
 
-    #[inline]
+    #[inline(always)]
     fn read<'a: 'r, 'r>(state: &'r mut Preparer<'a, P>, row: usize) -> ValueResult<&'r P> {
-        let source = |row| state.sources.value(row);
-        if matches!(state.last, Some((at, _)) if at != row && source(at).raw() != source(row).raw())
-        {
-            state.last = None;
+        if state.row != row {
+            state.move_to(row);
         }
-        let (_, outcome) = state.last.get_or_insert_with(|| (row, prepared(source(row))));
-        outcome.as_deref().map_err(Clone::clone)
+        state.outcome.as_deref().map_err(Clone::clone)
     }
 
     fn can_fail_on(literal: Option<&Value>) -> bool {

@@ -1,19 +1,18 @@
 //! Collects a row function's results into an Arrow array.
 
 use std::borrow::Cow;
+use std::convert::identity;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanBuilder, GenericByteViewBuilder, NullBufferBuilder};
-use arrow::buffer::{Buffer, OffsetBuffer};
+use arrow::array::{ArrayRef, AsArray, BooleanArray};
+use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow::datatypes::ByteViewType;
 use collet_types::{
-    BigNumeric, Date, DateTime, Interval, Native, Numeric, Raw, Time, Timestamp, Type, Value,
-    list_array, values_to_array,
+    BigNumeric, Date, DateTime, Interval, Native, NullRows, Numeric, Raw, Time, Timestamp, Type,
+    Value, ViewBuilder, list_array, values_to_array,
 };
 
 use crate::{Call, Text};
-
-/// Arrow keeps a string of up to this many bytes inside its view.
-const INLINE_BYTES: usize = 12;
 
 /// An array under construction.
 pub trait Builder {
@@ -43,55 +42,28 @@ impl<R: Ret> Ret for Option<R> {
     }
 }
 
-impl Builder for BooleanBuilder {
-    fn new(call: &Call<'_>, _: &Type) -> Self {
-        BooleanBuilder::with_capacity(call.rows)
-    }
-
-    fn push_null(&mut self) {
-        self.append_null();
-    }
-
-    #[inline]
-    fn bytes(&self) -> usize {
-        self.values_slice().len()
-    }
-
-    fn finish(mut self) -> ArrayRef {
-        Arc::new(BooleanBuilder::finish(&mut self))
-    }
-}
-
-impl Ret for bool {
-    type Builder = BooleanBuilder;
-
-    #[inline]
-    fn push_to(self, out: &mut BooleanBuilder) {
-        out.append_value(self);
-    }
-}
-
 /// A type of fixed width.
 pub trait Slot: Default {
     type Stored;
 
     fn store(self) -> Self::Stored;
-    fn finish(builder: SlotBuilder<Self>) -> ArrayRef;
+    fn array(slots: Vec<Self::Stored>, nulls: Option<NullBuffer>) -> ArrayRef;
 }
 
 pub struct SlotBuilder<S: Slot> {
     slots: Vec<S::Stored>,
-    nulls: NullBufferBuilder,
+    nulls: NullRows,
 }
 
 impl<S: Slot> Builder for SlotBuilder<S> {
     fn new(call: &Call<'_>, _: &Type) -> Self {
-        Self { slots: Vec::with_capacity(call.rows), nulls: NullBufferBuilder::new(call.rows) }
+        Self { slots: Vec::with_capacity(call.rows), nulls: NullRows::default() }
     }
 
+    #[inline]
     fn push_null(&mut self) {
+        self.nulls.add(self.slots.len());
         self.slots.push(S::default().store());
-        self.nulls.append_null();
     }
 
     #[inline]
@@ -100,12 +72,13 @@ impl<S: Slot> Builder for SlotBuilder<S> {
     }
 
     fn finish(self) -> ArrayRef {
-        S::finish(self)
+        let nulls = self.nulls.finish(self.slots.len());
+        S::array(self.slots, nulls)
     }
 }
 
 macro_rules! slots {
-    ($stored:ty, $store:expr, $($rust:ty),*) => {$(
+    ($stored:ty, $store:expr, $array:expr, $($rust:ty),*) => {$(
         impl Slot for $rust {
             type Stored = $stored;
 
@@ -114,8 +87,8 @@ macro_rules! slots {
                 $store(self)
             }
 
-            fn finish(mut builder: SlotBuilder<Self>) -> ArrayRef {
-                Self::array(builder.slots, builder.nulls.finish())
+            fn array(slots: Vec<Self::Stored>, nulls: Option<NullBuffer>) -> ArrayRef {
+                $array(slots, nulls)
             }
         }
 
@@ -125,76 +98,52 @@ macro_rules! slots {
             #[inline(always)]
             fn push_to(self, out: &mut Self::Builder) {
                 out.slots.push(self.store());
-                out.nulls.append_non_null();
             }
         }
     )*};
 }
 
-slots!(Raw<Self>, Self::to_raw, i64, f64, Numeric, BigNumeric, Date, Time, DateTime, Timestamp);
-slots!(Self, std::convert::identity, Interval);
+slots! {
+    Raw<Self>, Self::to_raw, <Self as Native>::array,
+    i64, f64, Numeric, BigNumeric, Date, Time, DateTime, Timestamp
+}
+slots!(Self, identity, Interval::array, Interval);
+slots!(Self, identity, boolean_array, bool);
+
+fn boolean_array(slots: Vec<bool>, nulls: Option<NullBuffer>) -> ArrayRef {
+    Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(slots.len(), |row| slots[row]), nulls))
+}
 
 /// Builds STRING or BYTES, sharing the buffers of the call's first argument where it can.
-pub struct TextBuilder<T: Text + ?Sized> {
-    views: GenericByteViewBuilder<T::Arrow>,
-    /// The argument's buffers by address, each with its number in `views` once it is shared.
-    sources: Vec<(Buffer, Option<u32>)>,
-    bytes: usize,
-}
+pub type TextBuilder<T> = ViewBuilder<<T as Text>::Arrow>;
 
-impl<T: Text + ?Sized> TextBuilder<T> {
-    #[inline]
-    fn copy(&mut self, text: &T) {
-        self.bytes += size_of::<u128>() + text.raw().len();
-        self.views.append_value(text);
-    }
-
-    /// Appends a view of `bytes`, if they lie in one of the sources.
-    fn share(&mut self, bytes: &[u8]) -> Option<()> {
-        let start = bytes.as_ptr();
-        let after = self.sources.partition_point(|(buffer, _)| buffer.as_ptr() <= start);
-        let (buffer, block) = self.sources.get_mut(after.checked_sub(1)?)?;
-        let offset = start.addr() - buffer.as_ptr().addr();
-        if offset + bytes.len() > buffer.len() {
-            return None;
-        }
-        let block = *block.get_or_insert_with(|| self.views.append_block(buffer.clone()));
-        self.bytes += size_of::<u128>();
-        self.views.try_append_view(block, offset as u32, bytes.len() as u32).ok()
-    }
-}
-
-impl<T: Text + ?Sized> Builder for TextBuilder<T> {
+impl<T: ByteViewType> Builder for ViewBuilder<T> {
     fn new(call: &Call<'_>, _: &Type) -> Self {
-        let first = call.args.first().and_then(|arg| arg.array().as_byte_view_opt::<T::Arrow>());
-        let buffers = first.iter().flat_map(|array| array.data_buffers().iter());
-        let mut sources: Vec<_> = buffers.map(|buffer| (buffer.clone(), None)).collect();
-        sources.sort_unstable_by_key(|(buffer, _)| buffer.as_ptr());
-        Self { views: GenericByteViewBuilder::with_capacity(call.rows), sources, bytes: 0 }
+        let first = call.args.first().and_then(|arg| arg.array().as_byte_view_opt::<T>());
+        Self::sharing(call.rows, first.map_or(&[], |array| array.data_buffers()))
     }
 
+    #[inline]
     fn push_null(&mut self) {
-        self.views.append_null();
+        ViewBuilder::push_null(self);
     }
 
     #[inline]
     fn bytes(&self) -> usize {
-        self.bytes
+        ViewBuilder::bytes(self)
     }
 
-    fn finish(mut self) -> ArrayRef {
-        Arc::new(self.views.finish())
+    fn finish(self) -> ArrayRef {
+        Arc::new(ViewBuilder::finish(self))
     }
 }
 
 impl<T: Text + ?Sized> Ret for &T {
     type Builder = TextBuilder<T>;
 
-    #[inline]
+    #[inline(always)]
     fn push_to(self, out: &mut TextBuilder<T>) {
-        if self.raw().len() <= INLINE_BYTES || out.share(self.raw()).is_none() {
-            out.copy(self);
-        }
+        out.share(self);
     }
 }
 
@@ -252,7 +201,7 @@ owned_text!(Vec<u8>, [u8]);
 pub struct ListBuilder<B> {
     lengths: Vec<usize>,
     elements: B,
-    nulls: NullBufferBuilder,
+    nulls: NullRows,
     count: usize,
 }
 
@@ -261,14 +210,14 @@ impl<B: Builder> Builder for ListBuilder<B> {
         Self {
             lengths: Vec::with_capacity(call.rows),
             elements: B::new(call, ty.element().unwrap_or(ty)),
-            nulls: NullBufferBuilder::new(call.rows),
+            nulls: NullRows::default(),
             count: 0,
         }
     }
 
     fn push_null(&mut self) {
+        self.nulls.add(self.lengths.len());
         self.lengths.push(0);
-        self.nulls.append_null();
     }
 
     /// At least a byte for each element, so that the limit on bytes keeps offsets in 32 bits.
@@ -276,9 +225,27 @@ impl<B: Builder> Builder for ListBuilder<B> {
         self.elements.bytes().max(self.count)
     }
 
-    fn finish(mut self) -> ArrayRef {
-        let offsets = OffsetBuffer::from_lengths(self.lengths);
-        list_array(offsets, self.elements.finish(), self.nulls.finish())
+    fn finish(self) -> ArrayRef {
+        let nulls = self.nulls.finish(self.lengths.len());
+        list_array(OffsetBuffer::from_lengths(self.lengths), self.elements.finish(), nulls)
+    }
+}
+
+/// An ARRAY whose elements go straight into the result.
+pub struct Elements<I>(pub I);
+
+impl<I: Iterator<Item: Ret>> Ret for Elements<I> {
+    type Builder = ListBuilder<<I::Item as Ret>::Builder>;
+
+    #[inline]
+    fn push_to(self, out: &mut Self::Builder) {
+        let mut length = 0;
+        self.0.for_each(|element| {
+            element.push_to(&mut out.elements);
+            length += 1;
+        });
+        out.count += length;
+        out.lengths.push(length);
     }
 }
 
@@ -286,12 +253,7 @@ impl<R: Ret> Ret for Vec<R> {
     type Builder = ListBuilder<R::Builder>;
 
     fn push_to(self, out: &mut Self::Builder) {
-        out.count += self.len();
-        out.lengths.push(self.len());
-        out.nulls.append_non_null();
-        for element in self {
-            element.push_to(&mut out.elements);
-        }
+        Elements(self.into_iter()).push_to(out);
     }
 }
 

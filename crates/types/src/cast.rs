@@ -1,17 +1,17 @@
 //! CAST and SAFE_CAST over arrays.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, NullBufferBuilder, StringViewArray, StringViewBuilder,
-};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StringViewArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::datatypes::StringViewType;
 
+use crate::number::{format_plain_float, read_float, read_int64};
 use crate::{
-    BigNumeric, Date, DateTime, Error, Native, Numeric, Raw, Result, StructField, Time, TimeZone,
-    Timestamp, Type, Value, ValueError, ValueResult, float_to_int64, parse_float, parse_int64,
-    struct_array, values_to_array, visible_field,
+    BigNumeric, Date, DateTime, Error, MICROS_PER_SECOND, Native, NullRows, Numeric, Raw, Result,
+    StructField, Time, TimeZone, Timestamp, Type, Value, ValueError, ValueResult, ViewBuilder,
+    float_to_int64, format_float, struct_array, values_to_array, visible_field,
 };
 
 /// Casts every row. With `safe`, a row that fails at any depth becomes NULL as a whole.
@@ -53,11 +53,9 @@ pub fn cast_array(
         (Type::DateTime, Type::Date) => cast.total(DateTime::date),
         (Type::DateTime, Type::Time) => cast.total(DateTime::time),
         (Type::DateTime, Type::Timestamp) => cast.partial(|x: DateTime| x.to_timestamp(zone)),
-        (Type::Timestamp, Type::Date) => {
-            cast.partial(|x: Timestamp| Ok(x.to_datetime(zone)?.date()))
-        }
+        (Type::Timestamp, Type::Date) => cast.local(DateTime::date),
         (Type::Timestamp, Type::Time) => cast.total(|x: Timestamp| zone.local(x).time()),
-        (Type::Timestamp, Type::DateTime) => cast.partial(|x: Timestamp| x.to_datetime(zone)),
+        (Type::Timestamp, Type::DateTime) => cast.local(|local| local),
         (Type::String(_), Type::Bytes) => {
             Ok(Arc::new(array.as_string_view().clone().to_binary_view()))
         }
@@ -79,6 +77,8 @@ pub fn cast_value(value: &Value, from: &Type, to: &Type, zone: &TimeZone) -> Val
     }
 }
 
+type Texts = ViewBuilder<StringViewType>;
+
 struct Cast<'a> {
     array: &'a ArrayRef,
     safe: bool,
@@ -97,24 +97,37 @@ impl Cast<'_> {
         convert: impl Fn(A) -> ValueResult<B>,
     ) -> Result<ArrayRef> {
         let slots = A::slots(self.array);
-        self.natives(&|row| convert(A::from_raw(slots[row])))
+        self.natives(|row| convert(A::from_raw(slots[row])))
     }
 
-    fn natives<B: Native>(&self, convert: &dyn Fn(usize) -> ValueResult<B>) -> Result<ArrayRef> {
-        let (rows, nulls) = (self.array.len(), self.array.nulls());
-        let (mut slots, mut valid) =
-            (vec![Raw::<B>::default(); rows], NullBufferBuilder::new(rows));
-        for (row, slot) in slots.iter_mut().enumerate() {
-            match nulls.is_none_or(|nulls| nulls.is_valid(row)).then(|| convert(row)) {
-                Some(Ok(value)) => {
-                    *slot = value.to_raw();
-                    valid.append_non_null();
-                }
-                Some(Err(error)) if !self.safe => return Err(error.into()),
-                _ => valid.append_null(),
+    /// Converts what the zone's clocks show at each TIMESTAMP.
+    fn local<B: Native>(&self, convert: impl Fn(DateTime) -> B) -> Result<ArrayRef> {
+        let moments = Timestamp::slots(self.array);
+        if let Some(seconds) = self.zone.steady_offset(moments) {
+            let local = |at: i64| at.wrapping_add(i64::from(seconds) * MICROS_PER_SECOND);
+            if seconds == 0 || moments.iter().all(|at| DateTime::new(local(*at)).is_some()) {
+                return self.total(|x: Timestamp| convert(DateTime(local(x.0))));
             }
         }
-        Ok(B::array(slots, valid.finish()))
+        self.partial(|x: Timestamp| x.to_datetime(self.zone).map(&convert))
+    }
+
+    fn natives<B: Native, E: Into<ValueError>>(
+        &self,
+        convert: impl Fn(usize) -> Result<B, E>,
+    ) -> Result<ArrayRef> {
+        let (rows, nulls) = (self.array.len(), self.array.nulls());
+        let (mut slots, mut failed) = (vec![Raw::<B>::default(); rows], NullRows::default());
+        for (row, slot) in slots.iter_mut().enumerate() {
+            if nulls.is_none_or(|nulls| nulls.is_valid(row)) {
+                match convert(row) {
+                    Ok(value) => *slot = value.to_raw(),
+                    Err(_) if self.safe => failed.add(row),
+                    Err(error) => return Err(Into::<ValueError>::into(error).into()),
+                }
+            }
+        }
+        Ok(B::array(slots, NullBuffer::union(nulls, failed.finish(rows).as_ref())))
     }
 
     /// Each row's result, which is `None` for NULL and for a failure that `safe` absorbs.
@@ -143,13 +156,13 @@ impl Cast<'_> {
     fn parse(&self, to: &Type) -> Result<ArrayRef> {
         let texts = self.array.as_string_view();
         match to {
-            Type::Int64 => self.natives(&|row| parse_int64(texts.value(row))),
-            Type::Float64 => self.natives(&|row| parse_float(texts.value(row))),
-            Type::Numeric => self.natives(&|row| Numeric::parse(texts.value(row))),
-            Type::Date => self.natives(&|row| Date::parse(texts.value(row))),
-            Type::Time => self.natives(&|row| Time::parse(texts.value(row))),
-            Type::DateTime => self.natives(&|row| DateTime::parse(texts.value(row))),
-            Type::Timestamp => self.natives(&|row| Timestamp::parse(texts.value(row), self.zone)),
+            Type::Int64 => self.natives(|row| read_int64(texts.value(row))),
+            Type::Float64 => self.natives(|row| read_float(texts.value(row))),
+            Type::Numeric => self.natives(|row| Numeric::parse(texts.value(row))),
+            Type::Date => self.natives(|row| Date::parse(texts.value(row))),
+            Type::Time => self.natives(|row| Time::parse(texts.value(row))),
+            Type::DateTime => self.natives(|row| DateTime::parse(texts.value(row))),
+            Type::Timestamp => self.natives(|row| Timestamp::parse(texts.value(row), self.zone)),
             _ => {
                 let values = self.rows(|row| Value::parse(texts.value(row), to, self.zone));
                 let values = values.map(|value| Ok(value?.unwrap_or(Value::Null)));
@@ -159,23 +172,49 @@ impl Cast<'_> {
     }
 
     fn print(&self, from: &Type) -> ArrayRef {
-        let mut texts = StringViewBuilder::with_capacity(self.array.len());
         let mut text = String::new();
-        let integers = (*from == Type::Int64).then(|| i64::slots(self.array));
+        let mut display = |value: &dyn Display, out: &mut Texts| {
+            text.clear();
+            // Writing to a `String` cannot fail.
+            let _ = write!(text, "{value}");
+            out.copy(&text);
+        };
+        match from {
+            Type::Int64 => {
+                self.print_natives(|x: i64, out| out.copy(itoa::Buffer::new().format(x)))
+            }
+            Type::Float64 => self.print_natives(|x: f64, out| {
+                match format_plain_float(x, &mut ryu::Buffer::new()) {
+                    Some(text) => out.copy(text),
+                    None => out.copy(&format_float(x)),
+                }
+            }),
+            Type::Numeric => self.print_natives(|x: Numeric, out| display(&x, out)),
+            Type::Date => self.print_natives(|x: Date, out| display(&x, out)),
+            _ => self.texts(|row, out| {
+                display(&Value::from_array(self.array, row, from).display(self.zone), out);
+            }),
+        }
+    }
+
+    /// A run of equal values, as of dates in a log, is printed once.
+    fn print_natives<A: Native>(&self, mut print: impl FnMut(A, &mut Texts)) -> ArrayRef {
+        let (slots, mut last) = (A::slots(self.array), None);
+        self.texts(|row, out| match last.replace(row) {
+            Some(last) if slots[last] == slots[row] => out.repeat(last),
+            _ => print(A::from_raw(slots[row]), out),
+        })
+    }
+
+    fn texts(&self, mut print: impl FnMut(usize, &mut Texts)) -> ArrayRef {
+        let (mut out, nulls) = (Texts::new(self.array.len()), self.array.nulls());
         for row in 0..self.array.len() {
-            if self.array.is_null(row) {
-                texts.append_null();
-            } else if let Some(integers) = integers {
-                texts.append_value(itoa::Buffer::new().format(integers[row]));
-            } else {
-                text.clear();
-                // Writing to a `String` cannot fail.
-                let _ =
-                    write!(text, "{}", Value::from_array(self.array, row, from).display(self.zone));
-                texts.append_value(&text);
+            match nulls.is_some_and(|nulls| nulls.is_null(row)) {
+                true => out.push_null(),
+                false => print(row, &mut out),
             }
         }
-        Arc::new(texts.finish())
+        Arc::new(out.finish())
     }
 
     fn fields(&self, from: &[StructField], to: &[StructField]) -> Result<ArrayRef> {

@@ -29,6 +29,7 @@ impl Date {
     }
 
     /// `None` unless it is a day of the years 1 to 9999.
+    #[inline]
     pub fn from_ymd(year: i64, month: i64, day: i64) -> Option<Date> {
         let exists = (1..=9999).contains(&year)
             && (1..=12).contains(&month)
@@ -70,6 +71,7 @@ impl Date {
         (i64::from(self.0) + 4).rem_euclid(7) as u32
     }
 
+    #[inline]
     pub fn days_in_month(year: i32, month: u32) -> u32 {
         match month {
             2 => 28 + u32::from(year % 4 == 0 && (year % 100 != 0 || year % 400 == 0)),
@@ -126,7 +128,10 @@ impl DateTime {
 
     #[inline]
     pub fn date(self) -> Date {
-        Date(self.0.div_euclid(MICROS_PER_DAY) as i32)
+        // Counting from long ago makes the division unsigned, which takes fewer steps.
+        const DAYS_AGO: i64 = 100_000_000;
+        let since = self.0.wrapping_add(DAYS_AGO * MICROS_PER_DAY) as u64;
+        Date(((since / MICROS_PER_DAY as u64) as i64 - DAYS_AGO) as i32)
     }
 
     #[inline]

@@ -63,7 +63,9 @@ macro_rules! decimal {
                 }
                 let (mantissa, exponent, sign) = num_traits::Float::integer_decode(value);
                 let scaled = Self::from_i64(mantissa as i64 * i64::from(sign)).0;
-                let units = match <$units>::from(2).checked_pow(exponent.unsigned_abs().into()) {
+                let shift = u8::try_from(exponent.unsigned_abs()).ok();
+                let shift = shift.filter(|shift| usize::from(*shift) < 8 * size_of::<$units>() - 1);
+                let units = match shift.map(|shift| <$units>::from(1) << shift) {
                     Some(power) if exponent >= 0 => scaled.checked_mul(power),
                     Some(power) => Some(Self::quotient(scaled, power, Rounding::HalfAwayFromZero)),
                     None => (exponent < 0).then_some(Self::ZERO.0),
@@ -118,6 +120,7 @@ macro_rules! decimal {
                 self.product(other).ok_or_else(|| self.operator_overflow('*', other))
             }
 
+            #[inline]
             pub fn checked_div(self, other: Self) -> ValueResult<Self> {
                 if other.is_zero() {
                     return Err(division_by_zero(format_args!("{self} / {other}")));
@@ -251,8 +254,15 @@ impl Numeric {
         }
     }
 
+    #[inline]
     fn ratio(self, other: Self) -> Option<Self> {
-        Self::multiply_divide(self.0, Self::ONE.0 * other.0.signum(), other.0.wrapping_abs())
+        let (Ok(left), Ok(right)) = (i64::try_from(self.0), i64::try_from(other.0)) else {
+            let one = Self::ONE.0 * other.0.signum();
+            return Self::multiply_divide(self.0, one, other.0.wrapping_abs());
+        };
+        let [dividend, divisor] = [left, right].map(|units| u128::from(units.unsigned_abs()));
+        let magnitude = ((dividend * u128::from(BILLION) + divisor / 2) / divisor) as i128;
+        Some(Numeric(if (left ^ right) < 0 { -magnitude } else { magnitude }))
     }
 
     /// `left * right / divisor`, for a positive divisor.

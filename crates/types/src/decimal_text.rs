@@ -89,6 +89,7 @@ pub fn decimal_places(text: &str) -> u64 {
 }
 
 /// Whether `text` starts with `-`, and what follows its sign.
+#[inline]
 pub(crate) fn split_sign(text: &[u8]) -> (bool, &[u8]) {
     match text {
         [sign @ (b'-' | b'+'), rest @ ..] => (*sign == b'-', rest),
@@ -96,6 +97,7 @@ pub(crate) fn split_sign(text: &[u8]) -> (bool, &[u8]) {
     }
 }
 
+#[inline]
 pub(crate) fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
     text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
 }

@@ -180,7 +180,9 @@ impl Parser<'_> {
 }
 
 /// The length of the JSON number that starts `text`.
+#[inline]
 pub fn number_length(text: &[u8]) -> Option<usize> {
+    #[inline]
     fn digits(text: &[u8]) -> Option<&[u8]> {
         Some(split_digits(text)).filter(|(digits, _)| !digits.is_empty()).map(|(_, rest)| rest)
     }

@@ -19,6 +19,7 @@ mod key;
 mod name;
 mod native;
 mod nested;
+mod null_rows;
 mod number;
 mod scanner;
 mod schema;
@@ -28,6 +29,7 @@ mod sql_type;
 mod value;
 mod value_array;
 mod value_text;
+mod views;
 mod zone;
 
 pub use cast::{cast_array, cast_value};
@@ -44,8 +46,9 @@ pub use key::{compare_values, float_key, key_type, to_key};
 pub use name::{DatasetName, RoutineName, TableName};
 pub use native::{Native, Raw};
 pub use nested::{visible_elements, visible_field, with_nulls};
+pub use null_rows::NullRows;
 pub use number::{
-    float_to_int64, format_float, format_general, parse_bool, parse_float, parse_int64,
+    ALMOST_HALF, float_to_int64, format_float, format_general, parse_bool, parse_float, parse_int64,
 };
 pub use scanner::Scanner;
 pub use schema::{Field, FieldId, FieldKind, Mode, TableSchema, TypeParameters};
@@ -54,4 +57,5 @@ pub use sql_type::{Collation, StructField, Type};
 pub use value::{BigNumeric, Date, DateTime, Interval, Numeric, Time, Timestamp, Value};
 pub use value_array::{list_array, struct_array, values_to_array};
 pub use value_text::{bytes_literal, string_literal};
+pub use views::ViewBuilder;
 pub use zone::TimeZone;

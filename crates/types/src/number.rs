@@ -11,26 +11,53 @@ pub fn parse_bool(text: &str) -> ValueResult<bool> {
         .ok_or_else(|| ValueError::new(format!("Bad bool value: {text}")))
 }
 
+/// Text that is no number of its kind. It takes no memory, since `SAFE_CAST` drops it.
+pub(crate) struct BadNumber<'a> {
+    kind: &'static str,
+    text: &'a str,
+}
+
+impl From<BadNumber<'_>> for ValueError {
+    fn from(BadNumber { kind, text }: BadNumber<'_>) -> Self {
+        ValueError::new(format!("Bad {kind} value: {text}"))
+    }
+}
+
 /// Reads decimal or `0x` digits after an optional sign.
+#[inline]
 pub fn parse_int64(text: &str) -> ValueResult<i64> {
+    Ok(read_int64(text)?)
+}
+
+#[inline]
+pub(crate) fn read_int64(text: &str) -> Result<i64, BadNumber<'_>> {
     let trimmed = text.trim_ascii();
-    let hexadecimal = || {
-        let (is_negative, [b'0', b'x' | b'X', digits @ ..]) = split_sign(trimmed.as_bytes()) else {
-            return None;
-        };
-        let digits = str::from_utf8(digits).ok().filter(|digits| !digits.starts_with('+'))?;
-        let magnitude = i128::from(u64::from_str_radix(digits, 16).ok()?);
-        i64::try_from(if is_negative { -magnitude } else { magnitude }).ok()
+    let value = trimmed.parse().ok().or_else(|| parse_hexadecimal(trimmed));
+    value.ok_or(BadNumber { kind: "int64", text })
+}
+
+fn parse_hexadecimal(text: &str) -> Option<i64> {
+    let (is_negative, [b'0', b'x' | b'X', digits @ ..]) = split_sign(text.as_bytes()) else {
+        return None;
     };
-    let value = trimmed.parse().ok().or_else(hexadecimal);
-    value.ok_or_else(|| ValueError::new(format!("Bad int64 value: {text}")))
+    let digits = str::from_utf8(digits).ok().filter(|digits| !digits.starts_with('+'))?;
+    let magnitude = i128::from(u64::from_str_radix(digits, 16).ok()?);
+    i64::try_from(if is_negative { -magnitude } else { magnitude }).ok()
 }
 
 /// Reads what C's `strtod` does.
 pub fn parse_float(text: &str) -> ValueResult<f64> {
+    Ok(read_float(text)?)
+}
+
+#[inline]
+pub(crate) fn read_float(text: &str) -> Result<f64, BadNumber<'_>> {
     let trimmed = text.trim_ascii();
-    let value = trimmed.parse().ok().or_else(|| parse_rare_float(&trimmed.to_ascii_lowercase()));
-    value.ok_or_else(|| ValueError::new(format!("Bad double value: {text}")))
+    let value = trimmed.parse().ok().or_else(|| match split_sign(trimmed.as_bytes()).1 {
+        [b'0', b'x' | b'X', ..] | [.., b')'] => parse_rare_float(&trimmed.to_ascii_lowercase()),
+        _ => None,
+    });
+    value.ok_or(BadNumber { kind: "double", text })
 }
 
 /// `0x1.8p3` or `nan(payload)`, after an optional sign.
@@ -61,11 +88,14 @@ fn parse_rare_float(text: &str) -> Option<f64> {
     (whole.len() + fraction.len() > 0).then_some(sign * magnitude)
 }
 
+/// Adding this away from zero and dropping the fraction rounds any float, with no library call.
+pub const ALMOST_HALF: f64 = 0.5f64.next_down();
+
 /// The nearest integer; halves go away from zero.
 #[inline]
 pub fn float_to_int64(value: f64) -> ValueResult<i64> {
     if (i64::MIN as f64..-(i64::MIN as f64)).contains(&value) {
-        Ok(value.round() as i64)
+        Ok((value + ALMOST_HALF.copysign(value)) as i64)
     } else if value.is_finite() {
         Err(ValueError::new(format!("int64 out of range: {}", format_general(value, 6))))
     } else {
@@ -87,6 +117,13 @@ pub fn format_float(value: f64) -> String {
     }
     let short = format_general(value, 15);
     if short.parse() == Ok(value) { short } else { format_general(value, 17) }
+}
+
+/// What [`format_float`] gives, if that is the shortest text and has no exponent.
+#[inline]
+pub(crate) fn format_plain_float(value: f64, buffer: &mut ryu::Buffer) -> Option<&str> {
+    let text = (1e-4..1e14).contains(&value.abs()).then(|| buffer.format_finite(value))?;
+    (text.len() <= 16).then(|| text.strip_suffix(".0").unwrap_or(text))
 }
 
 /// C's `%.{precision}g`. Error messages show floats with a precision of 6.

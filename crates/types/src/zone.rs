@@ -21,6 +21,7 @@ impl TimeZone {
     pub const UTC: TimeZone = TimeZone(Rules::Fixed(0));
 
     /// The zone that is always this many seconds east of UTC.
+    #[inline]
     pub fn fixed(seconds: i32) -> TimeZone {
         TimeZone(Rules::Fixed(seconds))
     }
@@ -54,7 +55,21 @@ impl TimeZone {
         }
     }
 
+    /// The offset, if it is the same at each of these moments.
+    pub fn steady_offset(&self, micros: &[i64]) -> Option<i32> {
+        let zone = match &self.0 {
+            Rules::Fixed(seconds) => return Some(*seconds),
+            Rules::Named(zone) => zone,
+        };
+        let widen = |(first, last): (i64, i64), at: &i64| (first.min(*at), last.max(*at));
+        let (first, last) = micros.iter().fold((i64::MAX, i64::MIN), widen);
+        let (first, last) = (Timestamp::new(first)?, Timestamp::new(last)?);
+        let change = zone.following(clamped(first.0)).next();
+        change.is_none_or(|change| change.timestamp() > clamped(last.0)).then(|| self.offset(first))
+    }
+
     /// The offset without its seconds, which no text form shows. Only old local times have any.
+    #[inline]
     pub fn printed_offset(&self, at: Timestamp) -> i32 {
         self.offset(at) / 60 * 60
     }

@@ -9,6 +9,7 @@ const K1: Word = Wrapping(0x8d58_ac26_afe1_2e47);
 const K2: Word = Wrapping(0xc47b_6e9e_3a97_0ed3);
 const K3: Word = Wrapping(0xc6a4_a793_5bd1_e995);
 
+#[inline(always)]
 pub fn fingerprint(bytes: &[u8]) -> u64 {
     let length = bytes.len();
     let hash = match length {
@@ -25,7 +26,7 @@ pub fn fingerprint(bytes: &[u8]) -> u64 {
 }
 
 /// Up to eight bytes from `at`, little-endian.
-#[inline]
+#[inline(always)]
 fn word(bytes: &[u8], at: usize) -> Word {
     let bytes = &bytes[at..];
     let padded = || bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
@@ -44,15 +45,23 @@ fn combine(high: Word, low: Word) -> Word {
     mix((high ^ mix((low ^ high) * K3)) * K3) * K3
 }
 
+#[inline(always)]
 fn short(bytes: &[u8]) -> Word {
     let seed = K0 ^ K1 ^ K2 ^ (Wrapping(bytes.len() as u64) * K3);
-    let hash = bytes.chunks(8).fold(seed, |hash, chunk| {
-        let data = word(chunk, 0);
-        (hash ^ if chunk.len() == 8 { mix(data * K3) * K3 } else { data }) * K3
-    });
+    let (words, rest) = bytes.as_chunks::<8>();
+    let mut hash =
+        words.iter().fold(seed, |hash, data| (hash ^ (mix(word(data, 0) * K3) * K3)) * K3);
+    if !rest.is_empty() {
+        let padded = match bytes.len().checked_sub(8) {
+            Some(last) => word(bytes, last) >> (64 - 8 * rest.len()),
+            None => word(rest, 0),
+        };
+        hash = (hash ^ padded) * K3;
+    }
     mix(mix(hash) * K3)
 }
 
+#[inline(never)]
 fn medium(bytes: &[u8]) -> Word {
     let length = bytes.len();
     let half = |start: Word, at: usize| {
@@ -74,6 +83,7 @@ fn stir(bytes: &[u8], a: Word, b: Word) -> (Word, Word) {
     (sum + last, rotate(b + start + last, 51) + rotate(sum, 23) + start)
 }
 
+#[inline(never)]
 fn long(bytes: &[u8]) -> Word {
     let length = bytes.len();
     let (size, seed) = (Wrapping(length as u64), word(bytes, length - 16) ^ K1);
@@ -95,7 +105,20 @@ fn long(bytes: &[u8]) -> Word {
 
 #[cfg(test)]
 mod tests {
-    use super::fingerprint;
+    use super::*;
+
+    #[test]
+    fn the_last_bytes_of_a_short_text_are_padded_with_zeros() {
+        let text = b"abcdefghijklmnopqrstuvwxyz012345";
+        for length in 0..=text.len() {
+            let seed = K0 ^ K1 ^ K2 ^ (Wrapping(length as u64) * K3);
+            let hash = text[..length].chunks(8).fold(seed, |hash, chunk| {
+                let data = word(chunk, 0);
+                (hash ^ if chunk.len() == 8 { mix(data * K3) * K3 } else { data }) * K3
+            });
+            assert_eq!(short(&text[..length]), mix(mix(hash) * K3));
+        }
+    }
 
     /// All but the third are published values of Guava's implementation.
     #[test]

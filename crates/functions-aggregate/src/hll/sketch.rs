@@ -45,8 +45,9 @@ impl Shape {
     }
 }
 
+#[inline]
 fn rank(hash: u64, precision: u32) -> u32 {
-    (hash << precision).leading_zeros().min(64 - precision) + 1
+    (hash << precision | 1 << (precision - 1)).leading_zeros() + 1
 }
 
 fn hash_with(register: u64, precision: u32, rank: u32) -> u64 {
@@ -80,11 +81,13 @@ impl Sketch {
         Self { shape, value_count: 0, registers }
     }
 
+    #[inline]
     pub fn add(&mut self, hash: u64) {
         self.value_count += 1;
         self.insert(hash);
     }
 
+    #[inline]
     pub fn insert(&mut self, hash: u64) {
         match &mut self.registers {
             Registers::Dense(registers) => {
@@ -101,6 +104,7 @@ impl Sketch {
     }
 
     /// Drops repeated entries, and turns dense once the list would be the larger form.
+    #[inline(never)]
     fn settle(&mut self) {
         let Registers::Sparse { entries, settled } = &mut self.registers else { return };
         entries.sort();
@@ -161,7 +165,12 @@ impl Sketch {
         if shape != self.shape || dense != self.is_dense() {
             self.reshape(shape, dense);
         }
-        other.for_each_hash(|hash| self.insert(hash));
+        match (&mut self.registers, &other.registers) {
+            (Registers::Dense(ours), Registers::Dense(theirs)) if ours.len() == theirs.len() => {
+                ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours = *theirs.max(ours));
+            }
+            _ => other.for_each_hash(|hash| self.insert(hash)),
+        }
         self.value_count = self.value_count.saturating_add(other.value_count);
     }
 

@@ -1,7 +1,10 @@
 //! `ROUND`, `TRUNC`, `FLOOR` and `CEIL`.
 
-use collet_functions::{Prepare, Shape, builtin};
-use collet_types::{Result, Rounding, Value, ValueError, ValueResult, divide_big};
+use arrow::array::ArrayRef;
+use collet_functions::{Call, Prepare, Shape, builtin, map_unary};
+use collet_types::{
+    ALMOST_HALF, Numeric, Result, Rounding, Type, Value, ValueError, ValueResult, divide_big,
+};
 use num_bigint::BigInt;
 
 use super::float::floating_point_error;
@@ -10,21 +13,39 @@ use super::number::Decimal;
 /// Beyond this many digits on either side of the point, a float has none.
 const FLOAT_DIGITS: i64 = 330;
 
+const POWERS_OF_TEN: [i64; 19] = {
+    let (mut powers, mut exponent) = ([1; 19], 1);
+    while exponent < powers.len() {
+        powers[exponent] = 10 * powers[exponent - 1];
+        exponent += 1;
+    }
+    powers
+};
+
+/// The standard library's is a call, unless the build may assume SSE 4.1.
+#[inline(always)]
+fn whole_part(x: f64) -> f64 {
+    if x.abs() < (1u64 << 52) as f64 { (x as i64 as f64).copysign(x) } else { x }
+}
+
 #[builtin("FLOOR(FLOAT64) -> FLOAT64", inline)]
+#[inline]
 fn floor(x: f64) -> f64 {
-    x.floor()
+    let whole = whole_part(x);
+    whole - f64::from(u8::from(whole > x))
 }
 
 #[builtin("CEIL|CEILING(FLOAT64) -> FLOAT64", inline)]
 fn ceil(x: f64) -> f64 {
-    x.ceil()
+    -floor(-x)
 }
 
 fn may_overflow(constants: &[Option<&Value>]) -> bool {
     !matches!(constants, [_, Some(Value::Int64(-290..))])
 }
 
-#[builtin("ROUND(FLOAT64, INT64 = 0) -> FLOAT64", fails_with = may_overflow)]
+#[builtin("ROUND(FLOAT64, INT64 = 0) -> FLOAT64", inline, fails_with = may_overflow)]
+#[inline]
 fn round(x: f64, digits: i64) -> ValueResult<f64> {
     match round_float(x, digits, Rounding::HalfAwayFromZero) {
         rounded if rounded.is_finite() || !x.is_finite() => Ok(rounded),
@@ -32,26 +53,29 @@ fn round(x: f64, digits: i64) -> ValueResult<f64> {
     }
 }
 
-#[builtin("TRUNC(FLOAT64, INT64 = 0) -> FLOAT64")]
+#[builtin("TRUNC(FLOAT64, INT64 = 0) -> FLOAT64", inline)]
 fn trunc(x: f64, digits: i64) -> f64 {
     round_float(x, digits, Rounding::TowardZero)
 }
 
 /// Rounds the float's exact binary value, so 2.675, which lies below 2.675, rounds to 2.67.
-#[inline]
+#[inline(always)]
 fn round_float(x: f64, digits: i64, rounding: Rounding) -> f64 {
-    let to_whole = |x: f64| if rounding == Rounding::TowardZero { x.trunc() } else { x.round() };
+    let to_whole = |x: f64| match rounding {
+        Rounding::TowardZero => whole_part(x),
+        _ => whole_part(x + ALMOST_HALF.copysign(x)),
+    };
     if digits == 0 || !x.is_finite() {
         return to_whole(x);
     }
     // Such a power of ten is exact, and such a product has room for its fraction.
     if let 1..=18 = digits
-        && let scale = 10i64.pow(digits as u32) as f64
+        && let scale = POWERS_OF_TEN[digits as usize] as f64
         && let scaled = x * scale
         && scaled.abs() < 1e15
     {
         // The product's own rounding matters only if it landed on a whole or a half.
-        let is_on_edge = (scaled * 2.0).fract() == 0.0;
+        let is_on_edge = whole_part(scaled * 2.0) == scaled * 2.0;
         let overshot = is_on_edge && x.abs().mul_add(scale, -scaled.abs()) < 0.0;
         return to_whole(if overshot { scaled.abs().next_down().copysign(x) } else { scaled })
             / scale;
@@ -59,6 +83,7 @@ fn round_float(x: f64, digits: i64, rounding: Rounding) -> f64 {
     round_exactly(x, digits.clamp(-FLOAT_DIGITS, FLOAT_DIGITS), rounding)
 }
 
+#[inline(never)]
 fn round_exactly(x: f64, digits: i64, rounding: Rounding) -> f64 {
     let (mantissa, exponent, _) = num_traits::Float::integer_decode(x);
     let scale = |twos: i16, tens: i64| BigInt::from(10).pow(tens.max(0) as u32) << twos.max(0);
@@ -88,10 +113,26 @@ fn check_mode(shape: &Shape<'_>) -> Result<()> {
     Ok(())
 }
 
+/// The usual rounding of NUMERIC values whose units fit 64 bits.
+fn round_narrow(call: &Call<'_>) -> Option<ArrayRef> {
+    let Value::Int64(digits @ 0..=9) = call.constant(1)? else { return None };
+    let mode = Mode::prepare(call.constant(2)?.as_str()?).ok()?;
+    if *call.return_type != Type::Numeric || mode.0 != Rounding::HalfAwayFromZero {
+        return None;
+    }
+    let step = POWERS_OF_TEN[9 - digits as usize] as u64;
+    map_unary(call, |x: Numeric| {
+        let raised = i64::try_from(x.0).ok()?.unsigned_abs() + step / 2;
+        let magnitude = i128::from(raised - raised % step);
+        Some(Numeric(if x.is_negative() { -magnitude } else { magnitude }))
+    })
+}
+
 #[builtin(
     "ROUND(T, INT64 = 0, CONST STRING = 'ROUND_HALF_AWAY_FROM_ZERO') -> T",
     for T in [NUMERIC, BIGNUMERIC],
-    check = check_mode
+    check = check_mode,
+    fast = round_narrow
 )]
 fn round_decimal<T: Decimal>(x: T, digits: i64, mode: &Mode) -> ValueResult<T> {
     x.rounded(digits, mode.0)
@@ -117,6 +158,18 @@ mod tests {
     use rand::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn whole_numbers_are_those_of_the_standard_library() {
+        let edges =
+            [0.0, 0.3, 0.5, 1.0, 1.5, 2.5, 2f64.powi(51), 2f64.powi(52), 2f64.powi(53), 1e300];
+        let near = edges.into_iter().flat_map(|x| [x.next_down(), x, x.next_up(), f64::INFINITY]);
+        for x in near.flat_map(|x| [x, -x]) {
+            let actual = [floor(x), ceil(x), trunc(x, 0), round(x, 0).unwrap()];
+            let expected = [x.floor(), x.ceil(), x.trunc(), x.round()];
+            assert_eq!(actual.map(f64::to_bits), expected.map(f64::to_bits), "{x}");
+        }
+    }
 
     #[test]
     fn the_quick_path_agrees_with_exact_arithmetic() {

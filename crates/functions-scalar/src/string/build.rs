@@ -3,10 +3,11 @@
 use std::borrow::Borrow;
 use std::collections::HashMap;
 
-use arrow::array::{ArrayRef, GenericByteViewArray};
-use collet_functions::{Call, List, Optional, Reader, Ret, Text, builtin, each_row};
+use arrow::array::ArrayRef;
+use collet_functions::{Call, List, Optional, Reader, Text, TextBuilder, builtin, each_row};
 use collet_types::{Result, ValueError, ValueResult};
 
+use super::column::Texts;
 use super::units::Units;
 use super::{MAX_GENERATED_BYTES, check_size};
 use crate::require;
@@ -17,13 +18,13 @@ macro_rules! concat_kernel {
         fn $name(call: &Call<'_>) -> Result<ArrayRef> {
             let mut pieces = Reader::<&$text>::all(call, 0..call.args.len())?;
             let mut joined = <$text as ToOwned>::Owned::default();
-            each_row(call, &[], &mut |row, out| {
+            each_row(call, &[], &mut |row, out: &mut TextBuilder<$text>| {
                 joined.clear();
                 for piece in &mut pieces {
                     piece.get(row)?.append_to(&mut joined);
                     check_size(joined.len())?;
                 }
-                joined[..].push_to(out);
+                out.copy(&joined);
                 Ok(())
             })
         }
@@ -43,11 +44,9 @@ concat_kernel!(
     "$CONCAT(BYTES, BYTES) -> BYTES"
 );
 
-type Texts<'a, T> = List<'a, GenericByteViewArray<<T as Text>::Arrow>>;
-
 #[builtin("ARRAY_TO_STRING(ARRAY<T>, T, [T]) -> T COLLATED", for T in [STRING, BYTES])]
 fn array_to_string<T: Text + ?Sized>(
-    array: Texts<'_, T>,
+    array: List<'_, Texts<T>>,
     delimiter: &T,
     null_text: Optional<&T>,
     out: &mut T::Owned,

@@ -2,28 +2,53 @@
 
 use std::borrow::Cow;
 
-use collet_functions::{Optional, Shape, builtin};
-use collet_types::{Error, Result, Value};
+use arrow::array::ArrayRef;
+use collet_functions::{Builder, Call, Optional, Reader, Shape, TextBuilder, builtin, each_row};
+use collet_types::{Error, Result, Type, Value, ViewBuilder};
 use icu_casemap::CaseMapper;
 use icu_normalizer::{ComposingNormalizer, DecomposingNormalizer};
 
-#[builtin("LOWER(STRING) -> STRING COLLATED")]
-fn lower(text: &str, out: &mut String) {
-    if text.is_ascii() {
-        out.push_str(text);
-        out.make_ascii_lowercase();
-    } else {
-        *out = text.to_lowercase();
-    }
+use super::short::is_ascii;
+
+#[builtin("LOWER(STRING) -> STRING COLLATED", raw, strict, infallible)]
+fn lower(call: &Call<'_>) -> Result<ArrayRef> {
+    in_case::<false>(call)
 }
 
-#[builtin("UPPER(STRING) -> STRING COLLATED")]
-fn upper(text: &str, out: &mut String) {
-    if text.is_ascii() {
-        out.push_str(text);
-        out.make_ascii_uppercase();
-    } else {
-        *out = text.to_uppercase();
+#[builtin("UPPER(STRING) -> STRING COLLATED", raw, strict, infallible)]
+fn upper(call: &Call<'_>) -> Result<ArrayRef> {
+    in_case::<true>(call)
+}
+
+fn in_case<const UPPER: bool>(call: &Call<'_>) -> Result<ArrayRef> {
+    let mut texts = Reader::<&str>::new(call, 0)?;
+    each_row(call, &[], &mut |row, CaseBuilder::<UPPER>(out): &mut _| {
+        match texts.get(row)? {
+            text if is_ascii(text.as_bytes()) => out.copy(text),
+            text => out.copy(&if UPPER { text.to_uppercase() } else { text.to_lowercase() }),
+        }
+        Ok(())
+    })
+}
+
+/// Changes the case of ASCII letters itself.
+struct CaseBuilder<const UPPER: bool>(TextBuilder<str>);
+
+impl<const UPPER: bool> Builder for CaseBuilder<UPPER> {
+    fn new(call: &Call<'_>, _: &Type) -> Self {
+        Self(ViewBuilder::in_ascii_case(call.rows, UPPER))
+    }
+
+    fn push_null(&mut self) {
+        self.0.push_null();
+    }
+
+    fn bytes(&self) -> usize {
+        self.0.bytes()
+    }
+
+    fn finish(self) -> ArrayRef {
+        Builder::finish(self.0)
     }
 }
 
@@ -78,8 +103,9 @@ fn normalize(text: &str, mode: &str, out: &mut String) {
 
 #[builtin("NORMALIZE_AND_CASEFOLD(STRING, PART = 'NFC') -> STRING COLLATED", check = check_mode)]
 pub fn normalize_and_casefold(text: &str, mode: &str, out: &mut String) {
-    if text.is_ascii() {
-        return lower(text, out);
+    if is_ascii(text.as_bytes()) {
+        out.push_str(text);
+        return out.make_ascii_lowercase();
     }
     // Folding can undo a normal form, so it is restored afterwards.
     normalize(&CaseMapper::new().fold_string(&normalized(text, mode)), mode, out);

@@ -1,9 +1,12 @@
 //! `CONTAINS_SUBSTR`: a normalized, caseless search through a value of any type.
 
-use collet_functions::{Context, Prepare, Shape, builtin};
+use arrow::array::{ArrayRef, AsArray};
+use collet_functions::{Call, Context, Prepare, Shape, builtin, prepared};
 use collet_types::{Error, Result, TimeZone, Type, Value, ValueResult};
+use memchr::memmem::Finder;
 
 use super::case::normalize_and_casefold;
+use super::column::test_rows;
 use super::json_scope::Scope;
 
 fn fold(text: &str) -> String {
@@ -12,13 +15,13 @@ fn fold(text: &str) -> String {
     folded
 }
 
-struct Needle(String);
+struct Needle(Finder<'static>);
 
 impl Prepare for Needle {
     type Source = str;
 
     fn prepare(source: &str) -> ValueResult<Self> {
-        Ok(Needle(fold(source)))
+        Ok(Needle(Finder::new(&fold(source)).into_owned()))
     }
 }
 
@@ -34,7 +37,7 @@ pub fn any_of(mut findings: impl Iterator<Item = Option<bool>>) -> Option<bool> 
 
 impl Needle {
     fn is_in(&self, text: &str) -> bool {
-        fold(text).contains(&self.0)
+        self.0.find(fold(text).as_bytes()).is_some()
     }
 
     /// NULL if it is not found but some part of the value is NULL.
@@ -60,9 +63,25 @@ fn check(shape: &Shape<'_>) -> Result<()> {
     Err(Error::invalid_query(fault))
 }
 
+/// A column of STRING, which needs no `Value` and no new text for each row.
+fn search_strings(call: &Call<'_>) -> Option<ArrayRef> {
+    if !matches!(call.arg_types[0], Type::String(_)) || call.args[0].is_constant() {
+        return None;
+    }
+    let needle = prepared::<Needle>(call.constant(1)?.as_str()?).ok()?;
+    prepared::<Scope>(call.constant(2)?.as_str()?).ok()?;
+    let (texts, mut folded) = (call.args[0].array().as_string_view(), String::new());
+    Some(test_rows(texts, |row| {
+        folded.clear();
+        normalize_and_casefold(texts.value(row), "NFKC", &mut folded);
+        needle.0.find(folded.as_bytes()).is_some()
+    }))
+}
+
 #[builtin(
     "CONTAINS_SUBSTR(ANY, STRING, *, json_scope => STRING = 'JSON_VALUES') -> BOOL",
-    check = check
+    check = check,
+    fast = search_strings
 )]
 fn contains_substr(
     value: Value,

@@ -5,15 +5,15 @@
 
 use std::cell::OnceCell;
 use std::marker::PhantomData;
-use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
-use arrow::buffer::BooleanBuffer;
+use arrow::array::ArrayRef;
 use collet_functions::{Call, Prepare, Text, builtin, prepared};
 use collet_types::{Collation, ValueError, ValueResult};
 use memchr::memmem::Finder;
 
 use super::collated::Folded;
+use super::column::{ColumnSearch, Texts, column_and_constant, test_rows};
+use super::short;
 use super::units::Units;
 
 /// A run of the pattern without `%`.
@@ -45,8 +45,7 @@ impl Segment {
     #[inline]
     fn match_at_end<T: Text + ?Sized>(&self, text: &T) -> Option<usize> {
         let before = |end: usize, literal: &[u8]| {
-            (literal.is_empty() || text.raw()[..end].ends_with(literal))
-                .then(|| end - literal.len())
+            short::ends_with(&text.raw()[..end], literal).then(|| end - literal.len())
         };
         let end = self.after_wildcards.iter().try_rfold(text.size(), |end, literal| {
             (0..before(end, literal)?).rfind(|at| text.is_boundary(*at))
@@ -65,7 +64,7 @@ impl Segment {
 
 #[inline]
 fn after_literal<T: Text + ?Sized>(text: &T, at: usize, literal: &[u8]) -> Option<usize> {
-    (literal.is_empty() || text.raw()[at..].starts_with(literal)).then(|| at + literal.len())
+    short::starts_with(&text.raw()[at..], literal).then(|| at + literal.len())
 }
 
 struct Pattern<T: ?Sized> {
@@ -123,6 +122,32 @@ impl<T: Text + ?Sized> Pattern<T> {
             .try_fold(from, |from, (segment, finder)| find(text, from, segment, finder))
             .is_some_and(|end| end <= until)
     }
+
+    fn match_column(&self, texts: &Texts<T>) -> ArrayRef {
+        let matches = |row| self.matches(texts.value(row));
+        let [first, middle @ .., last] = self.segments.as_slice() else {
+            return test_rows(texts, matches);
+        };
+        let is_plain = self.segments.iter().all(|segment| segment.after_wildcards.is_empty());
+        let (prefix, suffix) = (first.literal.as_slice(), last.literal.as_slice());
+        let literals = middle.iter().flat_map(|it| it.after_wildcards.iter().chain([&it.literal]));
+        let longest =
+            literals.max_by_key(|literal| literal.len()).filter(|literal| !literal.is_empty());
+        match longest {
+            None if is_plain && suffix.is_empty() => {
+                test_rows(texts, |row| short::starts_with(texts.value(row).raw(), prefix))
+            }
+            None if is_plain && prefix.is_empty() => {
+                test_rows(texts, |row| short::ends_with(texts.value(row).raw(), suffix))
+            }
+            None => test_rows(texts, matches),
+            Some(literal) => {
+                let is_enough = is_plain && middle.len() == 1 && prefix.len() + suffix.len() == 0;
+                let mut search = ColumnSearch::<T>::new(texts, literal);
+                test_rows(texts, |row| search.find(row).is_some() && (is_enough || matches(row)))
+            }
+        }
+    }
 }
 
 /// The end of the leftmost match of `segment` at or after `from`.
@@ -153,28 +178,14 @@ fn like<T: Text + ?Sized>(text: &T, pattern: &Pattern<T>, collation: Collation) 
     pattern.collated.get_or_init(fold).matches(&folded.text)
 }
 
-/// A column against one pattern, in one loop.
 fn like_constant<T: Text + ?Sized>(call: &Call<'_>) -> Option<ArrayRef> {
-    let [texts, pattern] = [0, 1].map(|index| call.args[index].array().as_byte_view::<T::Arrow>());
-    let is_constant = pattern.len() == 1 && pattern.is_valid(0) && texts.len() == call.rows;
-    if !is_constant || call.collation() != Collation::Binary {
-        return None;
-    }
-    let pattern = prepared::<Pattern<T>>(pattern.value(0)).ok()?;
-    // A view holds the first four bytes, which rule out most rows without a look at the buffers.
-    let prefix = &pattern.segments[0].literal;
-    let packed = |byte: fn(&u8) -> u8| {
-        prefix.iter().take(4).rfold(0, |word, next| word << 8 | u32::from(byte(next)))
-    };
-    let (expected, mask, views) = (packed(|byte| *byte), packed(|_| u8::MAX), texts.views());
-    let matches = BooleanBuffer::collect_bool(call.rows, |row| {
-        (views[row] >> 32) as u32 & mask == expected && pattern.matches(texts.value(row))
-    });
-    Some(Arc::new(BooleanArray::new(matches, texts.nulls().cloned())))
+    let (texts, pattern) = column_and_constant::<T>(call)?;
+    Some(prepared::<Pattern<T>>(pattern).ok()?.match_column(texts))
 }
 
 #[cfg(test)]
 mod tests {
+    use arrow::array::{AsArray, StringViewArray};
     use rand::prelude::*;
 
     use super::*;
@@ -193,14 +204,20 @@ mod tests {
     #[test]
     fn agrees_with_the_definition() {
         let mut random = StdRng::seed_from_u64(1);
-        let mut draw = |alphabet: &[char]| -> Vec<char> {
-            (0..random.random_range(0..7)).map(|_| *alphabet.choose(&mut random).unwrap()).collect()
+        let mut draw = |alphabet: &[char], most| -> Vec<char> {
+            let size = random.random_range(0..most);
+            (0..size).map(|_| *alphabet.choose(&mut random).unwrap()).collect()
         };
-        for _ in 0..20_000 {
-            let (text, pattern) = (draw(&['a', 'b', '€']), draw(&['a', 'b', '€', '%', '%', '_']));
+        for _ in 0..1000 {
+            let texts: Vec<_> = (0..20).map(|_| draw(&['a', 'b', '€'], 14)).collect();
+            let pattern = draw(&['a', 'b', '€', '%', '%', '_'], 7);
             let compiled = Pattern::<str>::prepare(&String::from_iter(&pattern)).unwrap();
-            let actual = compiled.matches(&String::from_iter(&text));
-            assert_eq!(actual, by_definition(&text, &pattern), "{text:?} LIKE {pattern:?}");
+            let column = StringViewArray::from_iter_values(texts.iter().map(String::from_iter));
+            let all = compiled.match_column(&column);
+            for (row, text) in texts.iter().enumerate() {
+                let actual = [compiled.matches(column.value(row)), all.as_boolean().value(row)];
+                assert_eq!(actual, [by_definition(text, &pattern); 2], "{text:?} LIKE {pattern:?}");
+            }
         }
     }
 }

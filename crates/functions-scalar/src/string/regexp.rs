@@ -4,19 +4,31 @@ use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use collet_functions::{Prepare, Text, builtin};
+use arrow::array::ArrayRef;
+use collet_functions::{Call, Elements, Prepare, Text, builtin, prepared};
 use collet_types::{ValueError, ValueResult};
 use regex::bytes::{CaptureLocations, Regex, RegexBuilder};
+use regex_syntax::ParserBuilder;
+use regex_syntax::hir::{Hir, HirKind};
 
 use super::build::written;
+use super::column::{ColumnSearch, column_and_constant, test_rows};
+use super::flat_regex::FlatRegex;
 use super::units::Units;
 use super::{check_size, re2};
 use crate::require;
 
+/// A shorter literal is in too many texts for a search of the column to pay.
+const MIN_REQUIRED_BYTES: usize = 3;
+
 pub struct Pattern<T: ?Sized> {
     regex: Regex,
-    /// Those of the last search that asked for them.
-    groups: RefCell<CaptureLocations>,
+    flat: Option<FlatRegex>,
+    /// A literal that is in every match.
+    required: Vec<u8>,
+    /// The bounds of the groups in the last search that asked for them.
+    slots: RefCell<Vec<Option<usize>>>,
+    locations: RefCell<CaptureLocations>,
     text: PhantomData<T>,
 }
 
@@ -36,30 +48,81 @@ impl<T: Text + ?Sized> Prepare for Pattern<T> {
             regex::Error::CompiledTooBig(_) => invalid("pattern too large - compile failed".into()),
             _ => invalid(format!("invalid pattern: {source}")),
         })?;
-        Ok(Self { groups: RefCell::new(regex.capture_locations()), regex, text: PhantomData })
+        let hir = ParserBuilder::new().utf8(false).unicode(T::IS_STRING).build().parse(&translated);
+        let hir = hir.map_err(|_| invalid(format!("invalid pattern: {source}")))?;
+        Ok(Self {
+            flat: FlatRegex::new(&hir),
+            required: required_literal(&hir).to_vec(),
+            slots: RefCell::new(vec![None; 2 * regex.captures_len()]),
+            locations: RefCell::new(regex.capture_locations()),
+            regex,
+            text: PhantomData,
+        })
+    }
+}
+
+fn required_literal(hir: &Hir) -> &[u8] {
+    match hir.kind() {
+        HirKind::Literal(literal) => &literal.0,
+        HirKind::Capture(group) => required_literal(&group.sub),
+        HirKind::Repetition(repetition) if repetition.min > 0 => required_literal(&repetition.sub),
+        HirKind::Concat(parts) => {
+            parts.iter().map(required_literal).max_by_key(|literal| literal.len()).unwrap_or(&[])
+        }
+        _ => &[],
     }
 }
 
 impl<T: Text + ?Sized> Pattern<T> {
+    #[inline]
+    fn is_in(&self, text: &T) -> bool {
+        let flat = self.flat.as_ref().filter(|flat| flat.skips_ahead());
+        match flat.map(|flat| flat.find(text.raw(), 0, &mut self.slots.borrow_mut())) {
+            Some(Ok(found)) => found.is_some(),
+            _ => self.regex.is_match(text.raw()),
+        }
+    }
+
     /// The first match at or after `from` that splits no character.
+    #[inline]
     pub fn find(&self, text: &T, mut from: usize, with_groups: bool) -> Option<Range<usize>> {
         while from <= text.size() {
-            let found = match with_groups {
-                true => {
-                    self.regex.captures_read_at(&mut self.groups.borrow_mut(), text.raw(), from)
-                }
-                false => self.regex.find_at(text.raw(), from),
+            let flat = self.flat.as_ref();
+            let found = match flat.map(|it| it.find(text.raw(), from, &mut self.slots.borrow_mut()))
+            {
+                Some(Ok(found)) => found,
+                _ => self.find_by_automaton(text.raw(), from, with_groups),
             }?;
-            if text.is_boundary(found.start()) && text.is_boundary(found.end()) {
-                return Some(found.range());
+            if text.is_boundary(found.start) && text.is_boundary(found.end) {
+                return Some(found);
             }
-            from = found.start() + 1;
+            from = found.start + 1;
         }
         None
     }
 
+    fn find_by_automaton(
+        &self,
+        text: &[u8],
+        from: usize,
+        with_groups: bool,
+    ) -> Option<Range<usize>> {
+        if !with_groups {
+            return Some(self.regex.find_at(text, from)?.range());
+        }
+        let mut locations = self.locations.borrow_mut();
+        let found = self.regex.captures_read_at(&mut locations, text, from);
+        for (index, bounds) in self.slots.borrow_mut().chunks_mut(2).enumerate() {
+            (bounds[0], bounds[1]) = locations.get(index).unzip();
+        }
+        Some(found?.range())
+    }
+
+    /// One of the numbered groups of the last match.
+    #[inline]
     fn group(&self, text: &T, index: usize) -> Option<Range<usize>> {
-        let (start, end) = self.groups.borrow().get(index)?;
+        let slots = self.slots.borrow();
+        let (start, end) = (slots[2 * index]?, slots[2 * index + 1]?);
         (text.is_boundary(start) && text.is_boundary(end)).then_some(start..end)
     }
 }
@@ -84,7 +147,7 @@ impl<T: Text + ?Sized> Prepare for Extractor<T> {
 impl<T: Text + ?Sized> Extractor<T> {
     /// What each match yields: `None` if the group took no part in it.
     fn all(&self, text: &T) -> impl Iterator<Item = Option<Range<usize>>> {
-        let (has_group, mut next) = (self.0.regex.captures_len() > 1, Some(0));
+        let (has_group, mut next) = (self.0.slots.borrow().len() > 2, Some(0));
         std::iter::from_fn(move || {
             let found = self.0.find(text, next?, has_group)?;
             let skipped = text.tail(found.end).size_of_first(found.is_empty().into());
@@ -107,9 +170,24 @@ impl<T: Text + ?Sized> Extractor<T> {
     }
 }
 
-#[builtin("REGEXP_CONTAINS(T UNCOLLATED, T UNCOLLATED) -> BOOL", for T in [STRING, BYTES])]
+#[builtin(
+    "REGEXP_CONTAINS(T UNCOLLATED, T UNCOLLATED) -> BOOL",
+    for T in [STRING, BYTES],
+    fast = contains_required_literal::<T>
+)]
 fn regexp_contains<T: Text + ?Sized>(text: &T, pattern: &Pattern<T>) -> bool {
-    pattern.regex.is_match(text.raw())
+    pattern.is_in(text)
+}
+
+/// Tries the pattern only on the rows that have its literal.
+fn contains_required_literal<T: Text + ?Sized>(call: &Call<'_>) -> Option<ArrayRef> {
+    let (texts, pattern) = column_and_constant::<T>(call)?;
+    let pattern = prepared::<Pattern<T>>(pattern).ok()?;
+    let is_anchored = pattern.flat.as_ref().is_some_and(FlatRegex::is_anchored);
+    (pattern.required.len() >= MIN_REQUIRED_BYTES && !is_anchored).then(|| {
+        let mut search = ColumnSearch::<T>::new(texts, &pattern.required);
+        test_rows(texts, |row| search.find(row).is_some() && pattern.is_in(texts.value(row)))
+    })
 }
 
 #[builtin(
@@ -126,8 +204,11 @@ fn regexp_extract<'a, T: Text + ?Sized>(
 }
 
 #[builtin("REGEXP_EXTRACT_ALL(T UNCOLLATED, T UNCOLLATED) -> ARRAY<T>", for T in [STRING, BYTES])]
-fn regexp_extract_all<'a, T: Text + ?Sized>(text: &'a T, pattern: &Extractor<T>) -> Vec<&'a T> {
-    pattern.all(text).map(|found| text.slice(found.unwrap_or_default())).collect()
+fn regexp_extract_all<'a, T: Text + ?Sized>(
+    text: &'a T,
+    pattern: &Extractor<T>,
+) -> Elements<impl Iterator<Item = &'a T>> {
+    Elements(pattern.all(text).map(|found| text.slice(found.unwrap_or_default())))
 }
 
 #[builtin(
@@ -205,7 +286,7 @@ fn regexp_replace<T: Text + ?Sized>(
     let append =
         |literal: &T::Owned, out: &mut _| std::borrow::Borrow::<T>::borrow(literal).append_to(out);
     let (mut from, mut last_end) = (0, None);
-    while let Some(found) = pattern.find(text, from, !rewrite.pieces.is_empty()) {
+    while let Some(found) = pattern.find(text, from, wanted > 0) {
         from = found.end + usize::from(found.is_empty());
         // An empty match right after another match does not count.
         if last_end == Some(found.end) {
@@ -214,7 +295,8 @@ fn regexp_replace<T: Text + ?Sized>(
         text.slice(last_end.replace(found.end).unwrap_or(0)..found.start).append_to(out);
         for (literal, group) in &rewrite.pieces {
             append(literal, out);
-            text.slice(pattern.group(text, *group).unwrap_or_default()).append_to(out);
+            let piece = if *group == 0 { Some(found.clone()) } else { pattern.group(text, *group) };
+            text.slice(piece.unwrap_or_default()).append_to(out);
             check_size(written::<T>(out))?;
         }
         append(&rewrite.end, out);

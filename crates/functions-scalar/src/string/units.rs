@@ -2,9 +2,15 @@
 
 use collet_functions::Text;
 
+use super::short::is_ascii;
+
 #[inline]
 fn starts_character(byte: u8) -> bool {
     byte as i8 >= -0x40
+}
+
+fn start_of_character(text: &[u8], index: usize) -> usize {
+    (0..text.len()).filter(|at| starts_character(text[*at])).nth(index).unwrap_or(text.len())
 }
 
 pub trait Units: Text {
@@ -24,7 +30,7 @@ pub trait Units: Text {
 
     #[inline]
     fn unit_count(&self) -> usize {
-        if !Self::IS_STRING || self.raw().is_ascii() {
+        if !Self::IS_STRING || is_ascii(self.raw()) {
             return self.size();
         }
         self.raw().iter().filter(|byte| starts_character(**byte)).count()
@@ -36,13 +42,13 @@ pub trait Units: Text {
     }
 
     /// The size of the first `count` units, or of all if there are fewer.
-    #[inline]
+    #[inline(always)]
     fn size_of_first(&self, count: usize) -> usize {
         let least = count.min(self.size());
-        if !Self::IS_STRING || self.raw()[..least].is_ascii() {
+        if !Self::IS_STRING || is_ascii(&self.raw()[..least]) {
             return least;
         }
-        (0..self.size()).filter(|at| self.is_boundary(*at)).nth(count).unwrap_or(self.size())
+        start_of_character(self.raw(), count)
     }
 
     #[inline]
@@ -52,6 +58,10 @@ pub trait Units: Text {
 
     #[inline]
     fn last_units(&self, count: usize) -> &Self {
+        let start = self.size().saturating_sub(count);
+        if !Self::IS_STRING || is_ascii(&self.raw()[start..]) {
+            return self.tail(start);
+        }
         let starts = (0..self.size()).rev().filter(|at| self.is_boundary(*at));
         self.tail(starts.take(count).last().unwrap_or(self.size()))
     }

@@ -1,6 +1,7 @@
 //! Properties that hold for every scalar function of every family, checked on seeded samples.
 
 mod samples;
+mod short_cuts;
 
 use std::collections::{BTreeMap, BTreeSet};
 

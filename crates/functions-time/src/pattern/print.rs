@@ -1,22 +1,26 @@
 //! `FORMAT_DATE` and its kin.
 
-use collet_functions::{Context, builtin};
+use arrow::array::ArrayRef;
+use collet_functions::{Call, Context, TextBuilder, builtin, each_row, prepared};
 use collet_types::{DateTime, MICROS_PER_SECOND};
 
 use super::{Pattern, Token};
 use crate::extract::date_field;
-use crate::moment::{Components, Moment, Zone, only_on_zone, zone_of};
+use crate::moment::{Components, Moment, Zone, constant_zone, only_on_zone, zone_of};
 use crate::names::{
     MONTHS, WEEKDAYS, abbreviated, hour_of_twelve, push_fraction, push_number, push_offset_hours,
     push_offset_minutes,
 };
 use crate::part::{MONDAY, Part, SUNDAY};
 
-#[builtin("FORMAT_DATE(STRING, T) -> STRING COLLATED", for T in [DATE], infallible)]
+const MAX_REMEMBERED: usize = 4096;
+
+#[builtin("FORMAT_DATE(STRING, T) -> STRING COLLATED", for T in [DATE], fast = format_all::<T>, infallible)]
 #[builtin("FORMAT_TIME(STRING, T) -> STRING COLLATED", for T in [TIME], infallible)]
-#[builtin("FORMAT_DATE|FORMAT_DATETIME|FORMAT_TIMESTAMP(STRING, T) -> STRING COLLATED", for T in [DATETIME], infallible)]
+#[builtin("FORMAT_DATE|FORMAT_DATETIME|FORMAT_TIMESTAMP(STRING, T) -> STRING COLLATED", for T in [DATETIME],
+    fast = format_all::<T>, infallible)]
 #[builtin("FORMAT_DATE|FORMAT_DATETIME|FORMAT_TIMESTAMP(STRING, T, [STRING]) -> STRING COLLATED", for T in [TIMESTAMP],
-    fails_with = only_on_zone::<2>)]
+    fast = format_all::<T>, fails_with = only_on_zone::<2>)]
 fn format<T: Moment>(
     pattern: &Pattern,
     value: T,
@@ -26,6 +30,47 @@ fn format<T: Moment>(
 ) {
     let (local, offset) = value.printed(zone_of(zone, context));
     print(pattern, T::HAS, local, offset, out);
+}
+
+/// Prints each of the finest periods that the pattern shows about once for a batch.
+fn format_all<T: Moment>(call: &Call<'_>) -> Option<ArrayRef> {
+    let pattern = prepared::<Pattern>(call.constant(0)?.as_str()?).ok()?;
+    let (zone, values) = (constant_zone(call, 2)?, &call.args[1]);
+    let slots = T::slots(values.array());
+    let period = pattern.finest_part()?.micros();
+    // For each remainder of a period's number: that number, its offset, and a row that printed it.
+    let mut printed = vec![None; call.rows.next_power_of_two().min(MAX_REMEMBERED)];
+    let (mask, mut text) = (printed.len() - 1, String::new());
+    each_row(call, &[], &mut |row, out: &mut TextBuilder<str>| {
+        let (local, offset) = T::from_raw(slots[values.index(row)]).printed(&zone);
+        let key = (local.0.div_euclid(period), offset);
+        match &mut printed[key.0 as usize & mask] {
+            Some((known, earlier)) if *known == key => out.repeat(*earlier),
+            slot => {
+                *slot = Some((key, row));
+                text.clear();
+                print(&pattern, T::HAS, local, offset, &mut text);
+                out.copy(&text);
+            }
+        }
+        Ok(())
+    })
+    .ok()
+}
+
+impl Pattern {
+    /// A period throughout which it prints the same, unless it shows fractions of a second.
+    fn finest_part(&self) -> Option<Part> {
+        self.elements.iter().try_fold(Part::Day, |finest, element| {
+            Some(finest.min(match element.token {
+                Token::Seconds(_) | Token::Fraction(_) => return None,
+                Token::Letter { letter: b'S' | b's', .. } => Part::Second,
+                Token::Letter { letter: b'M', .. } => Part::Minute,
+                token if token.needs().include(Components::TIME) => Part::Hour,
+                _ => Part::Day,
+            }))
+        })
+    }
 }
 
 /// An element that needs more than the type `has` comes out as it is written.

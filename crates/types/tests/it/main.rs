@@ -5,6 +5,7 @@ mod civil;
 mod numbers;
 mod schema;
 mod texts;
+mod views;
 
 use collet_types::{StructField, Type};
 use rand::SeedableRng;

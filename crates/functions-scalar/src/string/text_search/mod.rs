@@ -7,7 +7,7 @@ mod query;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use arrow::array::{ArrayRef, BooleanBuilder, StringViewArray};
+use arrow::array::{ArrayRef, StringViewArray};
 use collet_functions::{Call, List, Reader, Ret, builtin, each_row};
 use collet_types::{Result, Type, Value, ValueError, ValueResult};
 
@@ -53,7 +53,7 @@ fn search(call: &Call<'_>) -> Result<ArrayRef> {
     let mut options = Reader::<&Options>::new(call, 4)?;
     let is_one_query = call.args[1..].iter().all(|arg| arg.is_constant());
     let mut last_query = None;
-    each_row::<BooleanBuilder>(call, &[true, true, false], &mut |row, out| {
+    each_row(call, &[true, true, false], &mut |row, out| {
         let analyzer = Analyzer::new(*kinds.get(row)?, options.get(row)?)?;
         let query = match &mut last_query {
             Some(query) if is_one_query => query,
