@@ -1,27 +1,21 @@
-//! GROUP BY and aggregate calls, on DataFusion's hash aggregation.
-//!
-//! One partition is aggregated in one step, which keeps groups and their rows in order. Several are
-//! each aggregated on their own, then dealt out by key, and their partial states merged.
+//! Lowers GROUP BY and aggregate calls to our own operator.
 
-mod adapter;
+mod collector;
+mod groups;
+mod operator;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
-
 use collet_eval::PreparedAggregate;
-use collet_functions::lookup;
+use collet_functions::{Body, lookup};
 use collet_plan::{Aggregate, AggregateCall, Expr};
 use collet_types::{Error, Result, key_type};
-use datafusion_physical_expr::PhysicalExpr;
-use datafusion_physical_expr::aggregate::AggregateFunctionExpr;
-use datafusion_physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
-use datafusion_physical_plan::projection::ProjectionExec;
 
+use self::groups::{PlacedCall, Recipe};
+use self::operator::{Aggregation, DistinctCall};
 use crate::compute::Output;
-use crate::error::IntoOurs;
 use crate::lower::{Lowering, Relation};
-use crate::operator::{Exec, column_of, partition_by, partition_count};
+use crate::operator::{operator, partition_count, schema_of};
 
 impl Lowering {
     pub(crate) fn aggregate(&self, aggregate: &Aggregate, input: Relation) -> Result<Relation> {
@@ -33,6 +27,7 @@ impl Lowering {
             return Ok(self.values(&[], &[Vec::new()]));
         }
         let input = self.compute_once(input, keys.iter_mut())?;
+        let is_parallel = partition_count(&input.exec) > 1;
 
         // A key whose encoding differs from its value is given back by an ANY_VALUE.
         let mut results: Vec<usize> = (0..columns.len()).collect();
@@ -45,17 +40,42 @@ impl Lowering {
 
         let mut outputs = Vec::new();
         let keys: Vec<_> = keys.iter().map(|key| Output::add_key(&mut outputs, key)).collect();
-        let calls: Vec<_> = calls.iter().map(|call| self.place_call(call, &mut outputs)).collect();
-        let width = keys.len() + calls.len();
-        let mut exec = self.group(self.compute(&input, &outputs)?, &keys, calls)?;
-        if width > columns.len() {
-            let results = named(results.iter().map(|&position| column_of(&exec, position)));
-            exec = Arc::new(ProjectionExec::try_new(results, exec).ours()?);
-        }
-        Ok(Relation { exec, columns })
+        let place = |call| self.place_call(call, is_parallel, &mut outputs);
+        let calls: Vec<_> = calls.iter().map(place).collect::<Result<_>>()?;
+        let input = self.compute(&input, &outputs)?;
+        let schema = input.schema();
+        let types = |columns: &[usize]| {
+            columns.iter().map(|at| schema.field(*at).data_type().clone()).collect()
+        };
+        let distinct = calls.iter().enumerate().filter(|(_, call)| call.is_fed_apart);
+        let distinct = distinct.map(|(number, call)| {
+            let columns = [&keys[..], &call.inputs].concat();
+            let pairs = Recipe::new(
+                (0..columns.len()).collect(),
+                types(&columns),
+                Vec::new(),
+                self.scratch(),
+            );
+            DistinctCall { number, columns, filter: call.filter, pairs }
+        });
+        let distinct = distinct.collect();
+        let partitions = if is_parallel && !keys.is_empty() { self.threads } else { 1 };
+        let recipe = Recipe::new(keys.clone(), types(&keys), calls, self.scratch());
+        let aggregation = Aggregation::new(recipe, distinct, results, self.threads);
+        Ok(Relation {
+            exec: operator(aggregation, vec![input], schema_of(&columns), partitions),
+            columns,
+        })
     }
 
-    fn place_call(&self, call: &AggregateCall, outputs: &mut Vec<Output>) -> PlacedCall {
+    fn place_call(
+        &self,
+        call: &AggregateCall,
+        is_parallel: bool,
+        outputs: &mut Vec<Output>,
+    ) -> Result<PlacedCall> {
+        let is_fed_apart = is_parallel && is_simply_distinct(call);
+        let call = &AggregateCall { distinct: call.distinct && !is_fed_apart, ..call.clone() };
         let prepared = PreparedAggregate::new(call, &self.context);
         let guarded = |input: &Expr| match &call.filter {
             Some(filter) if input.can_fail() => {
@@ -63,58 +83,28 @@ impl Lowering {
             }
             _ => input.clone(),
         };
-        PlacedCall {
+        Ok(PlacedCall {
             inputs: prepared.inputs().map(|it| Output::add_value(outputs, &guarded(it))).collect(),
             filter: call.filter.as_ref().map(|filter| Output::add_value(outputs, filter)),
+            state_width: prepared.accumulator()?.state(0..0)?.len(),
+            is_fed_apart,
             prepared,
-        }
-    }
-
-    /// The keys, then the calls' results.
-    fn group(&self, input: Exec, keys: &[usize], calls: Vec<PlacedCall>) -> Result<Exec> {
-        let column = |position: &usize| column_of(&input, *position);
-        let schema = input.schema();
-        let filters = calls.iter().map(|call| call.filter.as_ref().map(column)).collect();
-        let calls = (keys.len()..).zip(calls).map(|(position, call)| {
-            let inputs = call.inputs.iter().map(column).collect();
-            adapter::adapt(call.prepared, inputs, &schema, position)
-        });
-        let calls: Vec<Arc<AggregateFunctionExpr>> = calls.collect::<Result<_>>()?;
-        let by = PhysicalGroupBy::new_single(named(keys.iter().map(column)));
-        let step = |mode, by, filters, input| -> Result<Exec> {
-            let step =
-                AggregateExec::try_new(mode, by, calls.clone(), filters, input, schema.clone());
-            Ok(Arc::new(step.ours()?))
-        };
-        if partition_count(&input) == 1 {
-            return step(AggregateMode::Single, by, filters, input);
-        }
-        let merge_by = by.as_final();
-        let partial = step(AggregateMode::Partial, by, filters, input)?;
-        let dealt =
-            partition_by(self.meter.part(partial), &Vec::from_iter(0..keys.len()), self.threads)?;
-        let mode =
-            if keys.is_empty() { AggregateMode::Final } else { AggregateMode::FinalPartitioned };
-        step(mode, merge_by, vec![None; calls.len()], dealt)
+        })
     }
 }
 
-/// A call, with the positions of the columns that it reads.
-struct PlacedCall {
-    prepared: PreparedAggregate,
-    inputs: Vec<usize>,
-    filter: Option<usize>,
+/// Whether the call needs no more than each distinct value once, in any order.
+fn is_simply_distinct(call: &AggregateCall) -> bool {
+    call.distinct
+        && matches!(&call.args[..], [arg] if key_type(&arg.ty).is_none())
+        && matches!(&call.function.body, Body::Aggregate(body) if !body.ordered)
+        && call.having.is_none()
+        && call.order.is_empty()
+        && call.limit.is_none()
 }
 
 fn any_value(value: &Expr) -> Result<AggregateCall> {
     let function = lookup("ANY_VALUE").first();
     let function = function.ok_or_else(|| Error::internal("ANY_VALUE is not linked"))?;
     Ok(AggregateCall::new(function, vec![value.clone()], value.ty.clone()))
-}
-
-/// Columns are named by position.
-fn named(
-    columns: impl Iterator<Item = Arc<dyn PhysicalExpr>>,
-) -> Vec<(Arc<dyn PhysicalExpr>, String)> {
-    columns.enumerate().map(|(position, column)| (column, position.to_string())).collect()
 }

@@ -119,7 +119,7 @@ struct Compute {
 impl Compute {
     fn apply(&self, batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
         let evaluate = |frame: &Frame<'_>| {
-            let columns = self.programs.iter().map(|program| program.evaluate_column(frame));
+            let columns = self.programs.iter().map(|program| program.evaluate_packed_column(frame));
             batch_of(schema, columns.collect::<Result<_>>()?, frame.rows())
         };
         let columns = datums(&batch.columns()[..self.width]);
@@ -139,7 +139,7 @@ impl Operator for Compute {
 
     fn run(self: Arc<Self>, run: Run) -> BatchStream {
         let (keeps_every_row, schema) = (self.filter.is_empty(), run.schema.clone());
-        let batches = in_pieces(run.input(), move |batch| self.apply(&batch, &schema));
+        let batches = in_pieces(run.packed_input(), move |batch| self.apply(&batch, &schema));
         if keeps_every_row { batches } else { coalesce(batches, run.schema) }
     }
 }

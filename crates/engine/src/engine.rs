@@ -1,6 +1,6 @@
 //! The engine's entry point, and the memory that its queries share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -18,7 +18,7 @@ use crate::compute::Output;
 use crate::error::IntoOurs;
 use crate::lower::{Demand, Lowering};
 use crate::memory::{MemoryLender, QueryMemory};
-use crate::operator::{BATCH_ROWS, gather, open, spawned};
+use crate::operator::{BATCH_ROWS, coalesced, gather, open, spawned};
 use crate::pace::StopOnDrop;
 use crate::stage::Meter;
 
@@ -43,13 +43,14 @@ pub struct Engine {
     task: Arc<TaskContext>,
     threads: usize,
     store: Arc<SegmentStore>,
+    spill_folder: Arc<Path>,
 }
 
 impl Engine {
     pub fn new(options: EngineOptions, store: Arc<SegmentStore>) -> Result<Engine> {
         let runtime = RuntimeEnvBuilder::new()
             .with_memory_pool(Arc::new(QueryMemory::new(options.memory_limit)))
-            .with_temp_file_path(options.spill_dir)
+            .with_temp_file_path(&options.spill_dir)
             .with_max_temp_directory_size(u64::MAX)
             .with_max_spill_merge_fan_in(MERGE_FAN_IN)
             .build_arc()
@@ -63,7 +64,7 @@ impl Engine {
         execution.sort_spill_reservation_bytes =
             execution.sort_spill_reservation_bytes.min(options.memory_limit / (16 * threads));
         let task = TaskContext::default().with_session_config(config).with_runtime(runtime);
-        Ok(Engine { task: Arc::new(task), threads, store })
+        Ok(Engine { task: Arc::new(task), threads, store, spill_folder: options.spill_dir.into() })
     }
 
     pub fn lender(&self) -> MemoryLender {
@@ -76,12 +77,19 @@ impl Engine {
     /// run in the batch.
     pub fn execute(&self, query: &Query, context: Arc<Context>) -> Result<(BatchStream, Meter)> {
         let meter = Meter::new(&query.plan);
-        let lowering = Lowering::new(context, meter.clone(), self.threads, self.store.clone());
+        let lowering = Lowering::new(
+            context,
+            meter.clone(),
+            self.threads,
+            self.store.clone(),
+            self.spill_folder.clone(),
+        );
         let demand = Demand::of(query.output.iter().map(|output| output.column.id).collect());
         let rows = lowering.lower(&query.plan, &demand)?;
         let outputs: Vec<_> =
             query.output.iter().map(|output| Output::Value(Expr::column(&output.column))).collect();
-        let root = gather(meter.output(lowering.compute_always(&rows, &[], &outputs)?));
+        let root =
+            gather(meter.output(coalesced(lowering.compute_always(&rows, &[], &outputs)?)));
         // In a task of its own, the work cannot keep the caller from dropping the stream.
         let (stop, batches) = (StopOnDrop(lowering.pace), spawned(open(&root, 0, &self.task)));
         Ok((batches.inspect(move |_| _ = &stop).boxed(), meter))

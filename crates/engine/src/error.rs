@@ -34,9 +34,13 @@ fn from_datafusion(error: &DataFusionError) -> Error {
             "Resources exceeded during query execution: The query could not be executed in the \
              allotted memory ({cause}). Raise --memory-limit to allow more."
         )),
-        DataFusionError::IoError(cause) => Error::resources_exceeded(format!(
-            "Resources exceeded during query execution: could not spill to disk: {cause}"
-        )),
+        DataFusionError::IoError(cause) => spill_failure(cause),
         other => Error::internal(other.strip_backtrace()),
     }
+}
+
+pub(crate) fn spill_failure(cause: &std::io::Error) -> Error {
+    Error::resources_exceeded(format!(
+        "Resources exceeded during query execution: could not spill to disk: {cause}"
+    ))
 }

@@ -2,9 +2,11 @@
 //!
 //! Invariant: DataFusion never sees a SQL expression's parts. Whatever it sorts, groups or joins on
 //! is first computed into a column by `collet_eval`, as a key whose plain equality and order are SQL's.
+//! Invariant: a batch has packed columns only for a reader that has asked for them.
 
 mod aggregate;
 mod compute;
+mod dealt;
 mod engine;
 mod error;
 mod file_scan;
@@ -18,8 +20,10 @@ mod recursive;
 mod scan;
 mod shared;
 mod sort;
+mod spill;
 mod stage;
 mod table;
+mod tasks;
 mod union;
 mod unnest;
 mod values;

@@ -4,6 +4,7 @@
 //! a small query runs in one task and keeps its rows in order, and a large one uses every core.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use collet_eval::Compiler;
@@ -17,6 +18,7 @@ use crate::key_filter::{KeyFilterSlot, drop_thinned_groups};
 use crate::operator::Exec;
 use crate::pace::Pace;
 use crate::shared::SharedRows;
+use crate::spill::Scratch;
 use crate::stage::Meter;
 
 /// An operator, and the plan columns that its batches start with.
@@ -76,6 +78,7 @@ pub(crate) struct Lowering {
     pub meter: Meter,
     pub threads: usize,
     pub store: Arc<SegmentStore>,
+    pub spill_folder: Arc<Path>,
     pub shared: HashMap<SharedId, SharedRows>,
 }
 
@@ -85,8 +88,21 @@ impl Lowering {
         meter: Meter,
         threads: usize,
         store: Arc<SegmentStore>,
+        spill_folder: Arc<Path>,
     ) -> Self {
-        Self { context, pace: Arc::default(), meter, threads, store, shared: HashMap::new() }
+        Self {
+            context,
+            pace: Arc::default(),
+            meter,
+            threads,
+            store,
+            spill_folder,
+            shared: HashMap::new(),
+        }
+    }
+
+    pub(crate) fn scratch(&self) -> Scratch {
+        Scratch { folder: self.spill_folder.clone(), meter: self.meter.closed() }
     }
 
     pub(crate) fn compiler(&self, columns: &[Column]) -> Compiler {

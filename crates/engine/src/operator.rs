@@ -1,12 +1,14 @@
 //! What our own operators share: one adapter to DataFusion's operator interface, and batch plumbing.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::compute::BatchCoalescer;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
 use collet_functions::Datum;
+use collet_packed::{concat, detach, is_packed, unpack_all};
 use collet_types::{Error, Reason, Result, Type};
 use datafusion_common::tree_node::TreeNodeRecursion;
 use datafusion_execution::{SendableRecordBatchStream, TaskContext};
@@ -17,14 +19,17 @@ use datafusion_physical_plan::execution_plan::{Boundedness, EmissionType, Schedu
 use datafusion_physical_plan::repartition::RepartitionExec;
 use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion_physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
-use futures::stream::BoxStream;
+use futures::stream::{BoxStream, Fuse};
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::BatchStream;
 use crate::error::{IntoDataFusion, IntoOurs};
+use crate::pace::take_turns;
 
 pub(crate) const BATCH_ROWS: usize = 8192;
+/// From here on, a batch is not worth joining with others.
+const SMALL_BATCH_ROWS: usize = 256;
 
 pub(crate) type Exec = Arc<dyn ExecutionPlan>;
 
@@ -32,6 +37,7 @@ pub(crate) trait Operator: Send + Sync + 'static {
     fn name(&self) -> &'static str;
 
     /// The rows of one partition. No work may start before the stream is polled.
+    /// Their columns may be packed.
     fn run(self: Arc<Self>, run: Run) -> BatchStream;
 }
 
@@ -48,6 +54,10 @@ impl Run {
     /// The same partition of the first input.
     pub(crate) fn input(&self) -> BatchStream {
         open(&self.inputs[0], self.partition, &self.task)
+    }
+
+    pub(crate) fn packed_input(&self) -> BatchStream {
+        open_packed(&self.inputs[0], self.partition, &self.task)
     }
 }
 
@@ -75,6 +85,18 @@ pub(crate) fn open(exec: &Exec, partition: usize, task: &Arc<TaskContext>) -> Ba
         .try_flatten()
         .map(IntoOurs::ours)
         .boxed()
+}
+
+/// As [`open`], with columns that may be packed.
+pub(crate) fn open_packed(exec: &Exec, partition: usize, task: &Arc<TaskContext>) -> BatchStream {
+    let (exec, task) = (exec.clone(), task.clone());
+    let start = async move {
+        match (&*exec as &dyn Any).downcast_ref::<OperatorExec>() {
+            Some(ours) => ours.run(partition, task),
+            None => open(&exec, partition, &task),
+        }
+    };
+    stream::once(start).flatten().boxed()
 }
 
 /// Computes the batches in a task of their own, one ahead of their reader.
@@ -160,14 +182,31 @@ pub(crate) fn schema_of(columns: &[collet_plan::Column]) -> SchemaRef {
     Type::arrow_schema(columns.iter().map(|column| &column.ty))
 }
 
-/// A batch that may have no columns.
+/// A batch that may have no columns. If some are packed, it gets a schema of its own.
 pub(crate) fn batch_of(
     schema: &SchemaRef,
     columns: Vec<ArrayRef>,
     rows: usize,
 ) -> Result<RecordBatch> {
+    if columns.iter().any(|column| is_packed(column.data_type())) {
+        return any_batch(columns, rows);
+    }
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+}
+
+/// A batch of whatever types its columns have.
+pub(crate) fn any_batch(columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    let fields = columns.iter().map(|column| Field::new("", column.data_type().clone(), true));
+    let schema = Arc::new(Schema::new(fields.collect::<Fields>()));
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(schema, columns, &options)?)
+}
+
+/// The rows of all, of which there is at least one, packed if they are packed alike.
+pub(crate) fn join_columns(batches: &[RecordBatch]) -> Result<Vec<ArrayRef>> {
+    let column = |at| concat(&batches.iter().map(|it| it.column(at).clone()).collect::<Vec<_>>());
+    (0..batches[0].num_columns()).map(column).collect()
 }
 
 pub(crate) fn datums(columns: &[ArrayRef]) -> Vec<Datum> {
@@ -180,22 +219,37 @@ pub(crate) fn split(batch: RecordBatch) -> impl Iterator<Item = RecordBatch> {
     (0..rows).step_by(BATCH_ROWS).map(move |start| batch.slice(start, BATCH_ROWS.min(rows - start)))
 }
 
-/// Joins small batches, and lets large ones through untouched.
+/// Joins small batches, which may be packed, into ones that own their memory. Large ones go through
+/// untouched.
 pub(crate) fn coalesce(input: BatchStream, schema: SchemaRef) -> BatchStream {
-    rebatch(
-        input,
-        BatchCoalescer::new(schema, BATCH_ROWS)
-            .with_biggest_coalesce_batch_size(Some(BATCH_ROWS / 8)),
-    )
+    let next = |(mut input, large, schema): (Fuse<BatchStream>, Option<RecordBatch>, SchemaRef)| async move {
+        let (mut large, mut small, mut rows) = (large, Vec::new(), 0);
+        while large.is_none()
+            && rows < BATCH_ROWS
+            && let Some(batch) = input.try_next().await?
+        {
+            match batch.num_rows() {
+                0 => {}
+                SMALL_BATCH_ROWS.. => large = Some(batch),
+                more => {
+                    let columns = batch.columns().iter().map(detach).collect::<Result<_>>()?;
+                    small.push(batch_of(&schema, columns, more)?);
+                    rows += more;
+                }
+            }
+        }
+        let batch = match small.is_empty() {
+            true => large.take(),
+            false => Some(batch_of(&schema, join_columns(&small)?, rows)?),
+        };
+        Ok(batch.map(|batch| (batch, (input, large, schema))))
+    };
+    stream::try_unfold((input.fuse(), None, schema), next).boxed()
 }
 
-/// Copies rows into full batches that own their memory. An operator that holds on to its input
-/// would otherwise keep, and be charged for, every block that a slice or string view points into.
+/// Copies canonical rows into full batches that own their memory. An operator that holds on to its
+/// input would otherwise keep, and be charged for, every block that a slice or string view points into.
 pub(crate) fn compact(input: BatchStream, schema: SchemaRef) -> BatchStream {
-    rebatch(input, BatchCoalescer::new(schema, BATCH_ROWS))
-}
-
-fn rebatch(input: BatchStream, coalescer: BatchCoalescer) -> BatchStream {
     let next = |(mut input, mut coalescer): (Option<BatchStream>, BatchCoalescer)| async move {
         while let (false, Some(batches)) = (coalescer.has_completed_batch(), &mut input) {
             match batches.try_next().await? {
@@ -208,7 +262,23 @@ fn rebatch(input: BatchStream, coalescer: BatchCoalescer) -> BatchStream {
         }
         Ok(coalescer.next_completed_batch().map(|batch| (batch, (input, coalescer))))
     };
-    stream::try_unfold((Some(input), coalescer), next).boxed()
+    stream::try_unfold((Some(input), BatchCoalescer::new(schema, BATCH_ROWS)), next).boxed()
+}
+
+/// [`coalesce`] as an operator.
+pub(crate) fn coalesced(input: Exec) -> Exec {
+    struct Coalesce;
+    impl Operator for Coalesce {
+        fn name(&self) -> &'static str {
+            "Coalesce"
+        }
+
+        fn run(self: Arc<Self>, run: Run) -> BatchStream {
+            coalesce(run.packed_input(), run.schema)
+        }
+    }
+    let (schema, partitions) = (input.schema(), partition_count(&input));
+    operator(Coalesce, vec![input], schema, partitions)
 }
 
 /// [`compact`] as an operator.
@@ -231,6 +301,19 @@ struct OperatorExec {
     operator: Arc<dyn Operator>,
     inputs: Vec<Exec>,
     properties: Arc<PlanProperties>,
+}
+
+impl OperatorExec {
+    fn run(&self, partition: usize, task: Arc<TaskContext>) -> BatchStream {
+        let run = Run { inputs: self.inputs.clone(), partition, schema: self.schema(), task };
+        // The pause comes after a batch is made. Taken before, it would come on the way down a long
+        // chain of operators, and no poll might ever reach the source.
+        let paced = |batch| async {
+            take_turns().await;
+            batch
+        };
+        self.operator.clone().run(run).then(paced).boxed()
+    }
 }
 
 impl fmt::Debug for OperatorExec {
@@ -278,13 +361,12 @@ impl ExecutionPlan for OperatorExec {
         partition: usize,
         task: Arc<TaskContext>,
     ) -> datafusion_common::Result<SendableRecordBatchStream> {
-        let run = Run { inputs: self.inputs.clone(), partition, schema: self.schema(), task };
-        // The task's budget is spent after a batch is made. Spent before, it would run out on the
-        // way down a long chain of operators, and no poll would ever reach the source.
-        let batches = self.operator.clone().run(run).then(|batch| async {
-            tokio::task::coop::consume_budget().await;
-            batch.theirs()
-        });
+        let schema = self.schema();
+        let canonical = move |batch: RecordBatch| {
+            batch_of(&schema, unpack_all(batch.columns())?, batch.num_rows())
+        };
+        let batches =
+            self.run(partition, task).map(move |batch| batch.and_then(&canonical).theirs());
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
     }
 }

@@ -5,14 +5,14 @@
 
 mod bounds;
 mod prune;
+mod rows;
 
 use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::take;
 use arrow::datatypes::SchemaRef;
 use collet_eval::{Filter, Frame, Selection};
 use collet_plan::{Column, ColumnSet, Expr, Scan, ScanSource};
@@ -21,9 +21,11 @@ use collet_types::{Error, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use self::prune::BlockPruner;
+use self::rows::BlockRows;
 use crate::key_filter::{KeyFilterSlot, PassRate};
 use crate::lower::{Demand, Lowering, Relation};
-use crate::operator::{BATCH_ROWS, Operator, Run, batch_of, coalesce, datums, operator, schema_of};
+use crate::operator::{Operator, Run, batch_of, coalesce, datums, operator, schema_of};
+use crate::pace::take_turns;
 use crate::{BatchStream, Meter, StoredTable};
 
 /// A second core pays for its task at about this many rows.
@@ -105,7 +107,7 @@ impl TableScan {
         while let Some(block) =
             self.table.blocks().get(self.next_block.fetch_add(1, Ordering::Relaxed))
         {
-            tokio::task::coop::consume_budget().await;
+            take_turns().await;
             if self.can_skip(block) {
                 continue;
             }
@@ -113,16 +115,13 @@ impl TableScan {
             let rows = block.row_count();
             let tested = self.read(block, &self.tested, &[]).await?;
             let selection = self.select(&tested, rows, self.store.live_rows(block).await?)?;
-            let count = selection.count();
-            if count > 0 {
+            if selection.count() > 0 {
                 let columns = self.read(block, &self.outputs, &tested).await?;
-                let kept = (count < rows).then(|| selection.to_rows());
-                return Ok(Some(BlockRows {
-                    all: batch_of(schema, columns, rows)?,
-                    kept,
-                    count,
-                    next: 0,
-                }));
+                return Ok(Some(BlockRows::new(
+                    batch_of(schema, columns, rows)?,
+                    selection,
+                    schema,
+                )));
             }
         }
         Ok(None)
@@ -161,7 +160,7 @@ impl TableScan {
         let mut fields = if paths.is_empty() {
             Vec::new()
         } else {
-            self.store.read(&self.table, block, &paths).await?
+            self.store.read_packed(&self.table, block, &paths).await?
         }
         .into_iter();
         let mut columns = Vec::with_capacity(sources.len());
@@ -201,35 +200,12 @@ impl TableScan {
         for (_, test) in tests {
             if let Some(filter) = test.slot.get() {
                 let before = selection.count();
-                selection = filter.narrow(&tested[test.position], &selection)?;
+                selection =
+                    filter.narrow(&collet_packed::unpack(&tested[test.position])?, &selection)?;
                 test.rate.record(before, selection.count());
             }
         }
         self.costly.narrow_in_parts(&columns, rows, selection)
-    }
-}
-
-/// The rows of a block that passed, copied out one batch at a time while they are in the CPU's cache.
-struct BlockRows {
-    all: RecordBatch,
-    /// `None` if every row passed.
-    kept: Option<UInt32Array>,
-    count: usize,
-    next: usize,
-}
-
-impl Iterator for BlockRows {
-    type Item = Result<RecordBatch>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let (start, rows) = (self.next, BATCH_ROWS.min(self.count - self.next));
-        self.next += rows;
-        (rows > 0).then(|| {
-            let Some(kept) = &self.kept else { return Ok(self.all.slice(start, rows)) };
-            let kept = kept.slice(start, rows);
-            let columns = self.all.columns().iter().map(|column| take(column, &kept, None));
-            batch_of(self.all.schema_ref(), columns.collect::<Result<_, _>>()?, rows)
-        })
     }
 }
 

@@ -11,9 +11,7 @@ use datafusion_execution::{SpillFile, TaskContext};
 use datafusion_physical_plan::SpillManager;
 use datafusion_physical_plan::metrics::{ExecutionPlanMetricsSet, SpillMetrics};
 use datafusion_physical_plan::spill::get_record_batch_memory_size;
-use futures::future::{BoxFuture, FutureExt, Shared};
 use futures::{StreamExt, TryStreamExt, stream};
-use tokio::task::JoinSet;
 
 use crate::BatchStream;
 use crate::error::IntoOurs;
@@ -21,6 +19,7 @@ use crate::lower::{Demand, Lowering, Relation};
 use crate::operator::{
     Exec, Operator, Run, batch_of, compacted, gather, open, operator, partition_count, schema_of,
 };
+use crate::tasks::{Once, in_task};
 
 /// Rows that can be read any number of times. Those that memory cannot hold are on disk.
 pub(crate) struct Buffer {
@@ -77,9 +76,6 @@ async fn spill(
     Ok(file.finish().ours()?.map(|file| (manager, file)))
 }
 
-/// Whichever reader is polled drives it, so a reader that is dropped holds up no other.
-type Filling = Shared<BoxFuture<'static, Result<Arc<Buffer>>>>;
-
 #[derive(Clone)]
 pub(crate) struct SharedRows {
     columns: Vec<ColumnId>,
@@ -90,7 +86,7 @@ pub(crate) struct SharedRows {
 #[derive(Clone)]
 enum Source {
     Ready(Arc<Buffer>),
-    Pending(Exec, Arc<std::sync::OnceLock<Filling>>),
+    Pending(Exec, Arc<Once<Arc<Buffer>>>),
 }
 
 impl SharedRows {
@@ -109,13 +105,7 @@ impl SharedRows {
                 let (input, task) = (input.clone(), task.clone());
                 let fill = async move { Buffer::fill(&input, &task).await.map(Arc::new) };
                 // In a task of its own, or each reader would poll it, and so every input it reads.
-                let spawned = async move {
-                    let mut tasks = JoinSet::new();
-                    tasks.spawn(fill);
-                    let filled = tasks.join_next().await.ok_or(Error::internal("no task"))?;
-                    filled.map_err(Error::internal)?
-                };
-                filling.get_or_init(|| spawned.boxed().shared()).clone().await
+                filling.get(in_task(fill)).await
             }
         }
     }

@@ -31,6 +31,7 @@ pub struct Stage {
     pub steps: Vec<(String, String)>,
     pub rows_read: u64,
     pub rows_written: u64,
+    pub spilled_bytes: u64,
     /// When it was first and last at work, unless it never was.
     pub span_ms: Option<(i64, i64)>,
     /// The time that each of its parallel parts worked.
@@ -129,6 +130,42 @@ impl Meter {
         self.stages.lock()[self.position].rows_read += rows as u64;
     }
 
+    pub(crate) fn count_spilled(&self, bytes: usize) {
+        self.stages.lock()[self.position].spilled_bytes += bytes as u64;
+    }
+
+    /// `work` is a part of the stage that runs in a task of its own.
+    pub(crate) fn timed<F: Future>(
+        &self,
+        part: usize,
+        work: F,
+    ) -> impl Future<Output = F::Output> + use<F> {
+        let (meter, mut work) = (self.closed(), Box::pin(work));
+        std::future::poll_fn(move |task| meter.measure(part, || work.as_mut().poll(task), |_| 0))
+    }
+
+    fn measure<T>(
+        &self,
+        part: usize,
+        poll: impl FnOnce() -> T,
+        rows_written: impl FnOnce(&T) -> usize,
+    ) -> T {
+        let (started_ms, start) = (Timestamp::now().0 / 1000, Instant::now());
+        let siblings = IN_INPUTS.replace(Duration::ZERO);
+        let polled = poll();
+        let elapsed = start.elapsed();
+        let own = elapsed.saturating_sub(IN_INPUTS.replace(siblings + elapsed));
+
+        let stage = &mut self.stages.lock()[self.position];
+        let (first, last) = stage.span_ms.get_or_insert((started_ms, started_ms));
+        (*first, *last) =
+            (started_ms.min(*first), (started_ms + elapsed.as_millis() as i64).max(*last));
+        stage.work.resize(stage.work.len().max(part + 1), Duration::ZERO);
+        stage.work[part] += own;
+        stage.rows_written += rows_written(&polled) as u64;
+        polled
+    }
+
     /// `exec` gives the stage's rows.
     pub(crate) fn output(&self, exec: Exec) -> Exec {
         self.metered(exec, true)
@@ -158,24 +195,16 @@ impl Operator for Metered {
     }
 
     fn run(self: Arc<Self>, run: Run) -> BatchStream {
-        let (mut input, part) = (run.input(), run.partition);
+        let (mut input, part) = (run.packed_input(), run.partition);
         let poll = move |task: &mut std::task::Context<'_>| {
-            let (started_ms, start) = (Timestamp::now().0 / 1000, Instant::now());
-            let siblings = IN_INPUTS.replace(Duration::ZERO);
-            let polled = input.poll_next_unpin(task);
-            let elapsed = start.elapsed();
-            let own = elapsed.saturating_sub(IN_INPUTS.replace(siblings + elapsed));
-
-            let mut stages = self.meter.stages.lock();
-            let stage = &mut stages[self.meter.position];
-            let (first, last) = stage.span_ms.get_or_insert((started_ms, started_ms));
-            (*first, *last) =
-                (started_ms.min(*first), (started_ms + elapsed.as_millis() as i64).max(*last));
-            stage.work[part] += own;
-            if let (true, Poll::Ready(Some(Ok(batch)))) = (self.is_output, &polled) {
-                stage.rows_written += batch.num_rows() as u64;
-            }
-            polled
+            self.meter.measure(
+                part,
+                || input.poll_next_unpin(task),
+                |polled| match polled {
+                    Poll::Ready(Some(Ok(batch))) if self.is_output => batch.num_rows(),
+                    _ => 0,
+                },
+            )
         };
         stream::poll_fn(poll).boxed()
     }

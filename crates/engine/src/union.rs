@@ -8,7 +8,9 @@ use futures::{StreamExt, stream};
 
 use crate::BatchStream;
 use crate::lower::{Demand, Lowering, Relation};
-use crate::operator::{Exec, Operator, Run, coalesce, open, operator, partition_count, schema_of};
+use crate::operator::{
+    Exec, Operator, Run, coalesce, open_packed, operator, partition_count, schema_of,
+};
 use crate::scan::PARALLEL_ROWS;
 
 impl Lowering {
@@ -67,7 +69,7 @@ impl Operator for Union {
             .flat_map(|input| (0..partition_count(input)).map(move |partition| (input, partition)));
         let share = all.skip(run.partition).step_by(self.partitions);
         let streams: Vec<_> =
-            share.map(|(input, partition)| open(input, partition, &run.task)).collect();
+            share.map(|(input, partition)| open_packed(input, partition, &run.task)).collect();
         coalesce(stream::iter(streams).flatten().boxed(), run.schema)
     }
 }

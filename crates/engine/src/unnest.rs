@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, RecordBatch};
-use arrow::compute::take;
 use arrow::datatypes::SchemaRef;
 use collet_eval::{Frame, Unnester};
 use collet_functions::Datum;
-use collet_plan::Unnest;
+use collet_packed::take;
+use collet_plan::{ExprKind, Unnest};
 use collet_types::Result;
 use datafusion_execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -27,6 +27,9 @@ impl Lowering {
         let mut columns = demand.wanted(&input.columns);
         let repeat = Repeat {
             unnester: Unnester::new(&self.compiler(&input.columns), unnest)?,
+            builds_arrays: unnest
+                .array
+                .any(&|part| !matches!(part.kind, ExprKind::Column(_) | ExprKind::Field { .. })),
             width: input.columns.len(),
             repeated: columns
                 .iter()
@@ -44,6 +47,8 @@ impl Lowering {
 
 struct Repeat {
     unnester: Unnester,
+    /// Whether the arrays are no part of the input, and so take memory of their own.
+    builds_arrays: bool,
     /// How many of the input's columns the unnester knows of.
     width: usize,
     /// The input columns that the output has.
@@ -65,7 +70,7 @@ impl Expansion {
         let columns = datums(&input.columns()[..repeat.width]);
         let arrays = repeat.unnester.arrays(&Frame::divisible(&columns, input.num_rows()))?;
         let memory = MemoryConsumer::new("Unnest").register(run.task.memory_pool());
-        if !input.columns().iter().any(|column| Arc::ptr_eq(column, arrays.array())) {
+        if repeat.builds_arrays {
             memory.try_grow(arrays.array().get_array_memory_size()).ours()?;
         }
         Ok(Self { repeat, schema: run.schema.clone(), input, arrays, next_row: 0, _memory: memory })
@@ -85,9 +90,9 @@ impl Expansion {
             .repeat
             .repeated
             .iter()
-            .map(|index| take(self.input.column(*index), &unnested.parents, None));
+            .map(|index| take(self.input.column(*index), &unnested.parents));
         let columns =
-            repeated.chain(unnested.columns.into_iter().map(Ok)).collect::<Result<_, _>>()?;
+            repeated.chain(unnested.columns.into_iter().map(Ok)).collect::<Result<_>>()?;
         batch_of(&self.schema, columns, unnested.parents.len())
     }
 }
@@ -106,7 +111,7 @@ impl Operator for Repeat {
     }
 
     fn run(self: Arc<Self>, run: Run) -> BatchStream {
-        let expansions = in_pieces(run.input(), move |batch| {
+        let expansions = in_pieces(run.packed_input(), move |batch| {
             Expansion::new(self.clone(), batch, &run).map(stream::iter)
         });
         // A single row can have millions of elements.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, BooleanArray, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use arrow::compute::{concat, take};
+use arrow::compute::concat;
 use collet_functions::Datum;
 use collet_types::{Error, Result};
 
@@ -47,6 +47,9 @@ pub(crate) fn case(
     otherwise: &Program,
     frame: &Frame<'_>,
 ) -> Result<Datum> {
+    if let Some(blended) = blended(branches, otherwise, frame)? {
+        return Ok(blended);
+    }
     let mut pieces = Pieces::new(frame.rows());
     let mut open = Selection::All(frame.rows()).to_rows();
     for (condition, result) in branches {
@@ -59,6 +62,30 @@ pub(crate) fn case(
     }
     pieces.add(evaluate_on(otherwise, frame, &open)?, open);
     pieces.assemble()
+}
+
+/// For a few branches of numbers whose parts are cheap enough to run on every row.
+fn blended(
+    branches: &[(Program, Program)],
+    otherwise: &Program,
+    frame: &Frame<'_>,
+) -> Result<Option<Datum>> {
+    const MAX_BRANCHES: usize = 4;
+    // Every row reaches the first condition.
+    let parts = branches.iter().flat_map(|(condition, result)| [condition, result]).skip(1);
+    if branches.len() > MAX_BRANCHES
+        || !matches!(otherwise.arrow_type().primitive_width(), Some(..=16))
+        || !parts.chain([otherwise]).all(|part| part.is_cheap)
+    {
+        return Ok(None);
+    }
+    let mut rest = otherwise.evaluate(frame)?;
+    for (condition, result) in branches.iter().rev() {
+        let taken = rows_where(&condition.evaluate(frame)?, true, frame.rows());
+        let blended = collet_packed::blend(&taken, &result.evaluate(frame)?, &rest);
+        rest = Datum::Column(blended.ok_or_else(|| Error::internal("branches differ in type"))?);
+    }
+    Ok(Some(rest))
 }
 
 pub(crate) fn coalesce(operands: &[Program], frame: &Frame<'_>) -> Result<Datum> {
@@ -127,7 +154,7 @@ impl Pieces {
             start += values.array().len() as u32;
         }
         let all = concat_all(self.parts.iter().map(|(values, _)| values.array()))?;
-        Ok(Datum::Column(take(&all, &UInt32Array::from(positions), None)?))
+        Ok(Datum::Column(collet_packed::copy(&all, &positions.into())?))
     }
 }
 

@@ -10,6 +10,7 @@ use collet_types::{CompareOp, Error, Result, Type, Value, values_to_array};
 use hashbrown::HashMap;
 
 use crate::membership::Membership;
+use crate::packed::Shortcut;
 use crate::program::{Node, Operation};
 use crate::subquery::{BatchSubquery, Definition, Reduction};
 use crate::{Filter, Program};
@@ -134,6 +135,8 @@ impl Compiler {
                         kernel,
                         arg_types,
                         safe: *safe,
+                        is_strict: function.strict,
+                        shortcut: Shortcut::of(function, &expr.ty),
                         context: self.context.clone(),
                     },
                     operands: self.exprs(args)?,

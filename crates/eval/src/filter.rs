@@ -8,7 +8,7 @@ use crate::selection::{keep, rows_where};
 use crate::{Frame, Program, Selection};
 
 /// Below one row in this many, copying the survivors costs less than testing every row.
-const SPARSE: usize = 8;
+const SPARSE: usize = 24;
 
 #[derive(Debug, Default)]
 pub struct Filter {

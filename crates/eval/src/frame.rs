@@ -21,6 +21,7 @@ pub struct Frame<'a> {
     outer_rows: Option<&'a UInt32Array>,
     /// Outer columns are copied only when an expression asks for them, and then once.
     gathered: RefCell<Vec<(usize, Datum)>>,
+    unpacked: RefCell<Vec<(usize, Datum)>>,
     first_own_slot: usize,
     own: &'a [Datum],
     /// The rows of the `WITH` definition whose slot it owns, once read. `None` if that failed.
@@ -42,6 +43,7 @@ impl<'a> Frame<'a> {
             outer: None,
             outer_rows: None,
             gathered: RefCell::default(),
+            unpacked: RefCell::default(),
             first_own_slot: 0,
             own: columns,
             shared: OnceCell::new(),
@@ -85,16 +87,21 @@ impl<'a> Frame<'a> {
         if let Some((_, column)) = self.gathered.borrow().iter().find(|(known, _)| *known == slot) {
             return Ok(column.clone());
         }
-        let owner = self.owner(slot);
-        let source = owner.column(slot)?;
-        // Arrays skip the frames in between, which may hold a row for each of their elements.
-        let direct =
-            if source.array().data_type().is_nested() { self.rows_in(owner)? } else { None };
-        let column = match direct {
-            Some(rows) => gather(&source, &rows)?,
-            None => gather(&outer.column(slot)?, rows)?,
-        };
+        let column = gather(&outer.column(slot)?, rows)?;
         self.gathered.borrow_mut().push((slot, column.clone()));
+        Ok(column)
+    }
+
+    /// `column`, which is that of `slot`, in the canonical encoding.
+    pub(crate) fn unpack(&self, slot: usize, column: Datum) -> Result<Datum> {
+        if !collet_packed::is_packed(column.array().data_type()) {
+            return Ok(column);
+        }
+        if let Some((_, column)) = self.unpacked.borrow().iter().find(|(known, _)| *known == slot) {
+            return Ok(column.clone());
+        }
+        let column = column.unpacked()?;
+        self.unpacked.borrow_mut().push((slot, column.clone()));
         Ok(column)
     }
 
@@ -135,9 +142,10 @@ impl<'a> Frame<'a> {
     }
 }
 
+/// The result may be packed.
 pub(crate) fn gather(datum: &Datum, rows: &UInt32Array) -> Result<Datum> {
     Ok(match datum {
-        Datum::Column(array) => Datum::Column(take(array, rows, None)?),
+        Datum::Column(array) => Datum::Column(collet_packed::take(array, rows)?),
         Datum::Constant(_) => datum.clone(),
     })
 }

@@ -3,6 +3,8 @@
 //! An expression is compiled once into a [`Program`] and then run on each batch. The optimizer
 //! folds constants and the engine runs queries with this same code.
 //!
+//! A frame's columns may be packed. Only what has `packed` in its name gives such results.
+//!
 //! Invariant: a part that can fail runs only on the rows that reach it.
 
 mod aggregate;
@@ -13,6 +15,7 @@ mod filter;
 mod frame;
 mod membership;
 mod nested;
+mod packed;
 mod program;
 mod repeated;
 mod selection;

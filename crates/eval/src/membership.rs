@@ -8,10 +8,12 @@ use arrow::compute::{is_null, or_kleene};
 use arrow::datatypes::{DataType, Int64Type};
 use arrow::row::{RowConverter, SortField};
 use collet_functions::Datum;
+use collet_packed::unpack;
 use collet_types::{CompareOp, Result, Type, compare, to_key};
 use hashbrown::HashSet;
 
 use crate::frame::gather;
+use crate::packed;
 use crate::selection::{filled, mask_of, rows_where, valid_rows};
 use crate::unnest::Lists;
 
@@ -37,7 +39,7 @@ impl Membership {
         if !array.is_constant() && self.fixed.is_none() {
             return search_each_row(ty, needle, &lists, rows);
         }
-        let elements = lists.flatten(0..1)?.elements;
+        let (elements, needle) = (unpack(&lists.elements(0..1)?)?, &needle.clone().unpacked()?);
         match &self.fixed {
             _ if elements.is_empty() => Ok(BooleanArray::new(filled(false, rows), None)),
             // A struct with a NULL field can still differ for certain, which no set can tell.
@@ -69,8 +71,8 @@ fn search_each_row(
     rows: usize,
 ) -> Result<BooleanArray> {
     let flat = lists.flatten(0..rows)?;
-    let equal =
-        compare(CompareOp::Eq, ty, &gather(needle, &flat.parents)?, &Datum::Column(flat.elements))?;
+    let (needles, elements) = (gather(needle, &flat.parents)?, Datum::Column(flat.elements));
+    let equal = packed::compare(CompareOp::Eq, ty, &elements, &needles)?;
     let equal = Datum::Column(std::sync::Arc::new(equal));
     let parents_of = |bits: BooleanBuffer, parents: &UInt32Array| {
         mask_of(bits.set_indices().map(|at| parents.value(at)), rows)

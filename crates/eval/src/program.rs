@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, new_empty_array};
-use arrow::compute::{is_null, not};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, new_empty_array};
+use arrow::compute::not;
 use collet_functions::{Call, Context, Datum, Kernel};
 use collet_plan::Expr;
 use collet_types::{CompareOp, Result, Type, Value, cast_array, compare, to_key};
 
 use crate::membership::Membership;
+use crate::packed::Shortcut;
+use crate::selection::valid_rows;
 use crate::subquery::BatchSubquery;
 use crate::{Compiler, Frame, attempt, branch, nested, repeated};
 
@@ -64,8 +66,18 @@ pub(crate) enum Node {
 
 #[derive(Debug)]
 pub(crate) enum Operation {
-    Call { kernel: Kernel, arg_types: Vec<Type>, safe: bool, context: Arc<Context> },
-    Cast { safe: bool, context: Arc<Context> },
+    Call {
+        kernel: Kernel,
+        arg_types: Vec<Type>,
+        safe: bool,
+        is_strict: bool,
+        shortcut: Option<Shortcut>,
+        context: Arc<Context>,
+    },
+    Cast {
+        safe: bool,
+        context: Arc<Context>,
+    },
     Compare(CompareOp),
     Not,
     IsNull,
@@ -106,7 +118,23 @@ impl Program {
         self.evaluate(frame)?.into_column(frame.rows())
     }
 
+    pub fn evaluate_packed_column(&self, frame: &Frame<'_>) -> Result<ArrayRef> {
+        self.evaluate_packed(frame)?.into_packed_column(frame.rows())
+    }
+
     pub fn evaluate(&self, frame: &Frame<'_>) -> Result<Datum> {
+        self.unpack(self.evaluate_packed(frame)?, frame)
+    }
+
+    /// Of its own result. A column is unpacked once, however often it is named.
+    fn unpack(&self, result: Datum, frame: &Frame<'_>) -> Result<Datum> {
+        match self.node {
+            Node::Slot(slot) => frame.unpack(slot, result),
+            _ => result.unpacked(),
+        }
+    }
+
+    pub fn evaluate_packed(&self, frame: &Frame<'_>) -> Result<Datum> {
         if frame.rows() == 0 {
             return Ok(Datum::Column(new_empty_array(&self.arrow_type())));
         }
@@ -114,16 +142,23 @@ impl Program {
             Node::Constant(value) => Ok(Datum::Constant(value.clone())),
             Node::Slot(slot) => frame.column(*slot),
             Node::Eager { operation, operands, is_volatile } => {
-                let args = evaluate_all(operands, frame)?;
+                let args = evaluate_all_packed(operands, frame)?;
                 let rows = Rows { is_volatile: *is_volatile, ..Rows::of(frame) };
-                operation.on(operands, &args, &self.ty, rows)
+                if let Some(result) = operation.on_packed(operands, &args, &self.ty, rows)? {
+                    return Ok(Datum::Column(result));
+                }
+                let args =
+                    operands.iter().zip(args).map(|(operand, arg)| operand.unpack(arg, frame));
+                operation.on(operands, &args.collect::<Result<Vec<_>>>()?, &self.ty, rows)
             }
             Node::Connective { decisive, operands } => {
                 branch::connective(*decisive, operands, frame)
             }
             Node::Case { branches, otherwise } => branch::case(branches, otherwise, frame),
             Node::Coalesce(operands) => branch::coalesce(operands, frame),
-            Node::Let { value, body } => body.evaluate(&frame.extend(&[value.evaluate(frame)?])),
+            Node::Let { value, body } => {
+                body.evaluate_packed(&frame.extend(&[value.evaluate_packed(frame)?]))
+            }
             Node::Try { attempt, fallback } => attempt::attempt(attempt, fallback, frame),
             Node::Subquery(subquery) => subquery.evaluate(frame),
             Node::Repeated { program, reach } => repeated::evaluate(program, *reach, frame),
@@ -134,8 +169,8 @@ impl Program {
     }
 }
 
-pub(crate) fn evaluate_all(programs: &[Program], frame: &Frame<'_>) -> Result<Vec<Datum>> {
-    programs.iter().map(|program| program.evaluate(frame)).collect()
+pub(crate) fn evaluate_all_packed(programs: &[Program], frame: &Frame<'_>) -> Result<Vec<Datum>> {
+    programs.iter().map(|program| program.evaluate_packed(frame)).collect()
 }
 
 /// How an operation is to run on a batch.
@@ -180,7 +215,7 @@ impl Operation {
     ) -> Result<ArrayRef> {
         let Rows { count: rows, byte_limit, .. } = how;
         Ok(match self {
-            Operation::Call { kernel, arg_types, safe, context } => kernel(&Call {
+            Operation::Call { kernel, arg_types, safe, context, .. } => kernel(&Call {
                 args,
                 arg_types,
                 return_type: ty,
@@ -198,7 +233,7 @@ impl Operation {
             )?,
             Operation::Compare(op) => Arc::new(compare(*op, &operands[0].ty, &args[0], &args[1])?),
             Operation::Not => Arc::new(not(args[0].array().as_boolean())?),
-            Operation::IsNull => Arc::new(is_null(args[0].array())?),
+            Operation::IsNull => Arc::new(BooleanArray::new(!&valid_rows(&args[0], rows), None)),
             Operation::InArray(membership) => {
                 Arc::new(membership.test(&operands[0].ty, &args[0], &args[1], rows)?)
             }

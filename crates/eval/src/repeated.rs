@@ -21,7 +21,7 @@ const FEW_COMPARISONS: usize = 16;
 /// `program`, which depends on the first `reach` slots alone.
 pub(crate) fn evaluate(program: &Program, reach: usize, frame: &Frame<'_>) -> Result<Datum> {
     let runs = frame.runs(reach)?;
-    gather(&program.evaluate(&frame.pick(&runs.firsts, &[]))?, &runs.numbers)
+    gather(&program.evaluate_packed(&frame.pick(&runs.firsts, &[]))?, &runs.numbers)
 }
 
 /// `needle IN UNNEST(array)`, where `array` depends on the first `reach` slots alone.

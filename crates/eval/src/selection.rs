@@ -3,6 +3,7 @@
 use arrow::array::{Array, AsArray, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use collet_functions::Datum;
+use collet_packed::{compress, set_rows, vectorized};
 
 #[derive(Clone, Debug)]
 pub enum Selection {
@@ -18,7 +19,10 @@ impl Selection {
     pub fn count(&self) -> usize {
         match self {
             Selection::All(rows) => *rows,
-            Selection::Mask(mask) => mask.count_set_bits(),
+            Selection::Mask(mask) => vectorized(
+                #[inline(always)]
+                || mask.count_set_bits(),
+            ),
             Selection::Rows(rows) => rows.len(),
         }
     }
@@ -26,11 +30,7 @@ impl Selection {
     pub fn to_rows(&self) -> UInt32Array {
         match self {
             Selection::All(rows) => UInt32Array::from_iter_values(0..*rows as u32),
-            Selection::Mask(mask) => {
-                let mut rows = Vec::with_capacity(mask.count_set_bits());
-                rows.extend(mask.set_indices_u32());
-                rows.into()
-            }
+            Selection::Mask(mask) => set_rows(mask).into(),
             Selection::Rows(rows) => rows.clone(),
         }
     }
@@ -62,9 +62,7 @@ impl Selection {
 
 /// The entries of `rows` whose bit is set.
 pub(crate) fn keep(rows: &UInt32Array, bits: &BooleanBuffer) -> UInt32Array {
-    let (numbers, mut kept) = (rows.values(), Vec::with_capacity(bits.count_set_bits()));
-    kept.extend(bits.set_indices().map(|at| numbers[at]));
-    kept.into()
+    compress(rows.values(), bits).into()
 }
 
 /// A bit for each row where a BOOL is `wanted`, and so not NULL.

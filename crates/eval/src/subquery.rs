@@ -16,8 +16,8 @@ mod window;
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::{ArrayRef, BooleanArray, UInt32Array};
-use arrow::compute::take;
 use collet_functions::Datum;
+use collet_packed::{concat, take, unpack};
 use collet_plan::Plan;
 use collet_types::{Reason, Result, ValueError};
 
@@ -25,7 +25,7 @@ use self::demand::Demand;
 use self::pipeline::Pipeline;
 pub(crate) use self::rows::Rows;
 pub(crate) use self::shared::Definition;
-use crate::branch::{concat_all, halves};
+use crate::branch::halves;
 use crate::nested::make_lists;
 use crate::selection::mask_of;
 use crate::{Compiler, Frame, Selection};
@@ -64,7 +64,7 @@ impl BatchSubquery {
         match &self.fixed {
             Some(result) => {
                 let run = || self.run(&outer.pick(&UInt32Array::from_value(0, 1), &[]));
-                result.get_or_init(run).clone().map(Datum::Constant)
+                result.get_or_init(|| unpack(&run()?)).clone().map(Datum::Constant)
             }
             None => self.run_in_parts(outer).map(Datum::Column),
         }
@@ -75,9 +75,9 @@ impl BatchSubquery {
         match self.run(outer) {
             Err(error) if error.reason == Reason::ResourcesExceeded && outer.rows() > 1 => {
                 let [first, second] = halves(&Selection::All(outer.rows()).to_rows());
-                concat_all([
-                    &self.run_in_parts(&outer.pick(&first, &[]))?,
-                    &self.run_in_parts(&outer.pick(&second, &[]))?,
+                concat(&[
+                    self.run_in_parts(&outer.pick(&first, &[]))?,
+                    self.run_in_parts(&outer.pick(&second, &[]))?,
                 ])
             }
             result => result,
@@ -87,7 +87,7 @@ impl BatchSubquery {
     fn run(&self, outer: &Frame<'_>) -> Result<ArrayRef> {
         let rows = self.pipeline.run(outer)?;
         let parents = rows.parents.values();
-        let column = || rows.columns[0].clone().into_column(parents.len());
+        let column = || rows.columns[0].clone().into_packed_column(parents.len());
         match self.reduction {
             Reduction::Exists => Ok(Arc::new(BooleanArray::new(
                 mask_of(parents.iter().copied(), outer.rows()),
@@ -96,19 +96,17 @@ impl BatchSubquery {
             Reduction::Array => {
                 let mut lengths = vec![0; outer.rows()];
                 parents.iter().for_each(|parent| lengths[*parent as usize] += 1);
-                make_lists(column()?, lengths)
+                make_lists(unpack(&column()?)?, lengths)
             }
             Reduction::Scalar if parents.windows(2).any(|pair| pair[0] == pair[1]) => {
                 Err(ValueError::new("Scalar subquery produced more than one element").into())
             }
             Reduction::Scalar if parents.len() == outer.rows() => column(),
             Reduction::Scalar => {
-                let mut positions = vec![None; outer.rows()];
-                parents
-                    .iter()
-                    .zip(0..)
-                    .for_each(|(parent, at)| positions[*parent as usize] = Some(at));
-                Ok(take(&column()?, &UInt32Array::from(positions), None)?)
+                let mut positions = vec![0; outer.rows()];
+                parents.iter().zip(0..).for_each(|(parent, at)| positions[*parent as usize] = at);
+                let found = mask_of(parents.iter().copied(), outer.rows());
+                take(&column()?, &UInt32Array::new(positions.into(), Some(found.into())))
             }
         }
     }

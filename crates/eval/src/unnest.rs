@@ -4,56 +4,109 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, ListArray, UInt32Array};
-use arrow::compute::take;
+use arrow::buffer::NullBuffer;
 use collet_functions::Datum;
+use collet_packed::{Coded, copy, runs, take};
 use collet_plan::Unnest;
 use collet_types::Result;
 
-use crate::{Compiler, Filter, Frame, Program, Selection, Supervisor};
+use crate::{Compiler, Filter, Frame, Program, Supervisor};
 
-/// An array for each row. A NULL one counts as empty.
+/// An array for each row, perhaps packed. A NULL one counts as empty.
 pub(crate) struct Lists<'a> {
     lists: &'a ListArray,
-    is_constant: bool,
+    nulls: Option<&'a NullBuffer>,
+    places: Places,
+}
+
+/// Which of the lists each row has.
+enum Places {
+    Own,
+    First,
+    Picked(UInt32Array),
 }
 
 pub(crate) struct Flat {
     /// The row that each element came from, ascending.
     pub parents: UInt32Array,
+    /// Perhaps packed.
     pub elements: ArrayRef,
 }
 
 impl<'a> Lists<'a> {
     pub(crate) fn new(arrays: &'a Datum) -> Self {
-        Self { lists: arrays.array().as_list(), is_constant: arrays.is_constant() }
+        let array = arrays.array();
+        let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
+        match (array.as_any_dictionary_opt(), Coded::of(array)) {
+            (Some(parts), Some(coded)) => Self {
+                lists: parts.values().as_list(),
+                nulls,
+                places: Places::Picked(coded.rows()),
+            },
+            _ if arrays.is_constant() => {
+                Self { lists: array.as_list(), nulls, places: Places::First }
+            }
+            _ => Self { lists: array.as_list(), nulls, places: Places::Own },
+        }
     }
 
-    fn range(&self, row: usize) -> Range<u32> {
-        let row = if self.is_constant { 0 } else { row };
+    /// Where the row's elements start, and how many they are.
+    #[inline(always)]
+    fn span(&self, row: usize) -> (u32, u32) {
+        let (row, place) = match &self.places {
+            Places::Own => (row, row),
+            Places::First => (0, 0),
+            Places::Picked(places) => (row, places.values()[row] as usize),
+        };
+        if self.nulls.is_some_and(|nulls| nulls.is_null(row)) {
+            return (0, 0);
+        }
         let offsets = self.lists.value_offsets();
-        if self.lists.is_valid(row) { offsets[row] as u32..offsets[row + 1] as u32 } else { 0..0 }
+        (offsets[place] as u32, (offsets[place + 1] - offsets[place]) as u32)
+    }
+
+    /// The offsets of these rows, if their elements lie side by side.
+    fn offsets(&self, rows: Range<usize>) -> Option<&[i32]> {
+        let is_plain = matches!(self.places, Places::Own) && self.nulls.is_none();
+        is_plain.then(|| &self.lists.value_offsets()[rows.start..=rows.end])
     }
 
     pub(crate) fn element_count(&self, rows: Range<usize>) -> usize {
-        rows.map(|row| self.range(row).len()).sum()
+        match self.offsets(rows.clone()) {
+            Some(offsets) => (offsets[rows.len()] - offsets[0]) as usize,
+            None => rows.map(|row| self.span(row).1 as usize).sum(),
+        }
+    }
+
+    /// ARRAY_LENGTH of a column.
+    pub(crate) fn lengths(&self) -> ArrayRef {
+        let rows =
+            if let Places::Picked(places) = &self.places { places.len() } else { self.lists.len() };
+        let lengths = (0..rows).map(|row| self.span(row).1.into());
+        Arc::new(Int64Array::new(lengths.collect(), self.nulls.cloned()))
+    }
+
+    pub(crate) fn elements(&self, rows: Range<usize>) -> Result<ArrayRef> {
+        let (count, values) = (self.element_count(rows.clone()), self.lists.values());
+        match self.offsets(rows.clone()) {
+            Some(offsets) => Ok(values.slice(offsets[0] as usize, count)),
+            None if rows.len() == 1 => Ok(values.slice(self.span(rows.start).0 as usize, count)),
+            None => take(values, &runs::<1>(rows.map(|row| self.span(row)))),
+        }
     }
 
     pub(crate) fn flatten(&self, rows: Range<usize>) -> Result<Flat> {
-        let count = self.element_count(rows.clone());
-        let mut parents = Vec::with_capacity(count);
-        for row in rows.clone() {
-            parents.extend(std::iter::repeat_n(row as u32, self.range(row).len()));
+        if let Some(offsets) = self.offsets(rows.clone()) {
+            let lengths = offsets.windows(2).map(|ends| (ends[1] - ends[0]) as u32);
+            let parents = runs::<0>((rows.start as u32..).zip(lengths));
+            return Ok(Flat { parents, elements: self.elements(rows)? });
         }
-        let offsets = self.lists.value_offsets();
-        let stored = if self.is_constant { 0..1 } else { rows.clone() };
-        let (start, end) = (offsets[stored.start] as usize, offsets[stored.end] as usize);
-        let elements = if end - start == count {
-            self.lists.values().slice(start, count)
-        } else {
-            let positions: Vec<u32> = rows.flat_map(|row| self.range(row)).collect();
-            take(self.lists.values(), &UInt32Array::from(positions), None)?
-        };
-        Ok(Flat { parents: parents.into(), elements })
+        let spans: Vec<_> = rows.clone().map(|row| self.span(row)).collect();
+        let parents = runs::<0>((rows.start as u32..).zip(spans.iter().map(|(_, length)| *length)));
+        Ok(Flat {
+            parents,
+            elements: take(self.lists.values(), &runs::<1>(spans.iter().copied()))?,
+        })
     }
 }
 
@@ -69,7 +122,7 @@ pub struct Unnester {
 pub struct Unnested {
     /// The input row of each output row, ascending.
     pub parents: UInt32Array,
-    /// The element and, if it was asked for, the offset.
+    /// The element, perhaps packed, and if it was asked for, the offset.
     pub columns: Vec<ArrayRef>,
 }
 
@@ -87,14 +140,14 @@ impl Unnester {
     }
 
     pub fn arrays(&self, frame: &Frame<'_>) -> Result<Datum> {
-        self.array.evaluate(frame)
+        self.array.evaluate_packed(frame)
     }
 
     /// The leading part of `rows`, at least one, that has about `limit` elements.
     pub fn next_rows(arrays: &Datum, rows: Range<usize>, limit: usize) -> Range<usize> {
         let (lists, mut count, mut end) = (Lists::new(arrays), 0, rows.start);
         while end < rows.end && count < limit {
-            count += lists.range(end).len();
+            count += lists.span(end).1 as usize;
             end += 1;
         }
         rows.start..end
@@ -115,20 +168,18 @@ impl Unnester {
             let offsets: Vec<i64> = runs.flat_map(|run| 0..run.len() as i64).collect();
             columns.push(Arc::new(Int64Array::from(offsets)));
         }
-        let own: Vec<Datum> = columns.iter().cloned().map(Datum::Column).collect();
-        let selection = self.filter.select(&frame.pick(&parents, &own))?;
-        if !self.outer && matches!(selection, Selection::All(_)) {
+        if !self.outer && self.filter.is_empty() {
             return Ok(Unnested { parents, columns });
         }
+        let own: Vec<Datum> = columns.iter().cloned().map(Datum::Column).collect();
+        let selection = self.filter.select(&frame.pick(&parents, &own))?;
         let kept = selection.to_rows();
         let (parents, positions) = match self.outer {
             true => keep_every_row(&parents, &kept, rows),
-            false => (take(&parents, &kept, None)?.as_primitive().clone(), kept),
+            false => (copy(&(Arc::new(parents) as ArrayRef), &kept)?.as_primitive().clone(), kept),
         };
-        let columns = columns
-            .iter()
-            .map(|column| take(column, &positions, None))
-            .collect::<Result<_, _>>()?;
+        let columns =
+            columns.iter().map(|column| take(column, &positions)).collect::<Result<_>>()?;
         Ok(Unnested { parents, columns })
     }
 }

@@ -11,6 +11,9 @@ pub trait Exact: Native {
 
     fn to_big(raw: Raw<Self>) -> BigInt;
 
+    /// `count` times `unit`, which is 1 for INT64.
+    fn multiple(count: i64, unit: i64) -> Raw<Self>;
+
     /// `None` outside the type's range.
     fn from_big(units: &BigInt) -> Option<Self>;
 
@@ -40,6 +43,11 @@ impl Exact for i64 {
         raw.into()
     }
 
+    #[inline(always)]
+    fn multiple(count: i64, _: i64) -> i64 {
+        count
+    }
+
     fn from_big(units: &BigInt) -> Option<Self> {
         units.to_i64()
     }
@@ -57,6 +65,11 @@ macro_rules! exact_decimals {
 
             fn to_big(raw: Raw<Self>) -> BigInt {
                 $decimal(raw).big_units()
+            }
+
+            #[inline(always)]
+            fn multiple(count: i64, unit: i64) -> Raw<Self> {
+                (i128::from(count) * i128::from(unit)).into()
             }
 
             fn from_big(units: &BigInt) -> Option<Self> {

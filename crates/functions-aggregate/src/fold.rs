@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, NullBufferBuilder};
 use arrow::buffer::NullBuffer;
-use collet_functions::aggregate::Accumulator;
+use collet_functions::aggregate::{Accumulator, Grouping};
+use collet_packed::unpack_all;
 use collet_types::{Native, Result, ValueResult};
 
 use crate::record::Record;
@@ -17,6 +18,11 @@ pub trait Fold: Send + Sync + Sized + 'static {
 
     /// Gives what adds a row of `args`, by number, to a state.
     fn adder(&self, args: &[ArrayRef]) -> impl Fn(&mut Self::State, usize);
+
+    /// Adds rows whose `args` may be packed, or declines them.
+    fn add_packed(&self, _: &mut [Self::State], _args: &[ArrayRef], _: &Grouping<'_>) -> bool {
+        false
+    }
 
     fn merge(&self, state: &mut Self::State, later: &Self::State);
 
@@ -62,13 +68,13 @@ impl<F: Fold> Folding<F> {
     }
 }
 
-fn any_nulls(args: &[ArrayRef]) -> Option<NullBuffer> {
+pub fn any_nulls(args: &[ArrayRef]) -> Option<NullBuffer> {
     let nulls = args.iter().fold(None, |all, arg| NullBuffer::union(all.as_ref(), arg.nulls()));
     nulls.filter(|nulls| nulls.null_count() > 0)
 }
 
 #[inline(always)]
-fn for_each_valid(rows: usize, nulls: Option<&NullBuffer>, visit: impl FnMut(usize)) {
+pub fn for_each_valid(rows: usize, nulls: Option<&NullBuffer>, visit: impl FnMut(usize)) {
     match nulls {
         Some(nulls) => nulls.valid_indices().for_each(visit),
         None => (0..rows).for_each(visit),
@@ -101,6 +107,14 @@ impl<F: Fold> Accumulator for Folding<F> {
             });
         }
         Ok(())
+    }
+
+    fn update_packed(&mut self, args: &[ArrayRef], rows: &Grouping<'_>) -> Result<()> {
+        self.grow(rows.group_count);
+        if self.fold.add_packed(&mut self.states, args, rows) {
+            return Ok(());
+        }
+        self.update(&unpack_all(args)?, rows.groups, rows.group_count)
     }
 
     fn update_frames(&mut self, args: &[ArrayRef], frames: &[Range<usize>]) -> Result<()> {

@@ -6,7 +6,8 @@ use std::marker::PhantomData;
 
 use arrow::array::{ArrayRef, ArrowNativeTypeOp};
 use arrow::datatypes::ArrowNativeType;
-use collet_functions::aggregate::{Accumulator, Binding};
+use collet_functions::aggregate::{Accumulator, Binding, Grouping};
+use collet_packed::{Numbers, with_units};
 use collet_types::{
     BigNumeric, Error, Interval, Native, Numeric, Raw, Result, Type, Value, ValueError,
     ValueResult, values_to_array,
@@ -14,7 +15,7 @@ use collet_types::{
 use num_bigint::BigInt;
 
 use crate::exact::{Exact, to_float};
-use crate::fold::{Fold, results};
+use crate::fold::{Fold, any_nulls, for_each_valid, results};
 use crate::record::{Record, record};
 
 pub fn sum_or_average<const AVERAGE: bool>(binding: &Binding<'_>) -> Result<Box<dyn Accumulator>> {
@@ -97,6 +98,27 @@ where
     fn adder(&self, args: &[ArrayRef]) -> impl Fn(&mut Self::State, usize) {
         let values = T::slots(&args[0]);
         |total, row| Self::add(total, values[row], 1)
+    }
+
+    fn add_packed(
+        &self,
+        totals: &mut [Self::State],
+        args: &[ArrayRef],
+        rows: &Grouping<'_>,
+    ) -> bool {
+        let Some(numbers) = Numbers::of(&args[0]) else { return false };
+        let (unit, nulls, groups) = (numbers.unit(), any_nulls(args), rows.groups);
+        let sums = nulls.is_none().then(|| rows.sums(&numbers)).flatten();
+        if let Some((sums, sizes)) = sums.and_then(|sums| Some((sums, rows.sizes()?))) {
+            for ((total, sum), size) in totals.iter_mut().zip(sums).zip(sizes) {
+                Self::add(total, T::multiple(sum, unit), *size);
+            }
+            return true;
+        }
+        with_units!(&numbers.units, values => for_each_valid(groups.len(), nulls.as_ref(), |row| {
+            Self::add(&mut totals[groups[row]], T::multiple(values[row].into(), unit), 1);
+        }));
+        true
     }
 
     fn merge(&self, total: &mut Self::State, later: &Self::State) {

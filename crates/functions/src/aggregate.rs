@@ -4,6 +4,7 @@
 //! them around it.
 
 mod collect;
+mod grouping;
 mod groups;
 mod keys;
 mod modifiers;
@@ -16,6 +17,7 @@ use arrow::compute::take_arrays;
 use collet_types::{Error, Result, Type, Value};
 
 pub use self::collect::Collecting;
+pub use self::grouping::Grouping;
 pub use self::groups::{Groups, compact, filter_rows, retained_bytes};
 pub use self::keys::{KeyBytes, KeyIndex};
 pub use self::modifiers::{Modifiers, accumulator, modified};
@@ -128,6 +130,11 @@ impl AggregateBody {
 /// Invariant: `state` and `finish` leave every group as it was.
 pub trait Accumulator: Send + Sync {
     fn update(&mut self, args: &[ArrayRef], groups: &[usize], group_count: usize) -> Result<()>;
+
+    /// As `update`, for arguments that may be packed.
+    fn update_packed(&mut self, args: &[ArrayRef], rows: &Grouping<'_>) -> Result<()> {
+        self.update(&collet_packed::unpack_all(args)?, rows.groups, rows.group_count)
+    }
 
     /// Makes each frame of rows a group of this empty accumulator. The frames' starts never
     /// decrease, nor do their ends. The default reads a row once for each frame that holds it.

@@ -5,7 +5,7 @@ use arrow::buffer::NullBuffer;
 use arrow::compute::take;
 use collet_types::{Collation, Result, TimeZone, Timestamp, Type, Value};
 
-/// The values of one expression over a batch, in the canonical encoding of its type.
+/// The values of one expression over a batch. A column may be packed, but never in a [`Call`].
 #[derive(Clone, Debug)]
 pub enum Datum {
     Column(ArrayRef),
@@ -30,8 +30,19 @@ impl Datum {
         if self.is_constant() { 0 } else { row }
     }
 
-    /// One value for each of `rows` rows.
+    pub fn unpacked(self) -> Result<Datum> {
+        match self {
+            Datum::Column(array) => collet_packed::unpack(&array).map(Datum::Column),
+            constant => Ok(constant),
+        }
+    }
+
+    /// One value for each of `rows` rows, in the canonical encoding.
     pub fn into_column(self, rows: usize) -> Result<ArrayRef> {
+        self.unpacked()?.into_packed_column(rows)
+    }
+
+    pub fn into_packed_column(self, rows: usize) -> Result<ArrayRef> {
         match self {
             Datum::Constant(value) if rows != 1 => {
                 Ok(take(&value, &UInt32Array::from_value(0, rows), None)?)

@@ -1,6 +1,6 @@
 //! Chooses between two columns row by row, without a branch.
 
-use arrow::array::{Array, ArrayRef, Datum};
+use arrow::array::{ArrayRef, Datum};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow::datatypes::ArrowNativeType;
 

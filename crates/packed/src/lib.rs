@@ -33,7 +33,7 @@ pub use dictionary::{Coded, dictionary};
 pub use footprint::Footprint;
 pub use numbers::{Numbers, Units};
 pub use pack::pack;
-pub use pick::{Subset, concat, copy, runs, take};
+pub use pick::{Subset, concat, copy, runs, take, true_rows};
 pub use simd::{bits_where, compress, set_rows, vectorized};
 pub use unpack::{detach, is_packed, unpack, unpack_all};
 pub use views::{ViewList, Views};

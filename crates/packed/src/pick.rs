@@ -98,6 +98,11 @@ fn take_bits(bits: &BooleanBuffer, rows: &UInt32Array) -> BooleanBuffer {
     })
 }
 
+/// A bit for each row that is TRUE, and so not NULL.
+pub fn true_rows(flags: &BooleanArray) -> BooleanBuffer {
+    flags.nulls().map_or_else(|| flags.values().clone(), |nulls| flags.values() & nulls.inner())
+}
+
 /// The rows that a mask keeps, for any number of columns.
 pub struct Subset {
     mask: BooleanBuffer,

@@ -40,6 +40,7 @@ pub(crate) fn adapt(array: ArrayRef, stored: &Field, wanted: &Field) -> Result<A
     if stored.kind == wanted.kind {
         return Ok(array);
     }
+    let array = collet_packed::unpack(&array)?;
     if let Some(list) = array.as_list_opt::<i32>() {
         let elements = adapt(list.values().clone(), stored, wanted)?;
         return Ok(list_array(list.offsets().clone(), elements, list.nulls().cloned()));

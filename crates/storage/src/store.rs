@@ -8,6 +8,7 @@ use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{filter_record_batch, take};
 use collet_catalog::{Segment, SegmentFile, SegmentId, TableSegment, children};
+use collet_packed::{pack, unpack, unpack_all};
 use collet_types::{FieldId, Mode, Result, Type};
 use futures::future::try_join_all;
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
@@ -69,6 +70,16 @@ impl SegmentStore {
         block: &Block,
         paths: &[&[usize]],
     ) -> Result<Vec<ArrayRef>> {
+        unpack_all(&self.read_packed(snapshot, block, paths).await?)
+    }
+
+    /// As [`Self::read`], in whichever encodings the cache has them.
+    pub async fn read_packed(
+        &self,
+        snapshot: &TableSnapshot,
+        block: &Block,
+        paths: &[&[usize]],
+    ) -> Result<Vec<ArrayRef>> {
         let footer = Footer::new();
         let mut reads = Vec::with_capacity(paths.len());
         for path in paths {
@@ -78,7 +89,7 @@ impl SegmentStore {
     }
 
     /// The array of structs at `path`, with only these of its elements' fields. They are paths
-    /// within an element, in ascending order.
+    /// within an element, in ascending order. It may be packed.
     pub async fn read_elements(
         &self,
         snapshot: &TableSnapshot,
@@ -88,7 +99,7 @@ impl SegmentStore {
     ) -> Result<ArrayRef> {
         let paths: Vec<Vec<usize>> = fields.iter().map(|field| [path, field].concat()).collect();
         let strands = self
-            .read(snapshot, block, &paths.iter().map(Vec::as_slice).collect::<Vec<_>>())
+            .read_packed(snapshot, block, &paths.iter().map(Vec::as_slice).collect::<Vec<_>>())
             .await?;
         Ok(weave(&fields.iter().map(Vec::as_slice).zip(&strands).collect::<Vec<_>>()))
     }
@@ -149,7 +160,7 @@ impl SegmentStore {
     pub(crate) async fn read_as_written(&self, segment: &Segment) -> Result<Vec<ArrayRef>> {
         let (footer, mut columns) = (Footer::new(), Vec::new());
         for column in 0..segment.schema.fields.len() {
-            columns.push(self.read_in_passing(segment, &footer, &[column]).await?);
+            columns.push(unpack(&self.read_in_passing(segment, &footer, &[column]).await?)?);
         }
         Ok(columns)
     }
@@ -221,7 +232,11 @@ impl SegmentStore {
     ) -> Result<ArrayRef> {
         if let Some(file) = &segment.file {
             // Boxed, so that a hit does not carry the large state of a miss.
-            let load = async { Box::pin(self.load_field(segment, file, footer, path)).await };
+            let load = async {
+                let array = pack(&Box::pin(self.load_field(segment, file, footer, path)).await?.0)?;
+                let bytes = array.get_array_memory_size();
+                Ok((array, bytes))
+            };
             return self.columns.get((segment.id, path.to_vec()), load).await;
         }
         let load = async {

@@ -19,7 +19,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::BatchStream;
 use crate::lower::{Demand, Lowering, Relation};
-use crate::operator::{Exec, Operator, Run, batch_of, gather, open, operator, schema_of};
+use crate::operator::{Operator, Run, batch_of, gather, open, operator, schema_of};
 
 const BATCHES: usize = 30;
 const BATCH_ROWS: usize = 1000;
@@ -77,6 +77,7 @@ impl Fixture {
                 }),
                 2,
                 store,
+                std::env::temp_dir().into(),
             ),
         }
     }
@@ -134,8 +135,7 @@ fn call(name: &str, args: &[&Expr]) -> AggregateCall {
 /// The rows, in the order of their first column.
 async fn run(relation: &Relation, memory: usize) -> Result<Vec<Vec<Value>>> {
     let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(memory)));
-    let mut config = SessionConfig::new().with_batch_size(BATCH_ROWS);
-    config.options_mut().execution.skip_partial_aggregation_probe_rows_threshold = 2 * BATCH_ROWS;
+    let config = SessionConfig::new().with_batch_size(BATCH_ROWS);
     let task = TaskContext::default().with_session_config(config);
     let task = Arc::new(task.with_runtime(runtime.build_arc().unwrap()));
     let batches: Vec<_> = open(&gather(relation.exec.clone()), 0, &task).try_collect().await?;
@@ -150,14 +150,8 @@ async fn run(relation: &Relation, memory: usize) -> Result<Vec<Vec<Value>>> {
     Ok(rows)
 }
 
-fn spill_count(exec: &Exec) -> usize {
-    let own = exec.metrics().and_then(|metrics| metrics.spill_count()).unwrap_or(0);
-    own + exec.children().into_iter().map(spill_count).sum::<usize>()
-}
-
 #[tokio::test]
 async fn aggregates_agree_across_partitions_and_spills() {
-    // With 12,000 keys, DataFusion gives up on partial aggregation.
     for (grouped, key_count) in [(false, 1), (true, 13), (true, 12_000)] {
         let mut fixture = Fixture::new();
         let aggregate = fixture.aggregate(grouped);
@@ -169,9 +163,10 @@ async fn aggregates_agree_across_partitions_and_spills() {
         assert!(run(&lower(3), AMPLE_MEMORY).await.unwrap() == expected);
         if key_count > 1000 {
             for partitions in [1, 3] {
-                let spilling = lower(partitions);
-                assert!(run(&spilling, 6 << 20).await.unwrap() == expected);
-                assert!(spill_count(&spilling.exec) > 0);
+                let spilled_bytes = || fixture.lowering.meter.stages(0)[0].spilled_bytes;
+                let (spilling, before) = (lower(partitions), spilled_bytes());
+                assert!(run(&spilling, 3 << 20).await.unwrap() == expected);
+                assert!(spilled_bytes() > before);
             }
         }
     }

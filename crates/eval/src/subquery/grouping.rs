@@ -2,7 +2,7 @@
 
 use arrow::array::UInt32Array;
 use arrow::compute::SortOptions;
-use collet_functions::Datum;
+use collet_functions::{Datum, aggregate};
 use collet_plan::Aggregate;
 use collet_types::{Result, Type, to_key};
 use hashbrown::HashMap;
@@ -76,16 +76,23 @@ impl Grouping {
 impl GroupedCall {
     fn run(&self, frame: &Frame<'_>, groups: &[usize], group_count: usize) -> Result<Datum> {
         let columns = |frame: &Frame<'_>| {
-            self.inputs.iter().map(|input| input.evaluate_column(frame)).collect::<Result<Vec<_>>>()
+            self.inputs
+                .iter()
+                .map(|input| input.evaluate_packed_column(frame))
+                .collect::<Result<Vec<_>>>()
         };
         let mut accumulator = self.aggregate.accumulator()?;
         match self.filter.select(frame)? {
-            Selection::All(_) => accumulator.update(&columns(frame)?, groups, group_count)?,
+            Selection::All(_) => accumulator
+                .update_packed(&columns(frame)?, &aggregate::Grouping::new(groups, group_count))?,
             selection => {
                 let rows = selection.to_rows();
                 let groups: Vec<usize> =
                     rows.values().iter().map(|row| groups[*row as usize]).collect();
-                accumulator.update(&columns(&frame.pick(&rows, &[]))?, &groups, group_count)?;
+                accumulator.update_packed(
+                    &columns(&frame.pick(&rows, &[]))?,
+                    &aggregate::Grouping::new(&groups, group_count),
+                )?;
             }
         }
         accumulator.finish(0..group_count).map(Datum::Column)

@@ -14,7 +14,7 @@ use super::rows::{Rows, check_size};
 use super::shared::{Definition, Reader};
 use super::window::BatchWindow;
 use crate::branch::halves;
-use crate::program::evaluate_all;
+use crate::program::evaluate_all_packed;
 use crate::unnest::Lists;
 use crate::{Compiler, Filter, Frame, Program, Selection, Unnester};
 
@@ -224,7 +224,7 @@ impl Pipeline {
             Pipeline::Values(rows) => {
                 let parents = Selection::All(outer.rows()).to_rows();
                 let row = |row: &Vec<Program>| {
-                    Ok(Rows { parents: parents.clone(), columns: evaluate_all(row, outer)? })
+                    Ok(Rows { parents: parents.clone(), columns: evaluate_all_packed(row, outer)? })
                 };
                 Rows::union(rows.iter().map(row).collect::<Result<_>>()?)
             }
@@ -235,7 +235,7 @@ impl Pipeline {
             }
             Pipeline::Project(input, programs) => {
                 let rows = input.run(outer)?;
-                let columns = evaluate_all(programs, &rows.frame(outer))?;
+                let columns = evaluate_all_packed(programs, &rows.frame(outer))?;
                 Ok(Rows { parents: rows.parents, columns })
             }
             Pipeline::Unnest(input, unnester, carried) => {
@@ -280,7 +280,11 @@ fn unnest(unnester: &Unnester, carried: &Carried, input: &Rows, outer: &Frame<'_
     let unnested = unnester.unnest(&frame, &arrays, 0..frame.rows())?;
     let mut columns = carried.pick(&input.columns, &unnested.parents, outer)?;
     columns.extend(unnested.columns.into_iter().map(Datum::Column));
-    let parents = take(&input.parents, &unnested.parents, None)?.as_primitive().clone();
+    let is_one_each = input.parents.values().iter().zip(0..).all(|(parent, row)| *parent == row);
+    let parents = match is_one_each {
+        true => unnested.parents,
+        false => take(&input.parents, &unnested.parents, None)?.as_primitive().clone(),
+    };
     Ok(Rows { parents, columns })
 }
 

@@ -31,6 +31,7 @@ pub(super) fn check_size(elements: usize, outer: &Frame<'_>) -> Result<()> {
 pub(crate) struct Rows {
     /// The outer row that each row belongs to, ascending.
     pub parents: UInt32Array,
+    /// Perhaps packed.
     pub columns: Vec<Datum>,
 }
 

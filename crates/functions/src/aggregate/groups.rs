@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, ListArray, StructArray, UInt32Array};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
-use arrow::compute::{FilterBuilder, take_arrays};
+use arrow::compute::take_arrays;
 use arrow::datatypes::DataType;
+use collet_packed::{Subset, is_packed, set_rows, true_rows, unpack};
 use collet_types::{Error, Result, list_array};
 
 /// Group `i` has rows `offsets[i]..offsets[i + 1]` of the columns.
@@ -85,16 +86,20 @@ pub(super) fn check_row_count(rows: usize) -> Result<()> {
     })
 }
 
-/// The rows for which `keep` is true, with their groups.
+/// The rows for which `keep` is true, with their groups. Canonical columns stay so.
 pub fn filter_rows(
     columns: &[ArrayRef],
     groups: &[usize],
     keep: &BooleanArray,
 ) -> Result<(Vec<ArrayRef>, Vec<usize>)> {
-    let predicate = FilterBuilder::new(keep).build();
-    let columns = columns.iter().map(|column| predicate.filter(column));
-    let kept = keep.values().set_indices().filter(|&row| keep.is_valid(row));
-    Ok((columns.collect::<Result<_, _>>()?, kept.map(|row| groups[row]).collect()))
+    let mask = true_rows(keep);
+    let groups = set_rows(&mask).iter().map(|row| groups[*row as usize]).collect();
+    let kept = Subset::new(mask);
+    let pick = |column: &ArrayRef| match is_packed(column.data_type()) {
+        true => kept.apply(column),
+        false => unpack(&kept.apply(column)?),
+    };
+    Ok((columns.iter().map(pick).collect::<Result<_>>()?, groups))
 }
 
 /// The size of an array's own values, however large the buffers that it shares with others.

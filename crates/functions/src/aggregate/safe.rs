@@ -7,7 +7,7 @@ use arrow::compute::concat;
 use arrow::datatypes::DataType;
 use collet_types::{Result, Type};
 
-use super::Accumulator;
+use super::{Accumulator, Grouping};
 
 pub(super) struct Safe {
     inner: Box<dyn Accumulator>,
@@ -23,6 +23,10 @@ impl Safe {
 impl Accumulator for Safe {
     fn update(&mut self, args: &[ArrayRef], groups: &[usize], group_count: usize) -> Result<()> {
         self.inner.update(args, groups, group_count)
+    }
+
+    fn update_packed(&mut self, args: &[ArrayRef], rows: &Grouping<'_>) -> Result<()> {
+        self.inner.update_packed(args, rows)
     }
 
     fn update_frames(&mut self, args: &[ArrayRef], frames: &[Range<usize>]) -> Result<()> {
