@@ -171,11 +171,19 @@ async fn the_cache_holds_only_the_leaves_that_are_read() {
     let row = |n| vec![Value::Struct(vec![Value::Int64(n), Value::String(format!("{n:0200}"))])];
     let rows: Vec<_> = (0..5000).map(row).collect();
     let table = create(&storage, "t", &[record(&[Type::Int64, Type::STRING])], &rows).await;
-    let first = read(&storage, &table, 0, &[0, 0]).await;
-    assert!((40_000..100_000).contains(&storage.segments().cached_bytes()));
-    assert!(Arc::ptr_eq(&first, &read(&storage, &table, 0, &[0, 0]).await));
+    let packed = async |table: &TableSnapshot| {
+        storage
+            .segments()
+            .read_packed(table, &table.blocks()[0], &[&[0, 0]])
+            .await
+            .unwrap()
+            .remove(0)
+    };
+    let first = packed(&table).await;
+    assert!((10_000..40_000).contains(&storage.segments().cached_bytes()));
+    assert!(Arc::ptr_eq(&first, &packed(&table).await));
     let bulk = table.clone().without_caching();
-    assert!(Arc::ptr_eq(&first, &read(&storage, &bulk, 0, &[0, 0]).await));
+    assert!(Arc::ptr_eq(&first, &packed(&bulk).await));
     let uncached = read(&storage, &bulk, 0, &[0, 1]).await;
     assert!(storage.segments().cached_bytes() < 100_000);
     assert_eq!(&uncached, &read(&storage, &table, 0, &[0, 1]).await);
