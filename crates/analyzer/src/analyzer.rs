@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use collet_plan::IdGenerator;
 use collet_syntax::{MAX_LENGTH, Span};
-use collet_types::{Error, Result, TableName};
+use collet_types::{Error, Result, TableName, Type};
+use foldhash::HashSet;
 
 use crate::query::{Block, Cte, TimeTravel};
 use crate::routine::Routines;
@@ -30,6 +31,8 @@ pub struct Analyzer<'a> {
     /// Where columns were named outside aggregates, for errors that are found later.
     pub mentions: Vec<Mention>,
     pub routines: Routines<'a>,
+    /// The signatures of aggregates that have been found to run on these types.
+    pub checked_overloads: HashSet<(&'static str, Vec<Type>)>,
     repeated_bytes: usize,
 }
 
@@ -47,6 +50,7 @@ impl<'a> Analyzer<'a> {
             block: Block::default(),
             mentions: Vec::new(),
             routines: Routines::default(),
+            checked_overloads: HashSet::default(),
             repeated_bytes: 0,
         }
     }

@@ -5,6 +5,7 @@ use collet_syntax::Span;
 use collet_syntax::ast::Ident;
 use collet_types::Result;
 
+use crate::columns::Columns;
 use crate::error::{bail, suggestion};
 use crate::query::{Output, Rows};
 
@@ -24,7 +25,7 @@ pub struct RangeVariable {
 
 #[derive(Clone, Debug)]
 pub enum Row {
-    Columns(Vec<Named>),
+    Columns(Columns),
     /// The row of a value table.
     Value(Expr),
 }
@@ -48,7 +49,7 @@ pub struct PseudoColumn {
 #[derive(Clone, Debug, Default)]
 pub struct Names {
     /// In the order of `SELECT *`.
-    pub columns: Vec<Named>,
+    pub columns: Columns,
     /// They hide columns of the same name.
     pub ranges: Vec<RangeVariable>,
     pub values: Vec<ValueRow>,
@@ -70,7 +71,7 @@ pub struct Scope<'a> {
 #[derive(Clone, Copy)]
 pub enum Target<'a> {
     Value(&'a Expr),
-    Columns(&'a [Named]),
+    Columns(&'a Columns),
 }
 
 /// A place where the text names a column.
@@ -81,7 +82,7 @@ pub struct Mention {
     /// Whether the name stands for the column or a field of it, and not for an expression over it.
     pub is_direct: bool,
     /// The struct of `(p).x` or `p[0]`, which name all of it, unlike `p.x`.
-    pub whole: Option<Expr>,
+    pub whole: Option<Box<Expr>>,
     pub span: Span,
 }
 
@@ -132,6 +133,7 @@ fn find_among<'a>(
 
 impl Names {
     pub fn of_columns(columns: Vec<Named>, alias: Option<&Ident>) -> Self {
+        let columns = Columns::from(columns);
         let range = alias
             .map(|name| RangeVariable { name: name.clone(), row: Row::Columns(columns.clone()) });
         Self { columns, ranges: range.into_iter().collect(), ..Self::default() }
@@ -140,7 +142,7 @@ impl Names {
     /// A value table, whose columns are the fields of a struct, or else the value itself.
     pub fn of_value(value: Expr, alias: Option<&Ident>) -> Self {
         let whole = Named { name: alias.map(|alias| alias.name.clone()), expr: value.clone() };
-        let columns = Named::fields_of(&value).unwrap_or_else(|| vec![whole.clone()]);
+        let columns = Named::fields_of(&value).unwrap_or_else(|| vec![whole.clone()]).into();
         let range = alias.map(|name| RangeVariable { name: name.clone(), row: Row::Value(value) });
         let values = vec![ValueRow { whole, joined: Vec::new() }];
         Self { columns, ranges: range.into_iter().collect(), values, ..Self::default() }
@@ -148,7 +150,7 @@ impl Names {
 
     /// Without `alias`, the rows of value tables keep theirs.
     pub fn of_rows(rows: &Rows, alias: Option<&Ident>) -> Self {
-        let mut names = Names::default();
+        let (mut names, mut columns) = (Names::default(), Vec::with_capacity(rows.outputs.len()));
         for Output { name, column, is_value, is_pseudo, .. } in &rows.outputs {
             let expr = Expr::column(column);
             if *is_pseudo {
@@ -158,20 +160,18 @@ impl Names {
             } else if rows.is_value_table || *is_value && alias.is_none() {
                 let own =
                     name.clone().map(|name| Ident { name, quoted: false, span: Span::default() });
-                names.extend(Self::of_value(expr, alias.or(own.as_ref())));
+                let mut value = Self::of_value(expr, alias.or(own.as_ref()));
+                columns.append(&mut value.columns);
+                names.extend(value);
             } else {
                 names.packed.extend(is_value.then_some(column.id));
-                names.columns.push(Named { name: name.clone(), expr });
+                columns.push(Named { name: name.clone(), expr });
             }
         }
         if !names.values.is_empty() {
-            return names;
+            return Self { columns: columns.into(), ..names };
         }
-        Self {
-            packed: names.packed,
-            pseudo: names.pseudo,
-            ..Self::of_columns(names.columns, alias)
-        }
+        Self { packed: names.packed, pseudo: names.pseudo, ..Self::of_columns(columns, alias) }
     }
 
     /// The index in `values` of the row that `column` is, or is a field of.
@@ -251,7 +251,8 @@ impl Names {
             Some(Row::Value(value)) => Some(Target::Value(value)),
             None => {
                 let pseudo = self.pseudo.iter().map(|pseudo| &pseudo.column);
-                find_among(self.columns.iter().chain(pseudo), name)?.map(Target::Value)
+                find_among(self.columns.candidates(&name.name).iter().chain(pseudo), name)?
+                    .map(Target::Value)
             }
         })
     }
@@ -293,6 +294,9 @@ impl<'a> Scope<'a> {
 
     /// What `*` makes of `columns`.
     pub fn unpacked(&self, columns: &[Named]) -> Vec<Named> {
+        if self.levels().all(|names| names.packed.is_empty()) {
+            return columns.to_vec();
+        }
         let unpack = |column: &Named| {
             let is_packed = self.levels().any(|names| names.is_packed(column));
             let fields = is_packed.then(|| Named::fields_of(&column.expr)).flatten();

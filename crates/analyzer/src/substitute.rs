@@ -1,11 +1,12 @@
 //! Replaces parts of expressions, as grouping does with its keys.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use collet_functions::Volatility;
 use collet_plan::{Column, ColumnId, ColumnSet, Expr, ExprKind, IdGenerator, Plan};
 use collet_types::Value;
+use foldhash::{HashMap, HashMapExt};
 
 use crate::expr::{let_in, make_struct};
 use crate::scope::Named;
@@ -47,12 +48,6 @@ impl Substitution {
         self.patterns.extend(others);
     }
 
-    /// The part that replaces columns and field paths.
-    pub fn paths(&self) -> Self {
-        let patterns = self.patterns.iter().filter(|(pattern, _)| path_length(pattern).is_some());
-        Self { columns: self.columns.clone(), patterns: patterns.cloned().collect() }
-    }
-
     pub fn replaces_fields(&self) -> bool {
         self.patterns.iter().any(|(pattern, _)| path_length(pattern).is_some())
     }
@@ -81,19 +76,30 @@ impl Substitution {
 
     /// Replaces the largest parts that match, also inside subqueries.
     pub fn apply(&self, expr: &mut Expr) {
-        if let Some(replacement) = self.find(expr) {
+        self.apply_where(expr, |_| true);
+    }
+
+    /// Replaces only columns and field paths.
+    pub fn apply_to_paths(&self, expr: &mut Expr) {
+        self.apply_where(expr, |part| path_length(part).is_some());
+    }
+
+    fn apply_where(&self, expr: &mut Expr, is_wanted: fn(&Expr) -> bool) {
+        if is_wanted(expr)
+            && let Some(replacement) = self.find(expr)
+        {
             *expr = replacement.clone();
             return;
         }
-        expr.operands_mut().into_iter().for_each(|operand| self.apply(operand));
+        expr.operands_mut().into_iter().for_each(|operand| self.apply_where(operand, is_wanted));
         if let ExprKind::Subquery(subquery) = &mut expr.kind {
-            self.apply_to_plan(&mut subquery.plan);
+            self.apply_to_plan(&mut subquery.plan, is_wanted);
         }
     }
 
-    fn apply_to_plan(&self, plan: &mut Plan) {
-        plan.exprs_mut().into_iter().for_each(|expr| self.apply(expr));
-        plan.inputs_mut().into_iter().for_each(|input| self.apply_to_plan(input));
+    fn apply_to_plan(&self, plan: &mut Plan, is_wanted: fn(&Expr) -> bool) {
+        plan.exprs_mut().into_iter().for_each(|expr| self.apply_where(expr, is_wanted));
+        plan.inputs_mut().into_iter().for_each(|input| self.apply_to_plan(input, is_wanted));
     }
 }
 
@@ -114,7 +120,7 @@ fn has_let(expr: &Expr) -> bool {
 
 /// Whether a second copy would mean the same and keep column ids unique.
 pub fn is_copyable(expr: &Expr) -> bool {
-    !has_let(expr) && !expr.has_subquery() && !expr.is_volatile()
+    expr.as_column().is_some() || !has_let(expr) && !expr.has_subquery() && !expr.is_volatile()
 }
 
 /// Whether it is copyable, and so small that copies of copies do not grow without bound.

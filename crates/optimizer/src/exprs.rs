@@ -146,7 +146,7 @@ pub fn is_harmless(expr: &Expr) -> bool {
 
 /// Whether it must stay in its operator.
 pub fn is_pinned(expr: &Expr) -> bool {
-    expr.is_volatile() || !expr.runs_in_batch()
+    expr.as_column().is_none() && (expr.is_volatile() || !expr.runs_in_batch())
 }
 
 /// Whether evaluating it twice costs no more than once.

@@ -1,32 +1,26 @@
 //! Changes the ids by which a plan knows its columns.
 
-use std::collections::HashMap;
-
 use collet_plan::{Column, ColumnId, ExprKind, IdGenerator, JoinKind, Plan, SharedId};
+use foldhash::{HashMap, HashMapExt};
 
 use crate::visit;
 
 pub type Renaming = HashMap<ColumnId, Column>;
 
-/// A new column with the name and type of another.
-pub fn twin(column: &Column, ids: &mut IdGenerator) -> Column {
-    ids.column(&column.name, column.ty.clone())
-}
-
 /// Gives new ids to all that the plan's operators define, so that it can stand beside a copy.
 pub fn refresh(plan: &mut Plan, ids: &mut IdGenerator) -> Renaming {
-    let mut columns = Renaming::new();
+    let mut columns = Renaming::default();
     let mut shared = HashMap::<SharedId, SharedId>::new();
     visit::operators(plan, &mut |operator| {
         for column in operator.defined_columns() {
-            columns.insert(column.id, twin(column, ids));
+            columns.insert(column.id, ids.twin(column));
         }
         if let Plan::With { id, .. } | Plan::Recursive { id, .. } = operator {
             shared.insert(*id, ids.shared());
         }
     });
     visit::operators(plan, &mut |operator| {
-        rename(operator, &columns);
+        rename(operator, |id| columns.get(&id));
         if let Plan::With { id, .. } | Plan::Recursive { id, .. } | Plan::Shared { id, .. } =
             operator
         {
@@ -37,8 +31,8 @@ pub fn refresh(plan: &mut Plan, ids: &mut IdGenerator) -> Renaming {
 }
 
 /// Renames whatever one operator itself lists or reads.
-pub fn rename(operator: &mut Plan, renaming: &Renaming) {
-    let rename_id = |id: &mut ColumnId| *id = renaming.get(id).map_or(*id, |column| column.id);
+pub fn rename<'r>(operator: &mut Plan, renamed: impl Fn(ColumnId) -> Option<&'r Column>) {
+    let rename_id = |id: &mut ColumnId| *id = renamed(*id).map_or(*id, |column| column.id);
     source_ids(operator).into_iter().for_each(rename_id);
     visit::own_parts(operator, &mut |part| {
         if let ExprKind::Column(id) = &mut part.kind {
@@ -46,7 +40,7 @@ pub fn rename(operator: &mut Plan, renaming: &Renaming) {
         }
     });
     for column in listed_columns(operator) {
-        if let Some(renamed) = renaming.get(&column.id) {
+        if let Some(renamed) = renamed(column.id).filter(|new| new.id != column.id) {
             *column = renamed.clone();
         }
     }

@@ -30,6 +30,9 @@ pub fn nested_operators(plan: &mut Plan, visit: &mut dyn FnMut(&mut Plan)) {
 
 /// Every part of an expression, those in its subqueries too.
 pub fn parts(expr: &mut Expr, visit: &mut dyn FnMut(&mut Expr)) {
+    if expr.as_column().is_some() {
+        return visit(expr);
+    }
     for operand in expr.operands_mut() {
         parts(operand, visit);
     }
@@ -49,4 +52,8 @@ pub fn own_parts(operator: &mut Plan, visit: &mut dyn FnMut(&mut Expr)) {
 /// Whether `test` holds for any operator outside subqueries.
 pub fn any_operator(plan: &Plan, test: &dyn Fn(&Plan) -> bool) -> bool {
     test(plan) || plan.inputs().into_iter().any(|input| any_operator(input, test))
+}
+
+pub fn has_join(plan: &Plan) -> bool {
+    any_operator(plan, &|operator| matches!(operator, Plan::Join(_)))
 }

@@ -31,6 +31,14 @@ pub struct Having {
 }
 
 impl AggregateCall {
+    /// Whether it has no modifier but perhaps DISTINCT and a filter.
+    pub fn is_simple(&self) -> bool {
+        self.having.is_none()
+            && self.ignore_nulls.is_none()
+            && self.order.is_empty()
+            && self.limit.is_none()
+    }
+
     /// A call without modifiers.
     pub fn new(function: &'static Function, args: Vec<Expr>, ty: Type) -> Self {
         Self {

@@ -35,6 +35,11 @@ impl IdGenerator {
         Column { id: ColumnId(self.advance()), name: name.into(), ty }
     }
 
+    /// A new column with the name and type of another.
+    pub fn twin(&mut self, column: &Column) -> Column {
+        Column { id: ColumnId(self.advance()), ..column.clone() }
+    }
+
     pub fn shared(&mut self) -> SharedId {
         SharedId(self.advance())
     }

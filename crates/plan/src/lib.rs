@@ -8,6 +8,7 @@ mod aggregate;
 mod build;
 mod column;
 mod expr;
+mod fingerprint;
 mod plan;
 mod print;
 mod properties;

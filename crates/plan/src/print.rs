@@ -1,10 +1,10 @@
 //! Plans as text, one operator a line, with inputs indented.
 
-use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
 
 use collet_types::{Type, Value};
+use foldhash::HashMap;
 use itertools::Itertools;
 
 use crate::{

@@ -6,6 +6,7 @@ use collet_types::{Value, cast_can_fail};
 use crate::{Column, ColumnId, ColumnSet, Expr, ExprKind, JoinKind, Plan, SharedSet};
 
 impl Expr {
+    #[inline]
     pub fn as_column(&self) -> Option<ColumnId> {
         match self.kind {
             ExprKind::Column(id) => Some(id),
@@ -28,11 +29,14 @@ impl Expr {
     }
 
     pub fn add_free_columns(&self, found: &mut ColumnSet) {
+        if let ExprKind::Column(id) = self.kind {
+            found.insert(id);
+            return;
+        }
         for operand in self.operands() {
             operand.add_free_columns(found);
         }
         match &self.kind {
-            ExprKind::Column(id) => _ = found.insert(*id),
             ExprKind::Let { column, .. } => _ = found.remove(&column.id),
             ExprKind::Subquery(subquery) => found.extend(subquery.plan.free_columns()),
             _ => {}
@@ -73,12 +77,16 @@ fn is_volatile_call(expr: &Expr) -> bool {
 impl Plan {
     /// The output columns, in order.
     pub fn columns(&self) -> Vec<Column> {
+        self.borrowed_columns().into_iter().cloned().collect()
+    }
+
+    pub fn borrowed_columns(&self) -> Vec<&Column> {
         let mut columns = Vec::new();
         self.add_columns(&mut columns);
         columns
     }
 
-    fn add_columns(&self, columns: &mut Vec<Column>) {
+    fn add_columns<'p>(&'p self, columns: &mut Vec<&'p Column>) {
         match self {
             Plan::Filter { input, .. }
             | Plan::Sort { input, .. }
@@ -94,7 +102,7 @@ impl Plan {
             }
             _ => {}
         }
-        columns.extend(self.listed_columns().into_iter().cloned());
+        columns.extend(self.listed_columns());
     }
 
     /// The output columns that this operator lists itself. They follow any that it inherits.
@@ -127,7 +135,7 @@ impl Plan {
     }
 
     pub fn column_ids(&self) -> ColumnSet {
-        self.columns().iter().map(|column| column.id).collect()
+        self.borrowed_columns().iter().map(|column| column.id).collect()
     }
 
     /// The columns of enclosing queries that it names.

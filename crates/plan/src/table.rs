@@ -15,6 +15,16 @@ pub trait Table: Any + Debug + Send + Sync {
 
     /// `path` is as in [`crate::ScanSource::Field`].
     fn statistics(&self, path: &[usize]) -> ColumnStatistics;
+
+    /// `row_count`, if it is no estimate.
+    fn exact_row_count(&self) -> Option<u64> {
+        None
+    }
+
+    /// Whether a scan gives every row that `statistics` describes, none having been deleted.
+    fn has_current_statistics(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Debug, Default)]

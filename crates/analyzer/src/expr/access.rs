@@ -58,7 +58,7 @@ impl Analyzer<'_> {
                 rest = fields;
                 let missing =
                     || invalid(name.span, format!("Name {name} not found inside {first}"));
-                let column = find_column(columns, name)?;
+                let column = find_column(columns.candidates(&name.name), name)?;
                 column.or_else(|| scope.pseudo_column(first, name)).ok_or_else(missing)?.clone()
             }
             (None, None) if is_bare_function(first) => {
@@ -69,20 +69,26 @@ impl Analyzer<'_> {
                 invalid(first.span, format!("Unrecognized name: {first}{hint}"))
             })?,
         };
-        let text = if path.parts.len() == 1 { format!("column {path}") } else { path.to_string() };
-        let is_direct = path_length(&value).is_some();
-        let mention = |column| Mention {
-            column,
-            text: text.clone(),
-            is_direct,
-            whole: None,
-            span: path.span,
-        };
-        self.mentions.extend(value.free_columns().into_iter().map(mention));
+        self.mention(path, &value);
         for name in rest {
             value = self.field(value, name)?;
         }
         Ok(value)
+    }
+
+    fn mention(&mut self, path: &ast::Path, value: &Expr) {
+        let is_direct = path_length(value).is_some();
+        let mention = |column| Mention {
+            column,
+            text: if path.parts.len() == 1 { format!("column {path}") } else { path.to_string() },
+            is_direct,
+            whole: None,
+            span: path.span,
+        };
+        match value.as_column() {
+            Some(column) => self.mentions.push(mention(column)),
+            None => self.mentions.extend(value.free_columns().into_iter().map(mention)),
+        }
     }
 
     pub(super) fn field_of(
@@ -103,7 +109,7 @@ impl Analyzer<'_> {
             && mention.is_within(base.span)
             && base.expr.free_columns().contains(&mention.column)
         {
-            mention.whole.get_or_insert_with(|| base.expr.clone());
+            mention.whole.get_or_insert_with(|| Box::new(base.expr.clone()));
         }
     }
 

@@ -95,7 +95,15 @@ impl Analyzer<'_> {
         if call.distinct {
             check_distinct(&aggregate, callee)?;
         }
-        self.check_constant_arguments(&aggregate, span)?;
+        // Without constants or modifiers, the outcome depends on the types alone.
+        let is_bare = modifiers(call).iter().all(|(stated, _)| !stated)
+            && aggregate.args.iter().all(|arg| arg.as_column().is_some());
+        let types = || aggregate.args.iter().map(|arg| arg.ty.clone()).collect();
+        let overload = is_bare.then(|| (function.signature, types()));
+        if !overload.as_ref().is_some_and(|known| self.checked_overloads.contains(known)) {
+            self.check_constant_arguments(&aggregate, span)?;
+            self.checked_overloads.extend(overload);
+        }
         Ok(aggregate)
     }
 
@@ -123,8 +131,8 @@ impl Analyzer<'_> {
         if group_by.all || !inner.grouping_calls.is_empty() {
             bail!(group_by.span, "The GROUP BY modifier allows neither ALL nor GROUPING");
         }
-        let (by_key, mut keys) = (grouping.by_key.paths(), grouping.keys);
-        outer.exprs_mut().into_iter().for_each(|expr| by_key.apply(expr));
+        let (by_key, mut keys) = (grouping.by_key, grouping.keys);
+        outer.exprs_mut().into_iter().for_each(|expr| by_key.apply_to_paths(expr));
         let reads = self.block.dependencies(outer.exprs());
         self.block.multi_level_reads.push((reads, span));
 

@@ -10,6 +10,7 @@ use collet_plan::{
 use collet_syntax::ast::{NamedWindow, WindowSpec};
 use collet_syntax::{MAX_DEPTH, Span};
 use collet_types::Result;
+use foldhash::HashSet;
 use itertools::Itertools;
 
 use crate::analyzer::Analyzer;
@@ -19,6 +20,7 @@ use crate::scope::same_name;
 
 #[derive(Default)]
 pub struct Block {
+    /// In ascending order of their ids.
     pub aggregates: Vec<(Column, AggregateCall)>,
     /// The results and arguments of `GROUPING`.
     pub grouping_calls: Vec<(Column, Operand)>,
@@ -35,6 +37,8 @@ pub struct Block {
     pub deferred: Vec<Deferred>,
     /// With their bases filled in.
     named_windows: Vec<NamedWindow>,
+    /// Of the aggregate and window calls so far.
+    fingerprints: HashSet<u64>,
 }
 
 #[derive(PartialEq)]
@@ -144,7 +148,7 @@ impl Block {
     }
 
     pub fn add_aggregate(&mut self, call: AggregateCall, ids: &mut IdGenerator) -> Expr {
-        add_once(&mut self.aggregates, call, |call| call, ids)
+        add_once(&mut self.aggregates, call, |call| call, &mut self.fingerprints, ids)
     }
 
     pub fn add_window(
@@ -167,7 +171,13 @@ impl Block {
         if index >= MAX_DEPTH {
             bail!(span, "A SELECT can have at most {MAX_DEPTH} different windows");
         }
-        Ok(add_once(&mut self.windows[index].calls, call, |call| &call.call, ids))
+        Ok(add_once(
+            &mut self.windows[index].calls,
+            call,
+            |call| &call.call,
+            &mut self.fingerprints,
+            ids,
+        ))
     }
 
     pub fn check_aggregate_inputs(&self, inputs: Vec<&Expr>, span: Span) -> Result<()> {
@@ -181,7 +191,8 @@ impl Block {
     }
 
     fn check_no_variables(&self, inputs: &[&Expr], span: Span) -> Result<()> {
-        if inputs.iter().any(|input| !input.free_columns().is_disjoint(&self.variables)) {
+        let reads_one = |input: &&Expr| !input.free_columns().is_disjoint(&self.variables);
+        if !self.variables.is_empty() && inputs.iter().any(reads_one) {
             bail!(span, "Aggregate and analytic functions cannot use the variables of WITH");
         }
         Ok(())
@@ -193,11 +204,14 @@ impl Block {
 
     pub fn has_aggregate(&self, expr: &Expr) -> bool {
         let named = self.dependencies([expr]);
-        self.aggregates.iter().any(|(column, _)| named.contains(&column.id))
+        named.iter().any(|id| self.aggregates.binary_search_by_key(id, |(c, _)| c.id).is_ok())
             || self.grouping_calls.iter().any(|(column, _)| named.contains(&column.id))
     }
 
     pub fn has_window(&self, expr: &Expr) -> bool {
+        if self.windows.is_empty() {
+            return false;
+        }
         let named = self.dependencies([expr]);
         let mut calls = self.windows.iter().flat_map(|group| &group.calls);
         calls.any(|(column, _)| named.contains(&column.id))
@@ -282,10 +296,13 @@ fn add_once<T: PartialEq>(
     calls: &mut Vec<(Column, T)>,
     call: T,
     inner: fn(&T) -> &AggregateCall,
+    fingerprints: &mut HashSet<u64>,
     ids: &mut IdGenerator,
 ) -> Expr {
-    let is_volatile = inner(&call).exprs().into_iter().any(Expr::is_volatile);
-    if let Some((column, _)) = calls.iter().find(|(_, known)| !is_volatile && *known == call) {
+    if !fingerprints.insert(inner(&call).fingerprint())
+        && !inner(&call).exprs().into_iter().any(Expr::is_volatile)
+        && let Some((column, _)) = calls.iter().find(|(_, known)| *known == call)
+    {
         return Expr::column(column);
     }
     let AggregateCall { function, ty, .. } = inner(&call);

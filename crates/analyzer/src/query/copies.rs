@@ -1,8 +1,7 @@
 //! Finds the columns that subqueries have only renamed, so that grouping by one groups its copies.
 
-use std::collections::HashMap;
-
 use collet_plan::{ColumnId, Expr, Plan};
+use foldhash::{HashMap, HashMapExt, HashSet};
 
 use crate::substitute::Substitution;
 
@@ -34,7 +33,8 @@ fn find_originals(plan: &Plan, originals: &mut HashMap<ColumnId, ColumnId>) {
         Plan::Project { input, columns } => {
             find_originals(input, originals);
             // Copies of an enclosing query's column can differ: an outer join may blank one.
-            let own = input.column_ids();
+            let own: HashSet<ColumnId> = input.borrowed_columns().iter().map(|c| c.id).collect();
+            originals.reserve(columns.len());
             for (column, expr) in columns {
                 if let Some(source) = expr.as_column().filter(|id| own.contains(id)) {
                     originals.insert(column.id, originals.get(&source).copied().unwrap_or(source));

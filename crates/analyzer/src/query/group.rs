@@ -8,16 +8,18 @@ use itertools::Itertools;
 
 use super::copies::add_copies;
 use super::grouping_sets::{KeyResolver, expand};
-use super::select_list::{Item, ordinal};
+use super::select_list::{Item, called, ordinal};
 use crate::analyzer::Analyzer;
 use crate::coerce::Origin;
 use crate::error::bail;
 use crate::expr::Place;
-use crate::scope::{Mention, Scope, same_name};
+use crate::name_index::NameIndex;
+use crate::scope::{Mention, Scope};
 use crate::substitute::{Substitution, path_length, same_expr};
 
 #[derive(Default)]
 pub struct Grouping {
+    /// In ascending order of their ids.
     pub keys: Vec<(Column, Expr)>,
     /// From the expression of each key to its column.
     pub by_key: Substitution,
@@ -28,7 +30,7 @@ pub struct Grouping {
 impl Grouping {
     fn index_of(&self, key: &Expr) -> Option<usize> {
         let id = self.by_key.find(key)?.as_column()?;
-        self.keys.iter().position(|(column, _)| column.id == id)
+        self.keys.binary_search_by_key(&id, |(column, _)| column.id).ok()
     }
 }
 
@@ -76,6 +78,9 @@ impl Regrouping {
         span: Span,
         mentions: &[Mention],
     ) -> Result<()> {
+        if named.is_empty() {
+            return Ok(());
+        }
         let within = || mentions.iter().filter(|m| m.is_within(span) && named.contains(&m.column));
         if self.has_field_keys {
             for mut whole in within().filter_map(|mention| mention.whole.clone()) {
@@ -123,9 +128,9 @@ impl Analyzer<'_> {
             self.group_by_all(&mut grouping, items, &input.column_ids())?;
             return Ok(grouping);
         }
-        let has_sets = group_by.has_sets();
+        let (has_sets, names) = (group_by.has_sets(), NameIndex::default());
         grouping.sets = grouping_sets(group_by, &mut |expr| {
-            let Some(index) = self.selected_item(expr, items)? else {
+            let Some(index) = self.selected_item(expr, items, &names)? else {
                 let key = self.written_key(expr, scope)?;
                 return self.add_key(&mut grouping, key, expr.span);
             };
@@ -147,14 +152,17 @@ impl Analyzer<'_> {
     }
 
     /// The item that a key names by its position or its alias.
-    fn selected_item(&self, key: &ast::Expr, items: &[Item]) -> Result<Option<usize>> {
+    fn selected_item(
+        &self,
+        key: &ast::Expr,
+        items: &[Item],
+        names: &NameIndex,
+    ) -> Result<Option<usize>> {
         let ast::ExprKind::Path(path) = &key.kind else {
             return ordinal(key, items.len(), "GROUP BY");
         };
         let Some((name, fields)) = path.parts.split_first() else { return Ok(None) };
-        let is_called =
-            |item: &Item| item.name.as_deref().is_some_and(|own| same_name(own, &name.name));
-        let Ok(found) = items.iter().positions(is_called).at_most_one() else {
+        let Ok(found) = called(items, names, name).at_most_one() else {
             bail!(
                 name.span,
                 "Name {name} in GROUP BY clause is ambiguous; it may refer to multiple columns in \
@@ -209,7 +217,7 @@ impl Analyzer<'_> {
                 continue;
             }
             let mut regrouped = self.block.definition(&value.expr).clone();
-            grouping.by_key.paths().apply(&mut regrouped);
+            grouping.by_key.apply_to_paths(&mut regrouped);
             if !self.block.dependencies([&regrouped]).is_disjoint(input) {
                 self.add_key(grouping, value.expr.clone(), value.span)?;
             }

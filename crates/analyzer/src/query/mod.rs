@@ -53,7 +53,7 @@ pub struct Output {
     pub name: Option<String>,
     pub column: Column,
     /// The literal that every row holds, which set operations and `INSERT` may still coerce.
-    pub literal: Option<Operand>,
+    pub literal: Option<Box<Operand>>,
     /// Whether it is the row of a value table, which a pipe operator has left whole.
     pub is_value: bool,
     /// Whether only its name reaches it, and not `*`. Only a scan gives these, after the others.
@@ -82,7 +82,10 @@ impl Output {
     }
 
     pub fn operand(&self, span: Span) -> Operand {
-        self.literal.clone().unwrap_or_else(|| Operand::computed(Expr::column(&self.column), span))
+        self.literal
+            .as_deref()
+            .cloned()
+            .unwrap_or_else(|| Operand::computed(Expr::column(&self.column), span))
     }
 }
 
@@ -117,7 +120,9 @@ impl Analyzer<'_> {
         plan: Plan,
         columns: impl IntoIterator<Item = (Option<String>, Expr)>,
     ) -> Rows {
-        let (mut outputs, mut computed) = (Vec::new(), Vec::new());
+        let columns = columns.into_iter();
+        let width = columns.size_hint().0;
+        let (mut outputs, mut computed) = (Vec::with_capacity(width), Vec::with_capacity(width));
         for (name, expr) in columns {
             let column = self.ids.column(name.as_deref().unwrap_or("expr"), expr.ty.clone());
             outputs.push(Output::new(name, column.clone()));

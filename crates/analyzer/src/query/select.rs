@@ -277,24 +277,26 @@ impl Analyzer<'_> {
             plan = self.distinct(plan, &mut items, &mut order, order_by)?;
         }
         let plan = self.limit(sort(plan, order), query.and_then(|query| query.limit.as_deref()))?;
-        let (mut names, mut values): (Vec<_>, Vec<_>) =
-            items.into_iter().map(|item| (item.name, item.value)).unzip();
-        match select.select_as {
-            Some(SelectAs::Value) if values.len() != 1 => {
+        let values = match select.select_as {
+            None => items.into_iter().map(|item| (item.name, item.value)).collect(),
+            Some(SelectAs::Value) if items.len() != 1 => {
                 bail!(select.span, "SELECT AS VALUE query must have exactly one column")
             }
-            Some(SelectAs::Value) => names = vec![None],
+            Some(SelectAs::Value) => vec![(None, items.remove(0).value)],
             Some(SelectAs::Struct) => {
-                values = vec![Operand::structure(names, values, select.span)];
-                names = vec![None];
+                let (names, values) = items.into_iter().map(|item| (item.name, item.value)).unzip();
+                vec![(None, Operand::structure(names, values, select.span))]
             }
-            None => {}
-        }
-        let exprs = values.iter().map(|value| value.expr.clone());
-        let mut rows = self.project(plan, names.into_iter().zip(exprs));
+        };
+        let literals = values.iter().map(|(_, value): &(_, Operand)| {
+            (keeps_literals && value.is_literal()).then(|| Box::new(value.clone()))
+        });
+        let literals: Vec<_> = literals.collect();
+        let mut rows =
+            self.project(plan, values.into_iter().map(|(name, value)| (name, value.expr)));
         rows.is_value_table = select.select_as.is_some();
-        for (output, operand) in rows.outputs.iter_mut().zip(values) {
-            output.literal = Some(operand).filter(|value| keeps_literals && value.is_literal());
+        for (output, literal) in rows.outputs.iter_mut().zip(literals) {
+            output.literal = literal;
         }
         Ok(rows)
     }

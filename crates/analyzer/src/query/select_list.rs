@@ -9,6 +9,7 @@ use crate::analyzer::Analyzer;
 use crate::coerce::{Operand, Origin};
 use crate::error::bail;
 use crate::expr::{Place, implicit_alias};
+use crate::name_index::NameIndex;
 use crate::scope::{Named, Names, Target, same_name};
 use crate::substitute::{is_copyable, path_length};
 
@@ -26,6 +27,12 @@ pub struct Item {
 pub fn aliases(items: &[Item]) -> Names {
     let named = |item: &Item| Named { name: item.name.clone(), expr: item.value.expr.clone() };
     Names { columns: items.iter().map(named).collect(), are_aliases: true, ..Names::default() }
+}
+
+/// The positions of the items called `name`.
+pub fn called(items: &[Item], index: &NameIndex, name: &Ident) -> impl Iterator<Item = usize> {
+    let candidates = index.candidates(items.iter().map(|item| item.name.as_deref()), &name.name);
+    candidates.filter(|at| items[*at].name.as_deref().is_some_and(|own| same_name(own, &name.name)))
 }
 
 /// Where `items` have a `*` that follows no expression.
@@ -62,7 +69,7 @@ impl Analyzer<'_> {
         span: Span,
         place: Place,
     ) -> Result<Vec<Item>> {
-        let mut items = Vec::new();
+        let mut items = Vec::with_capacity(written.len());
         for item in written {
             match item {
                 SelectItem::Expr(ast::Aliased { expr, alias }) => {
@@ -111,20 +118,21 @@ impl Analyzer<'_> {
         if columns.is_empty() {
             bail!(star.span, "SELECT * expands to zero columns after applying EXCEPT");
         }
-        let item = |column: &Named| Item {
-            name: column.name.clone(),
-            value: Operand::computed(column.expr.clone(), star.span),
+        let item = |Named { name, expr }| Item {
+            name,
+            value: Operand::computed(expr, star.span),
             is_from_star: true,
         };
-        let mut items: Vec<Item> = columns.iter().map(item).collect();
+        let mut items: Vec<Item> = columns.into_iter().map(item).collect();
+        let names = NameIndex::default();
         for (name, expr) in &star.replace {
-            let index = match columns.iter().positions(|c| c.is_called(&name.name)).at_most_one() {
+            let index = match called(&items, &names, name).at_most_one().map_err(drop) {
                 Ok(Some(index)) if items[index].is_from_star => index,
                 Ok(Some(_)) => bail!(name.span, "Duplicate column {name} in SELECT * REPLACE list"),
                 Ok(None) => {
                     bail!(name.span, "Column {name} in SELECT * REPLACE list does not exist")
                 }
-                Err(_) => bail!(name.span, "Column {name} in SELECT * REPLACE list is ambiguous"),
+                Err(()) => bail!(name.span, "Column {name} in SELECT * REPLACE list is ambiguous"),
             };
             let original = items[index].name.take();
             items[index] = Item { name: original, ..self.item(Some(name), expr, place)? };

@@ -1,12 +1,12 @@
 //! `WITH`: which names are visible, and when their queries are resolved.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 
 use collet_plan::{Expr, Plan, SharedId};
 use collet_syntax::MAX_DEPTH;
 use collet_syntax::ast::{self, Ident};
 use collet_types::{Error, Result};
+use foldhash::{HashMap, HashMapExt};
 
 use super::copies::originals;
 use super::{Output, Rows};
@@ -112,7 +112,10 @@ impl Analyzer<'_> {
             let state = if with.recursive {
                 State::Waiting { query: Rc::new(query.clone()), visible }
             } else {
+                // It sees no enclosing query, so none will ask what it mentions.
+                let mentions = self.mentions.len();
                 let rows = self.query(query, None)?;
+                self.mentions.truncate(mentions);
                 self.resolved(rows)
             };
             self.ctes.push(Cte { name: name.name.clone(), state });
@@ -122,7 +125,7 @@ impl Analyzer<'_> {
 
     fn resolved(&mut self, Rows { plan, mut outputs, is_value_table }: Rows) -> State {
         // Readers take the first of a column's copies, and so know them to be copies.
-        let (original, mut firsts) = (originals(&plan), HashMap::new());
+        let (original, mut firsts) = (originals(&plan), HashMap::with_capacity(outputs.len()));
         for Output { column, .. } in &mut outputs {
             column.id = *firsts.entry(original(column.id)).or_insert(column.id);
         }
@@ -166,14 +169,15 @@ impl Analyzer<'_> {
             }
             State::Resolved { table, .. } => table,
         };
-        let (mut outputs, mut columns, mut read) = (Vec::new(), Vec::new(), HashMap::new());
+        let width = table.outputs.len();
+        let (mut outputs, mut columns) = (Vec::with_capacity(width), Vec::with_capacity(width));
+        let mut read = HashMap::with_capacity(width);
         for Output { name, column: source, .. } in &table.outputs {
-            let column = read.entry(source.id).or_insert_with(|| {
-                let column = self.ids.column(&source.name, source.ty.clone());
-                columns.push((column.clone(), source.id));
-                column
+            let position = *read.entry(source.id).or_insert_with(|| {
+                columns.push((self.ids.twin(source), source.id));
+                columns.len() - 1
             });
-            outputs.push(Output::new(name.clone(), column.clone()));
+            outputs.push(Output::new(name.clone(), columns[position].0.clone()));
         }
         let (plan, is_value_table) = (Plan::Shared { id: table.id, columns }, table.is_value_table);
         if read.len() == outputs.len() {

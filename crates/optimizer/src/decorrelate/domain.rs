@@ -13,7 +13,6 @@ use super::share::SharedRows;
 use super::{Decorrelator, Joinable};
 use crate::exprs::{Substitution, coalesce, substitute, substituted};
 use crate::facts::{equal_means_same, never_null};
-use crate::rename::twin;
 use crate::visit::any_operator;
 
 /// The columns of a plan that stand for `Domain::outer`, one for one.
@@ -238,7 +237,7 @@ impl Decorrelator<'_> {
         let (values, all) = self.read_domain(domain);
         let mut outputs: Vec<_> = all.iter().map(Column::passed_through).collect();
         for (column, call) in &mut aggregates {
-            let output = std::mem::replace(column, twin(column, self.ids));
+            let output = std::mem::replace(column, self.ids.twin(column));
             outputs.push((output, self.or_value_for_no_rows(column, call.clone())));
         }
         let groups = input.aggregate(keys, aggregates);
@@ -286,6 +285,6 @@ impl Decorrelator<'_> {
     }
 
     fn twins(&mut self, columns: &[Column]) -> Binding {
-        columns.iter().map(|column| twin(column, self.ids)).collect()
+        columns.iter().map(|column| self.ids.twin(column)).collect()
     }
 }

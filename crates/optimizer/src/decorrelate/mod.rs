@@ -25,7 +25,6 @@ use collet_plan::{
 use collet_types::Result;
 
 use crate::exprs::{conjuncts, equals, is_harmless, substituted};
-use crate::rename::twin;
 use crate::rules::shared::with_definitions;
 use lift::Place;
 
@@ -229,7 +228,7 @@ impl Decorrelator<'_> {
             Ok([row]) => row_plan(columns, row),
             Err(rows) => {
                 let inputs = rows.into_iter().map(|row| {
-                    let own: Vec<_> = columns.iter().map(|column| twin(column, self.ids)).collect();
+                    let own: Vec<_> = columns.iter().map(|column| self.ids.twin(column)).collect();
                     let ids = own.iter().map(|column| column.id).collect();
                     (row_plan(own, row), ids)
                 });

@@ -10,7 +10,6 @@ use crate::exprs::{
     substitute,
 };
 use crate::facts::at_most_one_row;
-use crate::rename::twin;
 
 impl Decorrelator<'_> {
     pub(super) fn scalar(&mut self, plan: Plan, outer: &mut Plan, place: &Place) -> Result<Expr> {
@@ -165,7 +164,7 @@ impl Decorrelator<'_> {
         let args = call.args.into_iter().map(constant).collect();
         let bare = AggregateCall::new(call.function, args, call.ty);
         let no_rows = Plan::Values { columns: Vec::new(), rows: Vec::new() };
-        let plan = no_rows.aggregate(Vec::new(), vec![(twin(column, self.ids), bare)]);
+        let plan = no_rows.aggregate(Vec::new(), vec![(self.ids.twin(column), bare)]);
         coalesce(
             Expr::column(column),
             Expr::subquery(SubqueryKind::Scalar, plan, column.ty.clone()),
@@ -174,7 +173,7 @@ impl Decorrelator<'_> {
 
     pub(super) fn any_value(&mut self, column: &Column) -> Result<(Column, AggregateCall)> {
         let call = aggregate_call("ANY_VALUE", vec![Expr::column(column)], column.ty.clone())?;
-        Ok((twin(column, self.ids), call))
+        Ok((self.ids.twin(column), call))
     }
 }
 

@@ -4,7 +4,7 @@ use collet_plan::{Column, ColumnId, Expr, IdGenerator, Plan, SharedId};
 
 use super::Decorrelator;
 use crate::exprs::Substitution;
-use crate::rename::{refresh, twin};
+use crate::rename::refresh;
 
 pub struct SharedRows {
     id: SharedId,
@@ -16,7 +16,7 @@ impl SharedRows {
     /// Another reader, and its columns in terms of the original's.
     pub fn read(&self, ids: &mut IdGenerator) -> (Plan, Substitution) {
         let columns: Vec<_> =
-            self.columns.iter().map(|(column, source)| (twin(column, ids), *source)).collect();
+            self.columns.iter().map(|(column, source)| (ids.twin(column), *source)).collect();
         let pairs = self.columns.iter().zip(&columns);
         let substitution = pairs.map(|((old, _), (new, _))| (old.id, Expr::column(new))).collect();
         (Plan::Shared { id: self.id, columns }, substitution)

@@ -3,12 +3,11 @@
 mod joins;
 mod selectivity;
 
-use std::collections::HashMap;
-
 use collet_plan::{
     Aggregate, Column, ColumnId, Expr, ExprKind, Plan, Scan, ScanSource, SharedId, Unnest,
 };
 use collet_types::{Type, Value};
+use foldhash::{HashMap, HashMapExt};
 use itertools::Itertools;
 
 use crate::exprs::as_call;
@@ -69,7 +68,7 @@ impl Estimate {
 
     pub fn values(&self, expr: &Expr) -> Values {
         match &expr.kind {
-            ExprKind::Column(id) if self.columns.contains_key(id) => self.columns[id],
+            ExprKind::Column(id) if let Some(values) = self.columns.get(id) => *values,
             ExprKind::Cast { input, .. } if !matches!(expr.ty, Type::String(_)) => {
                 self.values(input)
             }

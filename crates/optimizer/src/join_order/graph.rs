@@ -4,9 +4,8 @@
 //! own way, to any tree that has the relations it needs. A condition that can fail needs every
 //! relation that stood below it, so it never sees a row that it did not see before.
 
-use std::collections::HashMap;
-
 use collet_plan::{ColumnId, Expr, JoinKind, Plan};
+use foldhash::{HashMap, HashMapExt};
 use itertools::Itertools;
 
 use crate::estimate::{Estimate, Values, key_selectivity, rows_per_left_row};
@@ -188,7 +187,7 @@ impl Builder<'_> {
     fn add_relation(&mut self, mut plan: Plan) -> Set {
         let bit = 1 << self.inputs.len();
         let estimate = (self.prepare)(&mut plan);
-        self.owners.extend(plan.columns().iter().map(|column| (column.id, bit)));
+        self.owners.extend(plan.borrowed_columns().iter().map(|column| (column.id, bit)));
         self.all.rows = self.all.rows.max(estimate.rows);
         self.all.columns.extend(&estimate.columns);
         self.graph.relations.push(Relation { rows: estimate.rows, attachment: None });

@@ -10,13 +10,16 @@ mod search;
 use collet_plan::{Plan, Query, Side};
 
 use crate::estimate::{Estimate, Estimator};
+use crate::visit::has_join;
 use graph::Graph;
 
 /// An input this small costs nothing to hold. Holding the right one keeps the left rows in order.
 const SMALL_ROWS: f64 = 1024.0;
 
 pub fn order_joins(query: &mut Query) {
-    order(&mut Estimator::default(), &mut query.plan);
+    if has_join(&query.plan) {
+        order(&mut Estimator::default(), &mut query.plan);
+    }
 }
 
 fn order(estimator: &mut Estimator, plan: &mut Plan) -> Estimate {

@@ -1,6 +1,7 @@
 //! Spares aggregates the keys and calls that add nothing, and counts distinct values by grouping.
 
 use collet_plan::{Aggregate, AggregateCall, Column, Expr, IdGenerator, Plan, Query};
+use foldhash::HashSet;
 
 use crate::exprs::{Substitution, into_column, substitute};
 use crate::facts::{equal_means_same, is_unique};
@@ -25,9 +26,11 @@ pub fn simplify(query: &mut Query) {
 
 /// Returns the columns of the removed calls, each as a copy of another.
 fn take_repeated_calls(aggregate: &mut Aggregate) -> Vec<(Column, Expr)> {
-    let mut copies = Vec::new();
+    let (mut copies, mut fingerprints) = (Vec::new(), HashSet::default());
     for (column, call) in std::mem::take(&mut aggregate.aggregates) {
-        match aggregate.aggregates.iter().find(|(_, earlier)| *earlier == call) {
+        let is_new = fingerprints.insert(call.fingerprint());
+        let candidates = if is_new { &[] } else { aggregate.aggregates.as_slice() };
+        match candidates.iter().find(|(_, earlier)| *earlier == call) {
             Some((earlier, _)) if !call.exprs().into_iter().any(Expr::is_volatile) => {
                 copies.push((column, Expr::column(earlier)));
             }
@@ -45,9 +48,9 @@ fn take_derived_keys(aggregate: &mut Aggregate) -> Vec<(Column, Expr)> {
             bases.entry(id).or_insert_with(|| Expr::column(column));
         }
     }
-    let is_base = |column: &Column| bases.values().any(|base| base.as_column() == Some(column.id));
+    let base_ids: HashSet<_> = bases.values().filter_map(Expr::as_column).collect();
     let is_derived = |(column, key): &mut (Column, Expr)| {
-        !is_base(column)
+        !base_ids.contains(&column.id)
             && !key.is_volatile()
             && key.free_columns().iter().all(|id| bases.contains_key(id))
     };

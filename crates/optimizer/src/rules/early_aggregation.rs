@@ -8,7 +8,6 @@ use collet_plan::{Aggregate, AggregateCall, Column, Expr, IdGenerator, JoinKind,
 use crate::estimate::{Estimate, Estimator};
 use crate::exprs::{aggregate_call, coalesce, inner_sides, into_column, is_harmless, mentions};
 use crate::join_order::build_side;
-use crate::rename::twin;
 
 /// The extra step pays if it turns this many rows into one.
 const MIN_ROWS_PER_GROUP: f64 = 5.0;
@@ -83,7 +82,7 @@ fn split(
     let (mut partial, mut totals) = (Vec::new(), Vec::new());
     let mut outputs: Vec<_> = aggregate.keys.iter().map(|(key, _)| key.passed_through()).collect();
     for (column, call) in &aggregate.aggregates {
-        let (part, total, name) = (twin(column, ids), twin(column, ids), final_step(call)?);
+        let (part, total, name) = (ids.twin(column), ids.twin(column), final_step(call)?);
         let value = Expr::column(&total);
         outputs.push((
             column.clone(),

@@ -6,6 +6,7 @@
 use std::mem::take;
 
 use collet_plan::{Column, ColumnSet, Expr, ExprKind, Join, JoinKind, Plan, Query};
+use foldhash::HashSet;
 
 use super::implied;
 use crate::exprs::{Substitution, attempt, conjuncts, definitions, expand, is_pinned, substituted};
@@ -76,6 +77,7 @@ fn route_all(conditions: &mut Vec<Expr>) -> Vec<Expr> {
 fn push_into(plan: &mut Plan, mut conditions: Vec<Expr>) {
     let here = &mut conditions;
     match plan {
+        Plan::Project { input, .. } if here.is_empty() => push_into(input, Vec::new()),
         Plan::Filter { input, conditions: own } => {
             let all = conjuncts(take(own).into_iter().chain(conditions));
             *plan = input.take();
@@ -172,9 +174,10 @@ fn push_into_join(join: &mut Join, above: &mut Vec<Expr>) {
 }
 
 fn without_repeats(conditions: Vec<Expr>) -> Vec<Expr> {
-    let mut kept = Vec::new();
+    let (mut kept, mut fingerprints) = (Vec::new(), HashSet::default());
     for condition in conditions {
-        if !kept.contains(&condition) || condition.is_volatile() {
+        let is_new = fingerprints.insert(condition.fingerprint());
+        if is_new || !kept.contains(&condition) || condition.is_volatile() {
             kept.push(condition);
         }
     }

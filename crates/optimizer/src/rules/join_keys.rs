@@ -26,6 +26,9 @@ pub fn dissolve(query: &mut Query) -> Result<()> {
 }
 
 pub fn extract(query: &mut Query) -> Result<()> {
+    if !visit::has_join(&query.plan) {
+        return Ok(());
+    }
     visit::operators(&mut query.plan, &mut |plan| {
         if let Plan::Filter { input, conditions } = plan
             && let Plan::Join(join) = &mut **input

@@ -3,7 +3,8 @@
 //! Ids are unique, so one set of needed columns serves the whole walk, which meets every reader of
 //! a column before its maker.
 
-use collet_plan::{Column, ColumnSet, JoinKind, Plan, Query};
+use collet_plan::{Column, ColumnId, JoinKind, Plan, Query};
+use foldhash::HashSet;
 
 use crate::facts::matches_at_most_once;
 use crate::rename::source_ids;
@@ -14,7 +15,7 @@ pub fn prune(query: &mut Query) {
 }
 
 struct Pruner {
-    needed: ColumnSet,
+    needed: HashSet<ColumnId>,
 }
 
 impl Pruner {
@@ -25,7 +26,10 @@ impl Pruner {
             return self.prune(plan);
         }
         for expr in plan.exprs() {
-            expr.add_free_columns(&mut self.needed);
+            match expr.as_column() {
+                Some(id) => _ = self.needed.insert(id),
+                None => self.needed.extend(expr.free_columns()),
+            }
         }
         self.needed.extend(source_ids(plan).into_iter().map(|id| *id));
         // In reverse, so that the body of a `With` comes before its definition.
@@ -70,7 +74,7 @@ impl Pruner {
                 let is_idle = match &join.kind {
                     JoinKind::Mark(mark) => !self.needed.contains(&mark.id),
                     JoinKind::Left => {
-                        self.needed.is_disjoint(&join.right.column_ids())
+                        !join.right.borrowed_columns().iter().any(|c| self.needed.contains(&c.id))
                             && matches_at_most_once(&join.right, &join.conditions)
                     }
                     _ => false,

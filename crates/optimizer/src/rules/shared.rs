@@ -122,7 +122,7 @@ fn replace_readers(
         let Plan::Shared { id, columns } = operator else { return };
         let Some((definition, reads)) = inlined.get_mut(id) else { return };
         let (rows, renaming) = if *reads == 1 {
-            (definition.take(), Renaming::new())
+            (definition.take(), Renaming::default())
         } else {
             let mut copy = definition.clone();
             let renaming = refresh(&mut copy, ids);

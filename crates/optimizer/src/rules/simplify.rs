@@ -32,7 +32,7 @@ pub fn simplify(query: &mut Query, context: &Context) {
 
 /// Simplifies a node whose operands are done.
 fn simplify_node(expr: &mut Expr, context: &Context) {
-    if fold::fold(expr, context) {
+    if expr.as_column().is_some() || fold::fold(expr, context) {
         return;
     }
     if let Some(mut rebuilt) = rebuilt(expr) {

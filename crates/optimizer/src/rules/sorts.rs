@@ -6,10 +6,14 @@
 use collet_plan::{Plan, Query};
 
 use crate::estimate::Estimator;
+use crate::visit::any_operator;
 
 const LARGE_ROWS: f64 = 100_000.0;
 
 pub fn drop_unseen(query: &mut Query) {
+    if !any_operator(&query.plan, &|plan| matches!(plan, Plan::Sort { .. })) {
+        return;
+    }
     Estimator::default().rewrite(&mut query.plan, &mut |plan, estimates| {
         if matches!(plan, Plan::Join(_) | Plan::Aggregate(_) | Plan::Window(_) | Plan::Sort { .. })
         {

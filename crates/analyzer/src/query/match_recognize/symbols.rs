@@ -57,13 +57,15 @@ impl Symbols {
                 bail!(name.span, "Pattern variable `{name}` is defined multiple times");
             }
             let mut columns = vec![Named::new("", Expr::column(&alone))];
-            for Named { name, expr } in &names.columns {
+            for Named { name, expr } in names.columns.iter() {
                 let stand_in = ids.column("qualified", expr.ty.clone());
                 symbols.owners.insert(stand_in.id, index);
                 symbols.originals.add_column(stand_in.id, expr.clone());
                 columns.push(Named { name: name.clone(), expr: Expr::column(&stand_in) });
             }
-            symbols.ranges.push(RangeVariable { name: name.clone(), row: Row::Columns(columns) });
+            symbols
+                .ranges
+                .push(RangeVariable { name: name.clone(), row: Row::Columns(columns.into()) });
         }
         Ok(symbols)
     }

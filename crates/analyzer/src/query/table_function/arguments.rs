@@ -87,7 +87,7 @@ impl Input {
 impl Analyzer<'_> {
     pub(super) fn input_table(&mut self, args: &mut Arguments, parameter: &str) -> Result<Input> {
         let rows = self.table_argument(args.take(parameter)?, &args.call)?;
-        Ok(Input { columns: Names::of_rows(&rows, None).columns, plan: rows.plan })
+        Ok(Input { columns: Names::of_rows(&rows, None).columns.to_vec(), plan: rows.plan })
     }
 
     pub(super) fn typed_argument(
