@@ -12,6 +12,7 @@ from bench.server import Failed
 MODULES = {
     **dict.fromkeys(["tpch", "events", "nested"], "queries"),
     **{name: name for name in ["functions", "latency", "dml", "load", "stream", "read", "write"]},
+    "plan": "plan",
     "all": "everything",
 }
 

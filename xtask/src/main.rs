@@ -45,7 +45,7 @@ enum Chore {
     },
     /// Times a release build against DuckDB
     Bench {
-        /// all, tpch, events, nested, latency, functions, dml, load, stream, read or write
+        /// all, tpch, events, nested, latency, plan, functions, dml, load, stream, read or write
         #[arg(default_value = "tpch")]
         suite: String,
         /// Passed on to the suite's runner, such as `-- --scale 0.1`

@@ -18,6 +18,7 @@ COMMANDS = [
     "nested --cold",
     "tpch --scale 10 --memory-limit 2GB --runs 1",
     "latency",
+    "plan",
     "functions",
     "dml",
     "load --rows 2000000 --rounds 4",
