@@ -1,10 +1,14 @@
-//! The allocator, and when it gives freed memory back to the system.
+//! The allocator: when it uses huge pages, and when it gives freed memory back to the system.
 //!
 //! A page that was given back must be faulted in and cleared again, which can take longer than the
 //! query that needs it. So freed memory is kept while the process is busy and within its limit.
+//!
+//! Huge pages make those faults fewer, but round up what each thread holds of each block size. So
+//! they are used only from the first large work until the process is idle again.
 
 use std::ffi::c_long;
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use libmimalloc_sys::{mi_collect, mi_option_set_default, mi_option_t};
@@ -18,9 +22,12 @@ const PURGE_DELAY: mi_option_t = 15;
 /// How long mimalloc itself keeps what a process that is always busy has freed.
 const PURGE_DELAY_MS: c_long = 5 * 60 * 1000;
 
-/// Huge pages round up what each thread holds of each block size, by hundreds of megabytes in all.
-#[cfg(target_os = "linux")]
+/// Under load, huge pages add hundreds of megabytes.
 const LEAST_LIMIT_FOR_HUGE_PAGES: usize = 1 << 30;
+static HAS_ROOM_FOR_HUGE_PAGES: AtomicBool = AtomicBool::new(false);
+
+/// A busy process of this size has large work, even if nothing has announced it.
+const LARGE_BYTES: u64 = 96 << 20;
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(100);
 /// More processor time between two checks than timers take.
@@ -31,8 +38,7 @@ enum Request {
     /// Only before any other thread starts.
     DelayPurges,
     PurgeNow,
-    #[cfg(target_os = "linux")]
-    AvoidHugePages,
+    HugePages(bool),
 }
 
 #[allow(unsafe_code)]
@@ -43,36 +49,45 @@ fn ask(request: Request) {
         match request {
             Request::DelayPurges => mi_option_set_default(PURGE_DELAY, PURGE_DELAY_MS),
             Request::PurgeNow => mi_collect(true),
-            #[cfg(target_os = "linux")]
-            Request::AvoidHugePages => {
-                let (yes, unused): (libc::c_ulong, libc::c_ulong) = (1, 0);
-                libc::prctl(libc::PR_SET_THP_DISABLE, yes, unused, unused, unused);
+            Request::HugePages(_are_used) => {
+                #[cfg(target_os = "linux")]
+                {
+                    let (disable, none) = (libc::c_ulong::from(!_are_used), 0 as libc::c_ulong);
+                    libc::prctl(libc::PR_SET_THP_DISABLE, disable, none, none, none);
+                }
             }
         }
     }
 }
 
 /// Must be called before any thread is started.
-pub fn keep_freed_memory() {
+pub fn configure() {
     ask(Request::DelayPurges);
+    ask(Request::HugePages(false));
+}
+
+pub fn expect_large_work() {
+    ask(Request::HugePages(HAS_ROOM_FOR_HUGE_PAGES.load(Relaxed)));
 }
 
 /// From now on freed memory is given back when the process is idle, or larger than `limit`.
-pub fn give_back_beyond(limit: usize) -> io::Result<()> {
-    #[cfg(target_os = "linux")]
-    if limit < LEAST_LIMIT_FOR_HUGE_PAGES {
-        ask(Request::AvoidHugePages);
-    }
+pub fn watch(limit: usize) -> io::Result<()> {
+    HAS_ROOM_FOR_HUGE_PAGES.store(limit >= LEAST_LIMIT_FOR_HUGE_PAGES, Relaxed);
     let watch = move || {
         let (mut system, pid) = (System::new(), Pid::from_u32(std::process::id()));
         let wanted = ProcessRefreshKind::nothing().without_tasks().with_memory().with_cpu();
-        let mut policy = Policy { limit: limit as u64, cpu_ms: 0, quiet_since: Instant::now() };
+        let mut watcher = Watcher { cpu_ms: 0, quiet_since: Instant::now() };
         loop {
             std::thread::sleep(CHECK_INTERVAL);
             system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);
-            if system.process(pid).is_some_and(|process| {
-                policy.is_due(process.memory(), process.accumulated_cpu_time(), Instant::now())
-            }) {
+            let Some(process) = system.process(pid) else { continue };
+            let activity = watcher.activity(process.accumulated_cpu_time(), Instant::now());
+            match activity {
+                Activity::Busy if process.memory() > LARGE_BYTES => expect_large_work(),
+                Activity::Idle => ask(Request::HugePages(false)),
+                _ => {}
+            }
+            if activity == Activity::Idle || process.memory() > limit as u64 {
                 ask(Request::PurgeNow);
             }
         }
@@ -80,37 +95,42 @@ pub fn give_back_beyond(limit: usize) -> io::Result<()> {
     std::thread::Builder::new().name("collet-memory".into()).spawn(watch).map(drop)
 }
 
-struct Policy {
-    limit: u64,
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Activity {
+    Busy,
+    Quiet,
+    /// Once for every [`IDLE_AFTER`] of quiet.
+    Idle,
+}
+
+struct Watcher {
     cpu_ms: u64,
-    /// The last sign of work, or the last purge for the lack of it.
     quiet_since: Instant,
 }
 
-impl Policy {
-    fn is_due(&mut self, resident: u64, cpu_ms: u64, now: Instant) -> bool {
+impl Watcher {
+    fn activity(&mut self, cpu_ms: u64, now: Instant) -> Activity {
         let is_busy = cpu_ms >= std::mem::replace(&mut self.cpu_ms, cpu_ms) + BUSY_MS;
-        let is_idle = !is_busy && now >= self.quiet_since + IDLE_AFTER;
-        if is_busy || is_idle {
-            self.quiet_since = now;
+        if !is_busy && now < self.quiet_since + IDLE_AFTER {
+            return Activity::Quiet;
         }
-        is_idle || resident > self.limit
+        self.quiet_since = now;
+        if is_busy { Activity::Busy } else { Activity::Idle }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::Activity::{Busy, Idle, Quiet};
     use super::*;
 
     #[test]
-    fn memory_is_given_back_only_when_idle_or_beyond_the_limit() {
+    fn a_process_is_idle_ten_seconds_after_its_last_work() {
         let start = Instant::now();
-        let at = |seconds| start + Duration::from_secs(seconds);
-        let mut policy = Policy { limit: 100, cpu_ms: 0, quiet_since: start };
-        assert!(!policy.is_due(100, 500, at(9)));
-        assert!(policy.is_due(101, 900, at(12)));
-        assert!(!policy.is_due(100, 910, at(21)));
-        assert!(policy.is_due(100, 920, at(22)));
-        assert!(!policy.is_due(50, 920, at(23)));
+        let mut watcher = Watcher { cpu_ms: 0, quiet_since: start };
+        let seen = [(500, 9), (900, 12), (910, 21), (920, 22), (920, 23), (920, 32)].map(
+            |(cpu_ms, seconds)| watcher.activity(cpu_ms, start + Duration::from_secs(seconds)),
+        );
+        assert_eq!(seen, [Busy, Busy, Quiet, Idle, Quiet, Idle]);
     }
 }

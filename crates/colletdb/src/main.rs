@@ -32,7 +32,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    allocator::keep_freed_memory();
+    allocator::configure();
     let command = Cli::parse().command;
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
     match run(command) {

@@ -56,9 +56,10 @@ impl Store {
                     })
                     .collect(),
             },
+            before_large_work: allocator::expect_large_work,
             ..Options::default()
         })?;
-        allocator::give_back_beyond(warehouse.memory_limit()).map_err(failure("start threads"))?;
+        allocator::watch(warehouse.memory_limit()).map_err(failure("start threads"))?;
         Ok(warehouse)
     }
 }

@@ -26,6 +26,7 @@ use crate::sessions::Sessions;
 const MIN_MEMORY_LIMIT: usize = 64 << 20;
 /// The program, batches in transit, and what the allocator has not yet given back.
 const UNCOUNTED_BYTES: u64 = 512 << 20;
+const LARGE_READ_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -38,6 +39,8 @@ pub struct Options {
     /// Tests turn it off, to compare answers with those of plans that are barely rewritten.
     pub optimize: bool,
     pub locations: LocationOptions,
+    /// Called before a query or a load that reads much, so that the allocator can get ready.
+    pub before_large_work: fn(),
 }
 
 impl Default for Options {
@@ -48,6 +51,7 @@ impl Default for Options {
             max_time_travel: None,
             optimize: true,
             locations: LocationOptions::default(),
+            before_large_work: || {},
         }
     }
 }
@@ -66,6 +70,7 @@ pub(crate) struct Shared {
     pub locations: Arc<Locations>,
     pub spawner: Spawner,
     pub optimize: bool,
+    before_large_work: fn(),
     pub jobs: Registry,
     pub sessions: Sessions,
     pub read_sessions: ReadSessions,
@@ -108,6 +113,7 @@ impl Warehouse {
             locations: Arc::new(Locations::new(options.locations, options.data_dir.as_deref())?),
             spawner: runtime.spawner(),
             optimize: options.optimize,
+            before_large_work: options.before_large_work,
             jobs: Registry::default(),
             sessions: Sessions::default(),
             read_sessions: ReadSessions::new(memory / 10, engine.lender()),
@@ -164,6 +170,12 @@ impl Warehouse {
 }
 
 impl Shared {
+    pub(crate) fn announce_read(&self, bytes: u64) {
+        if bytes >= LARGE_READ_BYTES {
+            (self.before_large_work)();
+        }
+    }
+
     /// Commits what `change` does to definitions. It runs on the query runtime, as it may analyze
     /// SQL, and goes on even if the caller leaves.
     pub(crate) async fn redefine<T: Send + 'static>(

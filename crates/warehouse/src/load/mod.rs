@@ -102,6 +102,7 @@ impl Load {
         self.find_destination(run)?;
         let (locations, options) = (&run.shared.locations, self.request.options.clone());
         let mut files = Files::find(locations, &self.file, options, &[], statistics).await?;
+        run.shared.announce_read(statistics.input_bytes);
         loop {
             let outcome = self.load_files(run, &mut files, statistics).await;
             if outcome.is_ok() || !files.undo_guess(run, statistics)? {

@@ -63,6 +63,7 @@ impl Execution<'_> {
         };
         self.bill(&reads, rewrite.removes)?;
         if !self.run.job.dry_run {
+            self.run.shared.announce_read(self.statistics.bytes_processed);
             pruning::expand_wildcards(&mut query.plan);
             if reads_files {
                 self.open_files(&mut query.plan, &context)?;
