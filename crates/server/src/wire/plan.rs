@@ -39,6 +39,7 @@ pub fn render(stages: &[Stage], succeeded: bool) -> Value {
             "endMs": stage.span_ms.map(|(_, end)| int64(end)),
             "recordsRead": int64(stage.rows_read),
             "recordsWritten": int64(stage.rows_written),
+            "shuffleOutputBytesSpilled": int64(stage.spilled_bytes),
             "parallelInputs": parts.to_string(),
             "completedParallelInputs": succeeded.then(|| parts.to_string()),
             "computeMsAvg": millis(mean),
