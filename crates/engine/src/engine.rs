@@ -21,6 +21,7 @@ use crate::memory::{MemoryLender, QueryMemory};
 use crate::operator::{BATCH_ROWS, coalesced, gather, open, spawned};
 use crate::pace::StopOnDrop;
 use crate::stage::Meter;
+use crate::turns::Turns;
 
 pub type BatchStream = BoxStream<'static, Result<RecordBatch>>;
 
@@ -44,6 +45,7 @@ pub struct Engine {
     threads: usize,
     store: Arc<SegmentStore>,
     spill_folder: Arc<Path>,
+    turns: Arc<Turns>,
 }
 
 impl Engine {
@@ -64,7 +66,9 @@ impl Engine {
         execution.sort_spill_reservation_bytes =
             execution.sort_spill_reservation_bytes.min(options.memory_limit / (16 * threads));
         let task = TaskContext::default().with_session_config(config).with_runtime(runtime);
-        Ok(Engine { task: Arc::new(task), threads, store, spill_folder: options.spill_dir.into() })
+        let turns = Turns::new(threads, task.memory_pool().clone(), options.memory_limit);
+        let spill_folder = options.spill_dir.into();
+        Ok(Engine { task: Arc::new(task), threads, store, spill_folder, turns })
     }
 
     pub fn lender(&self) -> MemoryLender {
@@ -91,7 +95,8 @@ impl Engine {
         let root =
             gather(meter.output(coalesced(lowering.compute_always(&rows, &[], &outputs)?)));
         // In a task of its own, the work cannot keep the caller from dropping the stream.
-        let (stop, batches) = (StopOnDrop(lowering.pace), spawned(open(&root, 0, &self.task)));
+        let batches = self.turns.for_new_query(|| spawned(open(&root, 0, &self.task)));
+        let stop = StopOnDrop(lowering.pace);
         Ok((batches.inspect(move |_| _ = &stop).boxed(), meter))
     }
 }

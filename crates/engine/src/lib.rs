@@ -24,6 +24,7 @@ mod spill;
 mod stage;
 mod table;
 mod tasks;
+mod turns;
 mod union;
 mod unnest;
 mod values;

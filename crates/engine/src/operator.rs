@@ -25,7 +25,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::BatchStream;
 use crate::error::{IntoDataFusion, IntoOurs};
-use crate::pace::take_turns;
+use crate::turns::{for_same_query, take_turns};
 
 pub(crate) const BATCH_ROWS: usize = 8192;
 /// From here on, a batch is not worth joining with others.
@@ -101,15 +101,16 @@ pub(crate) fn open_packed(exec: &Exec, partition: usize, task: &Arc<TaskContext>
 
 /// Computes the batches in a task of their own, one ahead of their reader.
 pub(crate) fn spawned(mut batches: BatchStream) -> BatchStream {
-    let start = async move {
-        let (sender, receiver) = tokio::sync::mpsc::channel(1);
-        let task = AbortOnDropHandle::new(tokio::spawn(async move {
-            while let Some(batch) = batches.next().await {
-                if batch.is_err() | sender.send(batch).await.is_err() {
-                    break;
-                }
+    let (sender, receiver) = tokio::sync::mpsc::channel(1);
+    let work = for_same_query(async move {
+        while let Some(batch) = batches.next().await {
+            if batch.is_err() | sender.send(batch).await.is_err() {
+                break;
             }
-        }));
+        }
+    });
+    let start = async move {
+        let task = AbortOnDropHandle::new(tokio::spawn(work));
         stream::try_unfold((receiver, task), |(mut receiver, task)| async move {
             match receiver.recv().await {
                 Some(batch) => Ok(Some((batch?, (receiver, task)))),

@@ -3,32 +3,19 @@
 //! Operators give up their thread between batches. A join whose conditions reject every pair, or
 //! a subquery over huge arrays, can run for minutes on one batch, so these report their work here.
 
-use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use collet_eval::Supervisor;
 use collet_types::{Error, Reason, Result};
 use tokio::runtime::{Handle, RuntimeFlavor};
 
+pub(crate) use crate::turns::take_turns;
+
 /// Some tens of milliseconds of work.
 const ROWS_BETWEEN_PAUSES: usize = 1 << 24;
 /// Long enough for another thread to take over this one's tasks.
 const PAUSE: Duration = Duration::from_micros(200);
-
-/// How long a task works before others get its thread.
-const TURN: Duration = Duration::from_millis(1);
-
-/// Lets other tasks run if this thread has not done so for a turn.
-pub(crate) async fn take_turns() {
-    thread_local! {
-        static TURN_START: Cell<Instant> = Cell::new(Instant::now());
-    }
-    if TURN_START.get().elapsed() >= TURN {
-        TURN_START.set(Instant::now());
-        tokio::task::yield_now().await;
-    }
-}
 
 #[derive(Debug, Default)]
 pub(crate) struct Pace {

@@ -154,6 +154,26 @@ async fn a_stopped_job_changes_nothing() {
 }
 
 #[tokio::test]
+async fn queries_end_beside_others_that_never_do() {
+    let session = Session::open(Options::default()).await;
+    let Session { warehouse, principal } = &session;
+    let create = "CREATE TABLE t AS SELECT n FROM UNNEST(GENERATE_ARRAY(1, 150000)) n";
+    session.run(create).await.unwrap();
+    let mut endless = Vec::new();
+    for sql in [ENDLESS, "SELECT MAX(a.n + b.n + c.n) FROM t a, t b, t c"].repeat(3) {
+        let started = warehouse.start_query(principal, JobOptions::new("p"), Session::request(sql));
+        endless.push(started.await.unwrap());
+    }
+    let count = async |groups: u32| {
+        let sql = format!("SELECT COUNT(*) FROM (SELECT MOD(n, {groups}) FROM t GROUP BY 1)");
+        assert_eq!(session.query(&sql).await, [[groups.to_string()]]);
+    };
+    join_all([1, 7, 300, 50_000].map(count)).await;
+    assert!(endless.iter().all(|job| job.now().ended_ms.is_none()));
+    warehouse.close().await.unwrap();
+}
+
+#[tokio::test]
 async fn a_result_too_large_for_memory_keeps_its_order() {
     let session =
         Session::open(Options { memory_limit: Some(64 << 20), ..Options::default() }).await;
