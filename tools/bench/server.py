@@ -15,6 +15,10 @@ def binary() -> str:
     return os.environ["COLLET_BINARY"]
 
 
+def limit_flags(size: str | None) -> list[str]:
+    return ["--memory-limit", size] if size else []
+
+
 def wait_for_peak(process: subprocess.Popen[str]) -> float:
     """Waits for its end, and gives its peak resident megabytes, or ours at its start if more."""
     _, status, usage = os.wait4(process.pid, 0)

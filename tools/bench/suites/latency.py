@@ -31,7 +31,6 @@ MANY_ROWS = "SELECT city, COUNT(*), MIN(event_time) FROM events GROUP BY city OR
 HEAVY = (
     "SELECT COUNT(*), MAX(hits) FROM (SELECT COUNT(*) AS hits FROM events GROUP BY session_id, url)"
 )
-CTES, COLUMNS, LINES_PER_CTE = 100, 500, 20
 
 
 def report(name: str, figure: str) -> None:
@@ -93,22 +92,6 @@ def measure_beside_peer(name: str, client: Client, peer: Peer, sql: str) -> None
     report(name.format(rows=len(pairs[0][0].rows)), f"median {ours:.2f} ms; DuckDB {theirs:.2f}")
 
 
-def measure_planning(client: Client) -> None:
-    """Each step names every column, and computes some of them."""
-    columns = ", ".join(f"c{column} INT64" for column in range(COLUMNS))
-    client.query(f"CREATE TABLE step0 ({columns}); INSERT step0 (c0) VALUES (1)")
-
-    def cte(step: int) -> str:
-        items = [f"c{n} + 1 AS c{n}" if n % CTES == step - 1 else f"c{n}" for n in range(COLUMNS)]
-        width = COLUMNS // LINES_PER_CTE
-        lines = ",\n".join(", ".join(items[at : at + width]) for at in range(0, COLUMNS, width))
-        return f"step{step} AS (SELECT {lines} FROM step{step - 1} WHERE c{step} IS NULL)"
-
-    sql = "WITH " + ",\n".join(map(cte, range(1, CTES + 1))) + f" SELECT * FROM step{CTES}"
-    seconds = statistics.median(client.query(sql, dryRun=True).seconds for _ in range(REPEATS))
-    report(f"Planning {CTES} chained CTEs of {COLUMNS} columns", f"median {seconds * 1000:.0f} ms")
-
-
 def peer_throughput(peer: Peer, queries: list[str], clients: int, seconds: float) -> float:
     """Queries a second. DuckDB releases Python's lock while it runs one."""
     work, start = itertools.cycle(queries), time.perf_counter()
@@ -166,7 +149,6 @@ def run(parser: argparse.ArgumentParser, scratch: Path) -> None:
         client = Client(server.address)
         tables.load(client)
         tables.define(peer, "TABLE")
-        measure_planning(client)
         measure_beside_peer("One hour of the table", client, peer, SMALL)
         measure_beside_peer("A result of {rows:,} rows", client, peer, MANY_ROWS)
 

@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.server import Failed, binary, wait_for_peak
+from bench.server import Failed, binary, limit_flags, wait_for_peak
 from bench.texts import literal
 
 MODULUS = 1_000_000_007
@@ -125,7 +125,7 @@ def run(parser: argparse.ArgumentParser, scratch: Path) -> None:
     arguments = parser.parse_args()
     if arguments.rows < 10 or arguments.rounds < 1:
         parser.error("it takes at least 10 rows and a round")
-    flags = ["--memory-limit", arguments.memory_limit] if arguments.memory_limit else []
+    flags = limit_flags(arguments.memory_limit)
     print(
         f"{f'{arguments.rows:,} rows':<24}{'File, MB':>10}{'Collet, s':>12}{'DuckDB, s':>12}"
         f"{'speedup':>9}{'Collet, MB':>12}{'DuckDB, MB':>12}"

@@ -12,7 +12,7 @@ from pathlib import Path
 from bench.answers import Answer, difference
 from bench.peer import VERSION, Peer
 from bench.rest import Client
-from bench.server import Failed, Server
+from bench.server import Failed, Server, limit_flags
 from bench.tables import Tables, scale
 from bench.texts import SQL, Query, read_queries
 
@@ -66,7 +66,7 @@ def measure(
     if not queries:
         raise Failed("there are no such queries")
     tables = Tables.generate(suite, options.scale, options.cache)
-    limit = ["--memory-limit", options.memory_limit] if options.memory_limit else []
+    limit = limit_flags(options.memory_limit)
     print(f"{suite} at scale {options.scale} beside {VERSION}, on {os.cpu_count()} cores")
 
     def ask(server: Server, sql: str) -> Answer:

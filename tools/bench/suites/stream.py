@@ -16,7 +16,7 @@ from typing import Any
 
 from bench.crowd import Group, Request, drive, post
 from bench.rest import Client
-from bench.server import Failed, Server
+from bench.server import Failed, Server, limit_flags
 
 COLUMNS = "request INT64, line INT64, account INT64, amount FLOAT64, time TIMESTAMP, note STRING"
 # Stands for a request's number, which is as long, so that no two rows or ids are alike.
@@ -136,8 +136,10 @@ def measure(address: str, seconds: float) -> None:
 
 def run(parser: argparse.ArgumentParser, scratch: Path) -> None:
     parser.add_argument("--seconds", type=float, default=20, help="for each measurement")
-    seconds = parser.parse_args().seconds
-    if seconds <= 0:
+    parser.add_argument("--memory-limit", metavar="SIZE", help="the server's")
+    options = parser.parse_args()
+    if options.seconds <= 0:
         parser.error("--seconds must be positive")
-    with Server(scratch) as server:
-        measure(server.address, seconds)
+    with Server(scratch, *limit_flags(options.memory_limit)) as server:
+        measure(server.address, options.seconds)
+    print(f"Collet's memory stayed within {server.peak_megabytes:,.0f} MB")
