@@ -5,24 +5,21 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
-use arrow::compute::{filter_record_batch, max, min};
-use arrow::datatypes::Int64Type;
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch};
+use arrow::buffer::BooleanBuffer;
 use collet_eval::Selection;
+use collet_keys::{IntegerSet, hash_rows, integer_range};
+use collet_packed::{Coded, Subset, bits_where, compress, copy, dictionary, true_rows};
 use collet_plan::ColumnId;
 use collet_types::{Result, Value};
-use datafusion_common::hash_utils::{RandomState, create_hashes};
 use futures::StreamExt;
 
 use crate::BatchStream;
-use crate::error::IntoOurs;
 use crate::lower::Relation;
-use crate::operator::{Operator, Run, operator, partition_count};
+use crate::operator::{BATCH_ROWS, Operator, Run, batch_of, operator, partition_count};
 
-/// A bit for each integer in the keys' range is exact. It is used up to this size, or at this many
-/// bits for each key.
-const EXACT_BITS: u64 = 1 << 24;
-const EXACT_BITS_PER_KEY: u64 = 64;
+/// Below one row in this many, picking the selected keys costs less than looking up every key's bit.
+const SPARSE: usize = 3;
 const BLOOM_BITS_PER_KEY: usize = 16;
 /// A larger Bloom filter misses the cache as often as the join's own table does.
 const MAX_BLOOM_KEYS: usize = 1 << 22;
@@ -61,91 +58,105 @@ impl KeyFilterSlot {
 
 pub(crate) enum KeyFilter {
     Empty,
-    Exact { least: i64, most: i64, words: Vec<u64> },
-    Bloom { words: Vec<u64> },
+    Exact(Arc<IntegerSet>),
+    Bloom { words: Vec<u64>, range: Option<(i64, i64)> },
+}
+
+/// The rows of each column that are not NULL.
+pub(crate) fn without_nulls(columns: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
+    let valid = |column: &ArrayRef| match column.nulls().filter(|nulls| nulls.null_count() > 0) {
+        Some(nulls) => Subset::new(nulls.inner().clone()).apply(column),
+        None => Ok(column.clone()),
+    };
+    columns.iter().map(valid).collect()
 }
 
 impl KeyFilter {
     fn new(keys: &[ArrayRef]) -> Result<Option<KeyFilter>> {
-        let count: usize = keys.iter().map(|keys| keys.len() - keys.null_count()).sum();
+        let keys = without_nulls(keys)?;
+        let count: usize = keys.iter().map(|keys| keys.len()).sum();
         if count == 0 {
             return Ok(Some(KeyFilter::Empty));
         }
-        if let Some(exact) = KeyFilter::exact(keys, count as u64) {
-            return Ok(Some(exact));
+        if let Some(set) = IntegerSet::of(&keys) {
+            return Ok(Some(KeyFilter::Exact(Arc::new(set))));
         }
         if count > MAX_BLOOM_KEYS {
             return Ok(None);
         }
         let mut words = vec![0; (count * BLOOM_BITS_PER_KEY / 64).next_power_of_two()];
-        for keys in keys {
-            for hash in hashes(keys)? {
-                let (word, bits) = bloom_bits(hash, words.len());
+        for keys in &keys {
+            for hash in &hash_rows(std::slice::from_ref(keys), keys.len())? {
+                let (word, bits) = bloom_bits(*hash, words.len());
                 words[word] |= bits;
             }
         }
-        Ok(Some(KeyFilter::Bloom { words }))
-    }
-
-    fn exact(keys: &[ArrayRef], count: u64) -> Option<KeyFilter> {
-        let keys: Vec<_> =
-            keys.iter().map(|keys| keys.as_primitive_opt::<Int64Type>()).collect::<Option<_>>()?;
-        let least = keys.iter().filter_map(|keys| min(keys)).min()?;
-        let most = keys.iter().filter_map(|keys| max(keys)).max()?;
-        if most.abs_diff(least) > EXACT_BITS.max(count * EXACT_BITS_PER_KEY) {
-            return None;
-        }
-        // The last word stays empty, and stands for every value outside the range.
-        let mut words = vec![0; most.abs_diff(least) as usize / 64 + 2];
-        for key in keys.iter().flat_map(|keys| keys.iter().flatten()) {
-            let bit = key.abs_diff(least);
-            words[bit as usize / 64] |= 1 << (bit % 64);
-        }
-        Some(KeyFilter::Exact { least, most, words })
+        Ok(Some(KeyFilter::Bloom { words, range: integer_range(&keys) }))
     }
 
     /// Whether no value in this range, if one is known, can match.
     pub(crate) fn excludes(&self, range: Option<&(Value, Value)>) -> bool {
-        match (self, range) {
+        let integer = |value: &Value| match value {
+            Value::Int64(number) => Some(*number),
+            Value::Date(date) => Some(date.0.into()),
+            Value::DateTime(time) => Some(time.0),
+            Value::Timestamp(time) => Some(time.0),
+            _ => None,
+        };
+        match (self, range.and_then(|(low, high)| integer(low).zip(integer(high)))) {
             (KeyFilter::Empty, _) => true,
-            (
-                KeyFilter::Exact { least, most, .. },
-                Some((Value::Int64(low), Value::Int64(high))),
-            ) => high < least || low > most,
+            (KeyFilter::Exact(set), Some((low, high))) => !set.meets(low, high),
+            (KeyFilter::Bloom { range: Some((least, most)), .. }, Some((low, high))) => {
+                high < *least || low > *most
+            }
             _ => false,
         }
     }
 
+    /// Drops NULLs too. The column may be packed.
     pub(crate) fn narrow(&self, column: &ArrayRef, selection: &Selection) -> Result<Selection> {
-        Ok(match self {
-            KeyFilter::Empty => selection.retain(|_| false),
-            KeyFilter::Exact { least, words, .. } => {
-                let (values, words, least): (&[i64], &[u64], i64) =
-                    (column.as_primitive::<Int64Type>().values(), words, *least);
-                let last = words.len() as u64 - 1;
-                selection.retain(|row| {
-                    let bit = values[row].wrapping_sub(least) as u64;
-                    words[(bit / 64).min(last) as usize] >> (bit % 64) & 1 == 1
-                })
-            }
-            KeyFilter::Bloom { words } => {
-                let hashes = hashes(column)?;
-                selection.retain(|row| {
-                    let (word, bits) = bloom_bits(hashes[row], words.len());
-                    words[word] & bits == bits
-                })
-            }
-        })
+        let (count, coded) = (selection.count(), Coded::of(column));
+        let is_cheap = matches!(self, KeyFilter::Exact(_))
+            || coded.is_some_and(|coded| coded.values.len() < count);
+        if count == column.len() {
+            return Ok(Selection::Mask(self.test(column)?));
+        }
+        if let Selection::Mask(mask) = selection
+            && is_cheap
+            && count * SPARSE > column.len()
+        {
+            return Ok(Selection::Mask(mask & &self.test(column)?));
+        }
+        let rows = selection.to_rows();
+        Ok(Selection::Rows(compress(rows.values(), &self.test(&copy(column, &rows)?)?).into()))
+    }
+
+    fn test(&self, column: &ArrayRef) -> Result<BooleanBuffer> {
+        if let Some(coded) = Coded::of(column).filter(|coded| coded.values.len() < column.len()) {
+            let passed: ArrayRef = Arc::new(BooleanArray::new(self.test(&coded.values)?, None));
+            return Ok(true_rows(dictionary(coded.codes, &passed)?.as_boolean()));
+        }
+        let words = match self {
+            KeyFilter::Empty => return Ok(BooleanBuffer::new_unset(column.len())),
+            KeyFilter::Exact(set) => return Ok(set.contains(column)),
+            KeyFilter::Bloom { words, .. } => &words[..],
+        };
+        let mut passed = BooleanBufferBuilder::new(column.len());
+        for start in (0..column.len()).step_by(BATCH_ROWS) {
+            let keys = column.slice(start, BATCH_ROWS.min(column.len() - start));
+            let hashes = hash_rows(std::slice::from_ref(&keys), keys.len())?;
+            passed.append_buffer(&bits_where(&hashes, move |hash| {
+                let (word, bits) = bloom_bits(hash, words.len());
+                words[word] & bits == bits
+            }));
+        }
+        let passed = passed.finish();
+        Ok(column.nulls().map_or_else(|| passed.clone(), |nulls| &passed & nulls.inner()))
     }
 }
 
-fn hashes(keys: &ArrayRef) -> Result<Vec<u64>> {
-    let mut hashes = vec![0; keys.len()];
-    create_hashes([keys], &RandomState::default(), &mut hashes).ours()?;
-    Ok(hashes)
-}
-
 /// Three bits in one of `words` words, a power of two, so that a test reads memory once.
+#[inline(always)]
 fn bloom_bits(hash: u64, words: usize) -> (usize, u64) {
     let bit = |shift: u32| 1 << (hash >> shift & 63);
     (hash as usize & (words - 1), bit(40) | bit(46) | bit(52))
@@ -200,17 +211,16 @@ impl ApplyFilters {
         let mut selection = Selection::All(batch.num_rows());
         for (position, slot) in &self.0 {
             if let Some(filter) = slot.get() {
-                let keys = batch.column(*position);
-                selection = filter.narrow(keys, &selection)?;
-                if let Some(nulls) = keys.nulls() {
-                    selection = selection.retain(|row| nulls.is_valid(row));
-                }
+                selection = filter.narrow(batch.column(*position), &selection)?;
             }
         }
-        Ok(filter_record_batch(
-            batch,
-            &BooleanArray::new(selection.into_mask(batch.num_rows()), None),
-        )?)
+        let rows = selection.count();
+        if rows == batch.num_rows() {
+            return Ok(batch.clone());
+        }
+        let kept = Subset::new(selection.into_mask(batch.num_rows()));
+        let columns = batch.columns().iter().map(|column| kept.apply(column));
+        batch_of(batch.schema_ref(), columns.collect::<Result<_>>()?, rows)
     }
 }
 
@@ -220,6 +230,69 @@ impl Operator for ApplyFilters {
     }
 
     fn run(self: Arc<Self>, run: Run) -> BatchStream {
-        run.input().map(move |batch| self.apply(&batch?)).boxed()
+        run.packed_input().map(move |batch| self.apply(&batch?)).boxed()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::{Date32Array, Int64Array, StringViewArray};
+    use collet_packed::pack;
+    use rand::rngs::StdRng;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn filters_keep_every_match_and_drop_most_other_rows() {
+        let encodings: [fn(&[Option<i64>]) -> ArrayRef; 6] = [
+            |keys| Arc::new(Int64Array::from_iter(keys.iter().map(|key| Some((*key)? - 100)))),
+            |keys| Arc::new(Int64Array::from_iter(keys.iter().map(|key| Some((*key)? * 999)))),
+            |keys| Arc::new(Int64Array::from_iter(keys.iter().map(|key| Some((*key)? << 50)))),
+            |keys| {
+                let near_ends = |key: i64| (i64::MAX - 300).wrapping_add(key);
+                Arc::new(Int64Array::from_iter(keys.iter().map(|key| key.map(near_ends))))
+            },
+            |keys| Arc::new(Date32Array::from_iter(keys.iter().map(|key| Some((*key)? as i32)))),
+            |keys| {
+                let text = |key| format!("a key with the number {key}");
+                Arc::new(StringViewArray::from_iter(keys.iter().map(|key| key.map(text))))
+            },
+        ];
+        let mut random = StdRng::seed_from_u64(1);
+        for encode in encodings.iter().cycle().take(90) {
+            let mut keys = |rows: usize, range: i64| -> Vec<_> {
+                let rows = random.random_range(0..rows);
+                let key = |_| random.random_bool(0.9).then(|| random.random_range(0..range));
+                (0..rows).map(key).collect()
+            };
+            let (held, tested) = (keys(60, 300), keys(2000, 600));
+            let filter = KeyFilter::new(&[pack(&encode(&held)).unwrap()]).unwrap().unwrap();
+            let (column, share) = (pack(&encode(&tested)).unwrap(), random.random_range(0.0..1.3));
+            let mask =
+                BooleanBuffer::collect_bool(tested.len(), |_| random.random::<f64>() < share);
+            let passed = filter.narrow(&column, &Selection::Mask(mask.clone())).unwrap();
+            let mut in_vain = 0;
+            for (row, has_passed) in passed.into_mask(tested.len()).iter().enumerate() {
+                let is_open = mask.value(row) && tested[row].is_some();
+                let has_match = is_open && held.contains(&tested[row]);
+                assert!(has_match <= has_passed && has_passed <= is_open);
+                in_vain += usize::from(has_passed && !has_match);
+            }
+            let is_exact = matches!(filter, KeyFilter::Exact(_));
+            assert!(in_vain <= if is_exact { 0 } else { 10 + tested.len() / 10 });
+        }
+    }
+
+    #[test]
+    fn ranges_without_a_key_are_excluded() {
+        let days: ArrayRef = Arc::new(Date32Array::from(vec![Some(-5), None, Some(64)]));
+        let filter = KeyFilter::new(&[days]).unwrap().unwrap();
+        let day = |day| Value::Date(collet_types::Date(day));
+        let ranges = [(-9, -6), (-9, -5), (-4, 63), (64, 64), (65, 900), (-900, 900)];
+        assert_eq!(
+            ranges.map(|(low, high)| filter.excludes(Some(&(day(low), day(high))))),
+            [true, false, true, false, true, false]
+        );
     }
 }

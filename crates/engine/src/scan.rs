@@ -200,8 +200,7 @@ impl TableScan {
         for (_, test) in tests {
             if let Some(filter) = test.slot.get() {
                 let before = selection.count();
-                selection =
-                    filter.narrow(&collet_packed::unpack(&tested[test.position])?, &selection)?;
+                selection = filter.narrow(&tested[test.position], &selection)?;
                 test.rate.record(before, selection.count());
             }
         }

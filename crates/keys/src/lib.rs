@@ -6,8 +6,10 @@
 mod column;
 mod direct;
 mod hash;
+mod integers;
 mod stored;
 mod table;
 
 pub use hash::{Hashes, hash_rows};
+pub use integers::{IntegerSet, integer_range};
 pub use table::{KeyTable, MISSING};

@@ -106,8 +106,9 @@ impl Numbers {
     }
 }
 
+/// `convert` of each value, in a vector loop.
 #[inline(always)]
-pub(crate) fn map<T: Copy, R: Copy + Default>(values: &[T], convert: impl Fn(T) -> R) -> Vec<R> {
+pub fn map<T: Copy, R: Copy + Default>(values: &[T], convert: impl Fn(T) -> R) -> Vec<R> {
     let mut results = vec![R::default(); values.len()];
     let slots = &mut results[..];
     vectorized(
