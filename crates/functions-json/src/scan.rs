@@ -6,8 +6,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use collet_functions::short;
 use collet_types::json::{MAX_DEPTH, number_length};
-use memchr::memchr2;
 
 use crate::encode::push_string;
 use crate::path::Step;
@@ -44,27 +44,6 @@ impl Output for String {
     fn emit_string(&mut self, string: Quoted<'_>) -> Option<()> {
         string.content().map(|content| push_string(self, &content))
     }
-}
-
-/// The first `quote` or backslash at or after `at`. Most strings end within a word or two.
-#[inline(always)]
-fn next_stop(bytes: &[u8], mut at: usize, quote: u8) -> Option<usize> {
-    const LOW_BITS: u64 = u64::from_le_bytes([1; 8]);
-    for _ in 0..4 {
-        let Some(word) = bytes.get(at..)?.first_chunk() else {
-            return Some(at + bytes[at..].iter().position(|byte| [quote, b'\\'].contains(byte))?);
-        };
-        let equal = |byte: u8| {
-            let differences = u64::from_le_bytes(*word) ^ (LOW_BITS * u64::from(byte));
-            differences.wrapping_sub(LOW_BITS) & !differences
-        };
-        let stops = (equal(quote) | equal(b'\\')) & LOW_BITS << 7;
-        if stops != 0 {
-            return Some(at + stops.trailing_zeros() as usize / 8);
-        }
-        at += 8;
-    }
-    Some(at + memchr2(quote, b'\\', &bytes[at..])?)
 }
 
 impl<'a> Cursor<'a> {
@@ -107,7 +86,7 @@ impl<'a> Cursor<'a> {
         let (bytes, start) = (self.text.as_bytes(), self.at + 1);
         let (mut end, mut has_escapes) = (start, false);
         loop {
-            end = next_stop(bytes, end, quote)?;
+            end += short::find_either(bytes.get(end..)?, quote, b'\\')?;
             if bytes[end] == quote {
                 self.at = end + 1;
                 return Some(Quoted { text: self.text, range: start..end, has_escapes });
@@ -247,9 +226,10 @@ impl<'a> Quoted<'a> {
         if self.has_escapes {
             return Some(self.content()? == key);
         }
+        let is_as_long = self.range.len() == key.len();
         Some(
-            self.range.len() == key.len()
-                && self.text.as_bytes()[self.range.clone()] == *key.as_bytes(),
+            is_as_long
+                && short::starts_with(&self.text.as_bytes()[self.range.start..], key.as_bytes()),
         )
     }
 

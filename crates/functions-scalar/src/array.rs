@@ -41,17 +41,24 @@ fn pick(
 
 fn subscript(call: &Call<'_>, first_index: i64, safe: bool) -> Result<ArrayRef> {
     let mut indexes = Reader::<i64>::new(call, 1)?;
-    pick(call, |row, mut elements| {
-        let index = indexes.get(row)?;
-        let offset = usize::try_from(index.saturating_sub(first_index)).ok();
-        match offset.and_then(|offset| elements.nth(offset)) {
-            None if !safe => {
-                let side = if offset.is_some() { "overflow" } else { "underflow" };
-                Err(ValueError::new(format!("Array index {index} is out of bounds ({side})")))
-            }
-            position => Ok(position),
+    pick(call, |row, elements| element(elements, indexes.get(row)?, first_index, safe))
+}
+
+#[inline(always)]
+pub fn element<I: Iterator>(
+    mut elements: I,
+    index: i64,
+    first_index: i64,
+    allows_missing: bool,
+) -> ValueResult<Option<I::Item>> {
+    let offset = usize::try_from(index.saturating_sub(first_index)).ok();
+    match offset.and_then(|offset| elements.nth(offset)) {
+        None if !allows_missing => {
+            let side = if offset.is_some() { "overflow" } else { "underflow" };
+            Err(ValueError::new(format!("Array index {index} is out of bounds ({side})")))
         }
-    })
+        element => Ok(element),
+    }
 }
 
 #[builtin("$OFFSET(ARRAY<T>, INT64) -> T", raw, strict)]

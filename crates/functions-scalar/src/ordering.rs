@@ -5,8 +5,8 @@ use arrow::compute::kernels::zip::zip;
 use arrow::compute::or;
 use collet_functions::{Call, Reader, Ret, Shape, builtin, each_row};
 use collet_types::{
-    CompareOp, Error, Result, Type, Value, ValueError, ValueResult, compare, compare_values,
-    with_nulls,
+    CompareOp, Date, Error, Native, Numeric, Raw, Result, Timestamp, Type, Value, ValueError,
+    ValueResult, compare, compare_values, with_nulls,
 };
 
 fn check_order(shape: &Shape<'_>) -> Result<()> {
@@ -29,6 +29,13 @@ fn least(call: &Call<'_>) -> Result<ArrayRef> {
 
 fn extreme(call: &Call<'_>, beats: CompareOp) -> Result<ArrayRef> {
     let ty = call.return_type;
+    match ty {
+        Type::Int64 => return extreme_of::<i64>(call, beats),
+        Type::Numeric => return extreme_of::<Numeric>(call, beats),
+        Type::Date => return extreme_of::<Date>(call, beats),
+        Type::Timestamp => return extreme_of::<Timestamp>(call, beats),
+        _ => {}
+    }
     let mut best = call.args[0].clone().into_column(call.rows)?;
     for next in &call.args[1..] {
         let next = next.clone().into_column(call.rows)?;
@@ -40,6 +47,22 @@ fn extreme(call: &Call<'_>, beats: CompareOp) -> Result<ArrayRef> {
         best = zip(&wins, &next, &best)?;
     }
     with_nulls(&best, call.nulls().as_ref())
+}
+
+fn extreme_of<T: Native>(call: &Call<'_>, beats: CompareOp) -> Result<ArrayRef>
+where
+    Raw<T>: Ord,
+{
+    let mut best = T::slots(&call.args[0].clone().into_column(call.rows)?).to_vec();
+    for next in &call.args[1..] {
+        let next = next.clone().into_column(call.rows)?;
+        let pairs = best.iter_mut().zip(T::slots(&next));
+        match beats {
+            CompareOp::Gt => pairs.for_each(|(best, next)| *best = (*best).max(*next)),
+            _ => pairs.for_each(|(best, next)| *best = (*best).min(*next)),
+        }
+    }
+    Ok(T::array(best, call.nulls()))
 }
 
 fn check_bucket(shape: &Shape<'_>) -> Result<()> {

@@ -3,11 +3,27 @@
 use collet_functions::builtin;
 use psl::Psl;
 
+/// The bytes that end a URL's authority, or a part of it.
+const IS_SIGN: [bool; 256] = {
+    let (mut signs, mut byte) = ([false; 256], 0);
+    while byte < signs.len() {
+        signs[byte] = matches!(byte as u8, b'/' | b'\\' | b'?' | b'#' | b'@' | b':');
+        byte += 1;
+    }
+    signs
+};
+
 #[builtin("NET.HOST(STRING) -> STRING COLLATED")]
 fn host(url: &str) -> Option<&str> {
     let url = url.trim_ascii();
-    let after_scheme = url.split_once(':').filter(|(scheme, _)| !scheme.contains(['/', '?', '#']));
-    let rest = after_scheme.map_or(url, |(_, rest)| rest).strip_prefix("//").unwrap_or(url);
+    let scheme_end = url.bytes().position(|byte| matches!(byte, b':' | b'/' | b'?' | b'#'));
+    let after_scheme = scheme_end.and_then(|end| url[end..].strip_prefix(':'));
+    let rest = after_scheme.unwrap_or(url).strip_prefix("//").unwrap_or(url);
+    // Most hosts end at the first sign, with no user before them and no port after.
+    let first_sign = rest.bytes().position(|byte| IS_SIGN[usize::from(byte)]).unwrap_or(rest.len());
+    if !matches!(rest.as_bytes().get(first_sign), Some(b'@' | b':')) {
+        return Some(&rest[..first_sign]).filter(|host| !host.is_empty());
+    }
     let authority = rest.split(['/', '\\', '?', '#']).next()?;
     let host_and_port = authority.rsplit('@').next()?;
     // The colons of an IPv6 address start no port.

@@ -1,9 +1,9 @@
 //! Moves dates and times by an amount, and measures the distance between two.
 
 use arrow::array::ArrayRef;
-use collet_functions::{Call, Shape, builtin, map_binary};
+use collet_functions::{Call, Shape, builtin, map_binary, map_unary};
 use collet_types::{
-    Date, DateTime, Interval, MICROS_PER_DAY, Result, TimeZone, Timestamp, Type, ValueError,
+    Date, DateTime, Interval, MICROS_PER_DAY, Result, TimeZone, Timestamp, Type, Value, ValueError,
     ValueResult,
 };
 
@@ -97,7 +97,7 @@ fn diff<T: Moment>(end: T, start: T, part: &Part) -> i64 {
 
 fn diff_all<T: Moment>(call: &Call<'_>) -> Option<ArrayRef> {
     let part = Part::constant(call, 2)?;
-    for_each_part!(part in [Second, Day, Month] => {
+    for_each_part!(part in [Second, Minute, Day, Month] => {
         map_binary(call, |end: T, start: T| Some(diff(end, start, &part())))
     })
 }
@@ -136,7 +136,17 @@ pub fn moved<T: Moment>(value: T, interval: Interval) -> Option<T> {
     T::from_micros(value.micros() + interval.micros)
 }
 
-#[builtin("$ADD(T, INTERVAL) -> T", for T in [DATETIME, TIMESTAMP])]
+fn move_all<T: Moment, const SIGN: i64>(call: &Call<'_>) -> Option<ArrayRef> {
+    let Value::Interval(Interval { months: 0, days, micros }) = call.constant(1)? else {
+        return None;
+    };
+    let (days, micros) = (SIGN * i64::from(days) * MICROS_PER_DAY, SIGN * micros);
+    map_unary(call, |value: T| {
+        T::from_micros(T::from_micros(value.micros() + days)?.micros() + micros)
+    })
+}
+
+#[builtin("$ADD(T, INTERVAL) -> T", for T in [DATETIME, TIMESTAMP], fast = move_all::<T, 1>)]
 fn plus_interval<T: Moment>(value: T, interval: Interval) -> ValueResult<T> {
     if T::HAS_ZONE && interval.months != 0 {
         return Err(ValueError::new(
@@ -153,7 +163,7 @@ fn interval_plus<T: Moment>(interval: Interval, value: T) -> ValueResult<T> {
     plus_interval(value, interval)
 }
 
-#[builtin("$SUBTRACT(T, INTERVAL) -> T", for T in [DATETIME, TIMESTAMP])]
+#[builtin("$SUBTRACT(T, INTERVAL) -> T", for T in [DATETIME, TIMESTAMP], fast = move_all::<T, -1>)]
 fn minus_interval<T: Moment>(value: T, interval: Interval) -> ValueResult<T> {
     plus_interval(value, interval.negated())
 }

@@ -1,16 +1,18 @@
 //! The start of the bucket that holds a date or a time, among equal ones laid out from an origin.
 
+use std::cell::Cell;
 use std::iter::successors;
 
-use collet_functions::{Context, MAX_GENERATED, Optional, builtin};
-use collet_types::{Date, DateTime, Interval, ValueError, ValueResult};
+use arrow::array::ArrayRef;
+use collet_functions::{Call, Context, MAX_GENERATED, Optional, builtin, map_unary};
+use collet_types::{Date, DateTime, Interval, Value, ValueError, ValueResult};
 
 use crate::arithmetic::shifted;
 use crate::moment::{Components, Moment};
 use crate::part::{Part, month_number};
 
 #[builtin("DATE_BUCKET|DATETIME_BUCKET|TIMESTAMP_BUCKET(T, INTERVAL, [T]) -> T",
-    for T in [DATE, DATETIME, TIMESTAMP])]
+    for T in [DATE, DATETIME, TIMESTAMP], fast = bucket_all::<T>)]
 fn bucket<T: Moment>(
     value: T,
     width: Interval,
@@ -34,6 +36,26 @@ fn bucket<T: Moment>(
             months => month_bucket(value, months.into(), origin),
         });
     start.ok_or_else(|| ValueError::new(format!("Bucket for {} is out of range", value.describe())))
+}
+
+/// Buckets of one fixed width. A row in the same bucket as the one before takes no division.
+fn bucket_all<T: Moment>(call: &Call<'_>) -> Option<ArrayRef> {
+    let Value::Interval(width @ Interval { months: 0, .. }) = call.constant(1)? else {
+        return None;
+    };
+    let origin = match call.args.len() {
+        2 => default_origin::<T>(call.context)?,
+        _ => T::from_value(&call.constant(2)?)?,
+    };
+    bucket(origin, width, Optional(Some(origin)), call.context).ok()?;
+    let (width, start) = (width.total_micros(), Cell::new(origin.micros()));
+    map_unary(call, |value: T| {
+        let since = value.micros() - start.get();
+        if !(0..width).contains(&since) {
+            start.set(value.micros() - since.rem_euclid(width));
+        }
+        T::from_micros(start.get())
+    })
 }
 
 fn default_origin<T: Moment>(context: &Context) -> Option<T> {

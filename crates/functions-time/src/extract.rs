@@ -18,7 +18,7 @@ fn extract<T: Moment>(value: T, part: &Part, zone: Zone<'_>, context: &Context) 
 fn extract_constant_part<T: Moment>(call: &Call<'_>) -> Option<ArrayRef> {
     let part = Part::constant(call, 1)?;
     let offset = steady_offset::<T>(call, &constant_zone(call, 2)?)?;
-    for_each_part!(part in [Hour, Day, DayOfWeek, Month, Year] => {
+    for_each_part!(part in [Hour, Day, DayOfWeek, Month, Quarter, Year] => {
         map_unary(call, |value: T| Some(field(value, part(), &TimeZone::fixed(offset))))
     })
 }

@@ -42,9 +42,15 @@ pub fn scan_text(scanner: &mut Scanner<'_>, text: &str) -> Option<()> {
 }
 
 /// Appends `number`, filled on the left to `width` characters.
+#[inline]
 pub fn push_number(out: &mut String, number: impl Into<i64>, width: usize, fill: char) {
-    let mut buffer = itoa::Buffer::new();
-    let digits = buffer.format(number.into());
+    let (number, mut buffer) = (number.into(), itoa::Buffer::new());
+    if (0..100).contains(&number) && width == 2 {
+        let digit = |digit: i64| char::from(b'0' + digit as u8);
+        out.push(if number < 10 { fill } else { digit(number / 10) });
+        return out.push(digit(number % 10));
+    }
+    let digits = buffer.format(number);
     out.extend(std::iter::repeat_n(fill, width.saturating_sub(digits.len())));
     out.push_str(digits);
 }

@@ -6,7 +6,7 @@ use arrow::array::ArrayRef;
 use collet_functions::{Call, Context, Prepare, Shape, builtin, map_unary};
 use collet_types::{Date, Result, TimeZone, Value, ValueError, ValueResult};
 
-use crate::moment::{Moment, Zone, constant_zone, steady_offset, zone_of};
+use crate::moment::{Components, Moment, Zone, constant_zone, steady_offset, zone_of};
 use crate::part::{Part, check_part_of_first, for_each_part, iso_year, iso_year_start};
 
 #[builtin("DATE_TRUNC(T, PART) -> T", for T in [DATE],
@@ -35,6 +35,11 @@ fn truncate_all<T: Moment>(call: &Call<'_>) -> Option<ArrayRef> {
                 last.set(Some((start, T::from_local(start, &zone))));
             }
             last.get()?.1
+        });
+    }
+    if T::HAS == Components::DATE {
+        return for_each_part!(part in [IsoWeek, Month, Quarter, Year] => {
+            map_unary(call, |date: Date| Date::new(part().first_day(date).0.into()))
         });
     }
     for_each_part!(part in [Minute, Hour, Day, Month, Year] => {

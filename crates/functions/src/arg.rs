@@ -9,7 +9,7 @@ use arrow::array::{
 use arrow::buffer::NullBuffer;
 use collet_types::{
     BigNumeric, Date, DateTime, Error, Interval, Native, Numeric, Raw, Result, Time, Timestamp,
-    Type, Value, ValueResult,
+    Type, Value, ValueResult, read_ahead,
 };
 
 use crate::Call;
@@ -67,7 +67,7 @@ pub(crate) fn downcast<'a, A: Array + 'static>(call: &Call<'a>, index: usize) ->
 }
 
 macro_rules! plain_arg {
-    ($rust:ty, $item:ty, $array:ty, $convert:expr) => {
+    ($rust:ty, $item:ty, $array:ty, $read:expr) => {
         impl Arg for $rust {
             type State<'a> = &'a $array;
             type Item<'r> = $item;
@@ -78,16 +78,21 @@ macro_rules! plain_arg {
 
             #[inline(always)]
             fn read<'a: 'r, 'r>(array: &'r mut &'a $array, row: usize) -> ValueResult<$item> {
-                Ok($convert(array.value(row)))
+                Ok($read(*array, row))
             }
         }
     };
 }
 
-plain_arg!(bool, bool, BooleanArray, std::convert::identity);
-plain_arg!(&str, &'r str, StringViewArray, std::convert::identity);
-plain_arg!(&[u8], &'r [u8], BinaryViewArray, std::convert::identity);
-plain_arg!(Interval, Interval, FixedSizeBinaryArray, Interval::from_bytes);
+plain_arg!(bool, bool, BooleanArray, BooleanArray::value);
+plain_arg!(&str, &'r str, StringViewArray, read_ahead);
+plain_arg!(&[u8], &'r [u8], BinaryViewArray, read_ahead);
+plain_arg!(Interval, Interval, FixedSizeBinaryArray, interval_at);
+
+#[inline]
+fn interval_at(array: &FixedSizeBinaryArray, row: usize) -> Interval {
+    Interval::from_bytes(array.value(row))
+}
 
 macro_rules! native_args {
     ($($rust:ty),*) => {$(

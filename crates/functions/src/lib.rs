@@ -85,6 +85,7 @@ mod prepare;
 mod registry;
 mod resolve;
 mod ret;
+pub mod short;
 mod signature;
 mod text;
 pub mod window;

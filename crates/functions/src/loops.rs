@@ -81,11 +81,11 @@ pub fn map_binary<A: Native, B: Native, R: Native>(
 #[inline(always)]
 fn dense<R: Native>(results: impl ExactSizeIterator<Item = Option<R>>) -> Option<ArrayRef> {
     let mut declined = false;
-    let mut slots = Vec::with_capacity(results.len());
-    slots.extend(results.map(|result| {
+    let mut slots = vec![Raw::<R>::default(); results.len()];
+    for (slot, result) in slots.iter_mut().zip(results) {
         declined |= result.is_none();
-        result.unwrap_or_default().to_raw()
-    }));
+        *slot = result.unwrap_or_default().to_raw();
+    }
     (!declined).then(|| R::array(slots, None))
 }
 

@@ -150,7 +150,7 @@ impl<T: Text + ?Sized> Ret for &T {
 impl Ret for Cow<'_, str> {
     type Builder = TextBuilder<str>;
 
-    #[inline]
+    #[inline(always)]
     fn push_to(self, out: &mut Self::Builder) {
         (*self).push_to(out);
     }
@@ -240,10 +240,10 @@ impl<I: Iterator<Item: Ret>> Ret for Elements<I> {
     #[inline]
     fn push_to(self, out: &mut Self::Builder) {
         let mut length = 0;
-        self.0.for_each(|element| {
+        for element in self.0 {
             element.push_to(&mut out.elements);
             length += 1;
-        });
+        }
         out.count += length;
         out.lengths.push(length);
     }

@@ -68,7 +68,7 @@ impl Date {
     /// 0 is Sunday.
     #[inline]
     pub fn weekday(self) -> u32 {
-        (i64::from(self.0) + 4).rem_euclid(7) as u32
+        (self.0 as u32).wrapping_add(EPOCH_DAY + 3) % 7
     }
 
     #[inline]

@@ -23,6 +23,15 @@ pub enum Rounding {
 
 const BILLION: u64 = 1_000_000_000;
 
+pub const POWERS_OF_TEN: [u64; 19] = {
+    let (mut powers, mut exponent) = ([1; 19], 1);
+    while exponent < powers.len() {
+        powers[exponent] = 10 * powers[exponent - 1];
+        exponent += 1;
+    }
+    powers
+};
+
 /// What the two types share. `$title` is how BigQuery's overflow messages name the type.
 macro_rules! decimal {
     ($name:ident, $units:ty, $title:literal) => {
@@ -50,7 +59,11 @@ macro_rules! decimal {
                 Self(<$units>::from(value).wrapping_mul(Self::ONE.0))
             }
 
+            #[inline]
             pub fn to_i64(self) -> ValueResult<i64> {
+                if let Some(whole) = self.narrow_quotient(BILLION, Rounding::HalfAwayFromZero) {
+                    return Ok(whole);
+                }
                 let whole = Self::quotient(self.0, Self::ONE.0, Rounding::HalfAwayFromZero);
                 let whole = i256::from(whole).to_i128().and_then(|whole| whole.try_into().ok());
                 whole.ok_or_else(|| ValueError::new(format!("int64 out of range: {self}")))
@@ -146,7 +159,13 @@ macro_rules! decimal {
             }
 
             /// Keeps `digits` digits after the point; a negative count clears digits before it.
+            #[inline(always)]
             pub fn round(self, digits: i64, rounding: Rounding) -> ValueResult<Self> {
+                self.round_narrow(digits, rounding)
+                    .map_or_else(|| self.round_wide(digits, rounding), Ok)
+            }
+
+            fn round_wide(self, digits: i64, rounding: Rounding) -> ValueResult<Self> {
                 let dropped = i64::from(Self::SCALE).saturating_sub(digits).clamp(0, 100) as u32;
                 let rounded = match <$units>::from(10).checked_pow(dropped) {
                     Some(step) => Self::quotient(self.0, step, rounding).checked_mul(step),
@@ -278,6 +297,23 @@ impl Numeric {
         })
     }
 
+    /// The units divided by `divisor`, if they fit 64 bits, in which division is far quicker.
+    #[inline(always)]
+    fn narrow_quotient(self, divisor: u64, rounding: Rounding) -> Option<i64> {
+        let magnitude = i64::try_from(self.0).ok()?.checked_abs()? as u64;
+        let (whole, rest) = (magnitude / divisor, magnitude % divisor);
+        let moves = rounding.moves_away(self.0 < 0, whole & 1 == 1, rest.cmp(&(divisor - rest)));
+        let rounded = (whole + u64::from(rest != 0 && moves)) as i64;
+        Some(if self.0 < 0 { -rounded } else { rounded })
+    }
+
+    #[inline(always)]
+    fn round_narrow(self, digits: i64, rounding: Rounding) -> Option<Self> {
+        let step =
+            *POWERS_OF_TEN.get(usize::try_from(digits.saturating_neg().saturating_add(9)).ok()?)?;
+        Some(Numeric(i128::from(self.narrow_quotient(step, rounding)?) * i128::from(step)))
+    }
+
     /// The nearest float.
     #[inline]
     pub fn to_f64(self) -> f64 {
@@ -338,6 +374,15 @@ impl BigNumeric {
 
     fn ratio(self, other: Self) -> Option<Self> {
         Self::multiply_divide(self, Self::ONE, other)
+    }
+
+    /// No useful value has so few units.
+    fn narrow_quotient(self, _: u64, _: Rounding) -> Option<i64> {
+        None
+    }
+
+    fn round_narrow(self, _: i64, _: Rounding) -> Option<Self> {
+        None
     }
 
     fn multiply_divide(left: Self, right: Self, divisor: Self) -> Option<Self> {

@@ -180,9 +180,9 @@ impl Parser<'_> {
 }
 
 /// The length of the JSON number that starts `text`.
-#[inline]
+#[inline(always)]
 pub fn number_length(text: &[u8]) -> Option<usize> {
-    #[inline]
+    #[inline(always)]
     fn digits(text: &[u8]) -> Option<&[u8]> {
         Some(split_digits(text)).filter(|(digits, _)| !digits.is_empty()).map(|(_, rest)| rest)
     }

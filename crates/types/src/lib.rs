@@ -21,6 +21,7 @@ mod native;
 mod nested;
 mod null_rows;
 mod number;
+mod read_ahead;
 mod scanner;
 mod schema;
 mod schema_rules;
@@ -37,7 +38,7 @@ pub use civil::{MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_S
 pub use compare::compare;
 pub use compare_op::CompareOp;
 pub use conversion::{can_cast, can_coerce, cast_can_fail};
-pub use decimal::{Rounding, divide_big};
+pub use decimal::{POWERS_OF_TEN, Rounding, divide_big};
 pub use decimal_text::decimal_places;
 pub use encoding::{INTERVAL_BYTES, UTC, element_field, struct_fields};
 pub use error::{Error, Reason, Result, Span, ValueError, ValueResult, line_and_column};
@@ -50,6 +51,7 @@ pub use null_rows::NullRows;
 pub use number::{
     ALMOST_HALF, float_to_int64, format_float, format_general, parse_bool, parse_float, parse_int64,
 };
+pub use read_ahead::read_ahead;
 pub use scanner::Scanner;
 pub use schema::{Field, FieldId, FieldKind, Mode, TableSchema, TypeParameters};
 pub use size::logical_bytes;

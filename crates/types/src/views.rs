@@ -9,7 +9,7 @@ use arrow::array::{ByteView, GenericByteViewArray, MAX_INLINE_VIEW_LEN};
 use arrow::buffer::Buffer;
 use arrow::datatypes::ByteViewType;
 
-use crate::NullRows;
+use crate::{NullRows, read_ahead};
 
 const INLINE_BYTES: usize = MAX_INLINE_VIEW_LEN as usize;
 const FIRST_BLOCK_BYTES: usize = 4 << 10;
@@ -119,6 +119,39 @@ impl<T: ByteViewType> ViewBuilder<T> {
         self.views.push(view);
     }
 
+    /// Appends the values of some rows as one, of `size` bytes in all.
+    #[inline]
+    pub fn concatenate<'a>(
+        &mut self,
+        parts: impl Iterator<Item = (&'a GenericByteViewArray<T>, usize)>,
+        size: usize,
+    ) {
+        if size + INLINE_BYTES > self.open.capacity() - self.open.len() {
+            self.open_block_for(size + INLINE_BYTES);
+        }
+        let offset = self.open.len();
+        for (texts, row) in parts {
+            let view = texts.views()[row];
+            if view as u32 <= MAX_INLINE_VIEW_LEN {
+                // A copy of a fixed size is no call.
+                let end = self.open.len() + view as u32 as usize;
+                self.open.extend_from_slice(&view.to_le_bytes()[4..]);
+                self.open.truncate(end);
+            } else {
+                self.open.extend_from_slice(read_ahead(texts, row).as_ref());
+            }
+        }
+        let bytes = &self.open[offset..];
+        assert!(bytes.len() == size, "the parts have another size");
+        if size <= INLINE_BYTES {
+            self.views.push(inline_view(bytes));
+            self.open.truncate(offset);
+        } else {
+            self.views.push(long_view(bytes, self.open_block, offset));
+            self.copied_bytes += size;
+        }
+    }
+
     fn find_source(&mut self, bytes: &[u8]) -> Option<u128> {
         let after = self.sources.partition_point(|source| source.buffer.as_ptr() <= bytes.as_ptr());
         let source = &mut self.sources[after.checked_sub(1)?];
@@ -171,7 +204,7 @@ impl<T: ByteViewType> ViewBuilder<T> {
         if cfg!(debug_assertions) {
             return GenericByteViewArray::new(self.views.into(), self.blocks, nulls);
         }
-        // SAFETY: each view is empty, or holds or points to the bytes of one `T::Native`, in a
+        // SAFETY: each view is empty, or holds or points to whole `T::Native` values, in a
         // block that never changes but for the case of ASCII letters, as the view's prefix does.
         unsafe { GenericByteViewArray::new_unchecked(self.views.into(), self.blocks, nulls) }
     }

@@ -2,8 +2,9 @@
 
 use std::cmp::Ordering;
 
-use collet_functions::{MAX_GENERATED, Optional, builtin};
-use collet_types::{Value, ValueError, ValueResult};
+use arrow::array::ArrayRef;
+use collet_functions::{Call, MAX_GENERATED, Optional, builtin, map_unary};
+use collet_types::{Native, Value, ValueError, ValueResult};
 
 use super::number::{Decimal, Fault, Number};
 use crate::require;
@@ -58,12 +59,33 @@ fn divisor_may_fail(constants: &[Option<&Value>]) -> bool {
     !matches!(constants, [_, Some(Value::Int64(1..))])
 }
 
-#[builtin("DIV(INT64, INT64) -> INT64", inline, fails_with = divisor_may_fail)]
+/// Gives `result` each dividend, its quotient and the divisor, if that is a constant and all fit 32
+/// bits. Then a multiplication by the inverse is exact (Lemire, Kaser and Kurz, 2019).
+#[inline(always)]
+fn divide_small(call: &Call<'_>, result: impl Fn(i64, i64, i64) -> i64) -> Option<ArrayRef> {
+    let Value::Int64(divisor @ 2..=0xffff_ffff) = call.constant(1)? else { return None };
+    u32::try_from(i64::at(call.args[0].array(), 0)).ok()?;
+    let inverse = u128::from(u64::MAX / divisor as u64 + 1);
+    map_unary(call, |dividend: i64| {
+        let quotient = (inverse * u128::from(u32::try_from(dividend).ok()?)) >> 64;
+        Some(result(dividend, quotient as i64, divisor))
+    })
+}
+
+fn quotients(call: &Call<'_>) -> Option<ArrayRef> {
+    divide_small(call, |_, quotient, _| quotient)
+}
+
+fn remainders(call: &Call<'_>) -> Option<ArrayRef> {
+    divide_small(call, |dividend, quotient, divisor| dividend - quotient * divisor)
+}
+
+#[builtin("DIV(INT64, INT64) -> INT64", fast = quotients, inline, fails_with = divisor_may_fail)]
 fn div(a: i64, b: i64) -> Result<i64, Fault> {
     a.divide(b)
 }
 
-#[builtin("MOD(INT64, INT64) -> INT64", inline, fails_with = divisor_may_fail)]
+#[builtin("MOD(INT64, INT64) -> INT64", fast = remainders, inline, fails_with = divisor_may_fail)]
 fn modulo(a: i64, b: i64) -> ValueResult<i64> {
     match b {
         0 => Err(ValueError::new(format!("division by zero: MOD({a}, 0)"))),

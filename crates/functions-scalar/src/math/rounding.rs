@@ -1,9 +1,8 @@
 //! `ROUND`, `TRUNC`, `FLOOR` and `CEIL`.
 
-use arrow::array::ArrayRef;
-use collet_functions::{Call, Prepare, Shape, builtin, map_unary};
+use collet_functions::{Prepare, Shape, builtin};
 use collet_types::{
-    ALMOST_HALF, Numeric, Result, Rounding, Type, Value, ValueError, ValueResult, divide_big,
+    ALMOST_HALF, POWERS_OF_TEN, Result, Rounding, Value, ValueError, ValueResult, divide_big,
 };
 use num_bigint::BigInt;
 
@@ -12,15 +11,6 @@ use super::number::Decimal;
 
 /// Beyond this many digits on either side of the point, a float has none.
 const FLOAT_DIGITS: i64 = 330;
-
-const POWERS_OF_TEN: [i64; 19] = {
-    let (mut powers, mut exponent) = ([1; 19], 1);
-    while exponent < powers.len() {
-        powers[exponent] = 10 * powers[exponent - 1];
-        exponent += 1;
-    }
-    powers
-};
 
 /// The standard library's is a call, unless the build may assume SSE 4.1.
 #[inline(always)]
@@ -113,27 +103,12 @@ fn check_mode(shape: &Shape<'_>) -> Result<()> {
     Ok(())
 }
 
-/// The usual rounding of NUMERIC values whose units fit 64 bits.
-fn round_narrow(call: &Call<'_>) -> Option<ArrayRef> {
-    let Value::Int64(digits @ 0..=9) = call.constant(1)? else { return None };
-    let mode = Mode::prepare(call.constant(2)?.as_str()?).ok()?;
-    if *call.return_type != Type::Numeric || mode.0 != Rounding::HalfAwayFromZero {
-        return None;
-    }
-    let step = POWERS_OF_TEN[9 - digits as usize] as u64;
-    map_unary(call, |x: Numeric| {
-        let raised = i64::try_from(x.0).ok()?.unsigned_abs() + step / 2;
-        let magnitude = i128::from(raised - raised % step);
-        Some(Numeric(if x.is_negative() { -magnitude } else { magnitude }))
-    })
-}
-
 #[builtin(
     "ROUND(T, INT64 = 0, CONST STRING = 'ROUND_HALF_AWAY_FROM_ZERO') -> T",
     for T in [NUMERIC, BIGNUMERIC],
-    check = check_mode,
-    fast = round_narrow
+    check = check_mode
 )]
+#[inline]
 fn round_decimal<T: Decimal>(x: T, digits: i64, mode: &Mode) -> ValueResult<T> {
     x.rounded(digits, mode.0)
 }
@@ -143,12 +118,12 @@ fn trunc_decimal<T: Decimal>(x: T, digits: i64) -> ValueResult<T> {
     x.rounded(digits, Rounding::TowardZero)
 }
 
-#[builtin("FLOOR(T) -> T", for T in [NUMERIC, BIGNUMERIC])]
+#[builtin("FLOOR(T) -> T", inline, for T in [NUMERIC, BIGNUMERIC])]
 fn floor_decimal<T: Decimal>(x: T) -> ValueResult<T> {
     x.rounded(0, Rounding::Floor)
 }
 
-#[builtin("CEIL|CEILING(T) -> T", for T in [NUMERIC, BIGNUMERIC])]
+#[builtin("CEIL|CEILING(T) -> T", inline, for T in [NUMERIC, BIGNUMERIC])]
 fn ceil_decimal<T: Decimal>(x: T) -> ValueResult<T> {
     x.rounded(0, Rounding::Ceiling)
 }

@@ -3,8 +3,8 @@
 use std::borrow::Borrow;
 use std::collections::HashMap;
 
-use arrow::array::ArrayRef;
-use collet_functions::{Call, List, Optional, Reader, Text, TextBuilder, builtin, each_row};
+use arrow::array::{ArrayRef, AsArray};
+use collet_functions::{Call, List, Optional, Text, TextBuilder, builtin, each_row};
 use collet_types::{Result, ValueError, ValueResult};
 
 use super::column::Texts;
@@ -12,37 +12,37 @@ use super::units::Units;
 use super::{MAX_GENERATED_BYTES, check_size};
 use crate::require;
 
-macro_rules! concat_kernel {
-    ($name:ident, $text:ty, $($signature:literal),*) => {
-        #[builtin($($signature,)* raw, strict, infallible)]
-        fn $name(call: &Call<'_>) -> Result<ArrayRef> {
-            let mut pieces = Reader::<&$text>::all(call, 0..call.args.len())?;
-            let mut joined = <$text as ToOwned>::Owned::default();
-            each_row(call, &[], &mut |row, out: &mut TextBuilder<$text>| {
-                joined.clear();
-                for piece in &mut pieces {
-                    piece.get(row)?.append_to(&mut joined);
-                    check_size(joined.len())?;
-                }
-                out.copy(&joined);
-                Ok(())
-            })
-        }
-    };
+#[builtin(
+    "CONCAT(CAST STRING, CAST STRING...) -> STRING COLLATED",
+    "$CONCAT(CAST STRING, CAST STRING) -> STRING COLLATED",
+    raw,
+    strict,
+    infallible
+)]
+fn concat_strings(call: &Call<'_>) -> Result<ArrayRef> {
+    concat::<str>(call)
 }
 
-concat_kernel!(
-    concat_strings,
-    str,
-    "CONCAT(CAST STRING, CAST STRING...) -> STRING COLLATED",
-    "$CONCAT(CAST STRING, CAST STRING) -> STRING COLLATED"
-);
-concat_kernel!(
-    concat_bytes,
-    [u8],
+#[builtin(
     "CONCAT(BYTES, BYTES...) -> BYTES",
-    "$CONCAT(BYTES, BYTES) -> BYTES"
-);
+    "$CONCAT(BYTES, BYTES) -> BYTES",
+    raw,
+    strict,
+    infallible
+)]
+fn concat_bytes(call: &Call<'_>) -> Result<ArrayRef> {
+    concat::<[u8]>(call)
+}
+
+fn concat<T: Text + ?Sized>(call: &Call<'_>) -> Result<ArrayRef> {
+    let args: Vec<_> =
+        call.args.iter().map(|arg| (arg.array().as_byte_view::<T::Arrow>(), arg)).collect();
+    each_row(call, &[], &mut |row, out: &mut TextBuilder<T>| {
+        let parts = args.iter().map(|(texts, arg)| (*texts, arg.index(row)));
+        let size = parts.clone().map(|(texts, row)| texts.views()[row] as u32 as usize).sum();
+        check_size(size).map(|()| out.concatenate(parts, size))
+    })
+}
 
 #[builtin("ARRAY_TO_STRING(ARRAY<T>, T, [T]) -> T COLLATED", for T in [STRING, BYTES])]
 fn array_to_string<T: Text + ?Sized>(

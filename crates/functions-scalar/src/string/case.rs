@@ -3,12 +3,11 @@
 use std::borrow::Cow;
 
 use arrow::array::ArrayRef;
+use collet_functions::short::is_ascii;
 use collet_functions::{Builder, Call, Optional, Reader, Shape, TextBuilder, builtin, each_row};
 use collet_types::{Error, Result, Type, Value, ViewBuilder};
 use icu_casemap::CaseMapper;
 use icu_normalizer::{ComposingNormalizer, DecomposingNormalizer};
-
-use super::short::is_ascii;
 
 #[builtin("LOWER(STRING) -> STRING COLLATED", raw, strict, infallible)]
 fn lower(call: &Call<'_>) -> Result<ArrayRef> {

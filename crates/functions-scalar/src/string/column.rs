@@ -11,7 +11,7 @@ use arrow::array::{
 };
 use arrow::buffer::BooleanBuffer;
 use collet_functions::{Call, Text};
-use collet_types::Collation;
+use collet_types::{Collation, read_ahead};
 use memchr::arch::all::packedpair::HeuristicFrequencyRank;
 use memchr::memmem::{Finder, FinderBuilder};
 
@@ -19,8 +19,8 @@ use memchr::memmem::{Finder, FinderBuilder};
 const MAX_LOOKAHEAD: usize = 8 << 10;
 /// A row that starts this close to the searched bytes counts as their neighbour.
 const MAX_GAP: usize = 256;
-/// One row in this many lends its first bytes to the count of which bytes are rare.
-const SAMPLE_STEP: usize = 256;
+/// The first bytes of the first rows tell which bytes are rare.
+const SAMPLE_ROWS: usize = 16;
 const SAMPLE_BYTES: usize = 128;
 
 pub type Texts<T> = GenericByteViewArray<<T as Text>::Arrow>;
@@ -53,7 +53,7 @@ pub struct ColumnSearch<'a, T: Text + ?Sized> {
 
 impl<'a, T: Text + ?Sized> ColumnSearch<'a, T> {
     pub fn new(texts: &'a Texts<T>, literal: &'a [u8]) -> Self {
-        let sample = (0..texts.len()).step_by(SAMPLE_STEP).map(|row| texts.value(row).raw());
+        let sample = (0..texts.len()).take(SAMPLE_ROWS).map(|row| texts.value(row).raw());
         let mut counts = ByteCounts([0; 256]);
         for byte in sample.flat_map(|text| text.iter().take(SAMPLE_BYTES)) {
             counts.0[usize::from(*byte)] += 1;
@@ -79,6 +79,9 @@ impl<'a, T: Text + ?Sized> ColumnSearch<'a, T> {
         if !(follows && self.is_found && start <= self.clear.end) {
             let is_near = follows && start <= self.clear.end + MAX_GAP;
             self.streak = if is_near { self.streak + size } else { 0 };
+            if !is_near {
+                read_ahead(self.texts, row);
+            }
             self.search(view.buffer_index, start..start + size);
         }
         (self.is_found && self.clear.end <= last_start).then(|| self.clear.end - start)

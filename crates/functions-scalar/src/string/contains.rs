@@ -2,7 +2,7 @@
 
 use arrow::array::{ArrayRef, AsArray};
 use collet_functions::{Call, Context, Prepare, Shape, builtin, prepared};
-use collet_types::{Error, Result, TimeZone, Type, Value, ValueResult};
+use collet_types::{Error, Result, TimeZone, Type, Value, ValueResult, read_ahead};
 use memchr::memmem::Finder;
 
 use super::case::normalize_and_casefold;
@@ -73,7 +73,7 @@ fn search_strings(call: &Call<'_>) -> Option<ArrayRef> {
     let (texts, mut folded) = (call.args[0].array().as_string_view(), String::new());
     Some(test_rows(texts, |row| {
         folded.clear();
-        normalize_and_casefold(texts.value(row), "NFKC", &mut folded);
+        normalize_and_casefold(read_ahead(texts, row), "NFKC", &mut folded);
         needle.0.find(folded.as_bytes()).is_some()
     }))
 }

@@ -6,10 +6,9 @@
 
 use std::ops::Range;
 
+use collet_functions::short;
 use memchr::memmem::Finder;
 use regex_syntax::hir::{Class, Hir, HirKind, Look, Repetition};
-
-use super::short;
 
 const MAX_STEPS: usize = 96;
 /// How many steps and bytes one search may take, in the longest text.

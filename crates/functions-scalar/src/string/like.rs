@@ -7,13 +7,12 @@ use std::cell::OnceCell;
 use std::marker::PhantomData;
 
 use arrow::array::ArrayRef;
-use collet_functions::{Call, Prepare, Text, builtin, prepared};
-use collet_types::{Collation, ValueError, ValueResult};
+use collet_functions::{Call, Prepare, Text, builtin, prepared, short};
+use collet_types::{Collation, ValueError, ValueResult, read_ahead};
 use memchr::memmem::Finder;
 
 use super::collated::Folded;
 use super::column::{ColumnSearch, Texts, column_and_constant, test_rows};
-use super::short;
 use super::units::Units;
 
 /// A run of the pattern without `%`.
@@ -135,10 +134,10 @@ impl<T: Text + ?Sized> Pattern<T> {
             literals.max_by_key(|literal| literal.len()).filter(|literal| !literal.is_empty());
         match longest {
             None if is_plain && suffix.is_empty() => {
-                test_rows(texts, |row| short::starts_with(texts.value(row).raw(), prefix))
+                test_rows(texts, |row| short::starts_with(read_ahead(texts, row).raw(), prefix))
             }
             None if is_plain && prefix.is_empty() => {
-                test_rows(texts, |row| short::ends_with(texts.value(row).raw(), suffix))
+                test_rows(texts, |row| short::ends_with(read_ahead(texts, row).raw(), suffix))
             }
             None => test_rows(texts, matches),
             Some(literal) => {

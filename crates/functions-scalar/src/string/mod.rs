@@ -17,7 +17,6 @@ mod number_model;
 mod re2;
 mod regexp;
 mod search;
-mod short;
 mod similarity;
 mod slice;
 mod text_search;

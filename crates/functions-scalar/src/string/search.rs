@@ -3,16 +3,15 @@
 use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef};
-use collet_functions::{Call, Elements, Text, builtin};
+use collet_functions::{Call, Elements, Text, builtin, short};
 use collet_types::{Collation, Native, Value, ValueResult};
-use itertools::Either;
 use memchr::memmem;
 
 use super::build::written;
+use super::check_size;
 use super::collated::Folded;
 use super::column::{ColumnSearch, column_and_constant};
 use super::units::Units;
-use super::{check_size, short};
 use crate::require;
 
 /// Up to this size, a text is searched for the first byte of a needle, which needs no set-up.
@@ -38,63 +37,97 @@ fn fold<T: Text + ?Sized>(text: &T) -> Folded {
     Folded::new(&String::from_utf8_lossy(text.raw()))
 }
 
-/// Where `needle` is, byte for byte. An empty one is at every boundary.
-#[inline]
-fn exact_matches<T: Text + ?Sized>(
-    text: &T,
-    needle: &T,
-    overlaps: bool,
-) -> impl Iterator<Item = Range<usize>> {
-    let (mut from, step) = (0, if overlaps { 1 } else { needle.size().max(1) });
-    let starts = std::iter::from_fn(move || {
-        from += step + find(text.raw().get(from..)?, needle.raw())?;
-        Some(from - step)
-    });
-    starts.filter(|start| text.is_boundary(*start)).map(|start| start..start + needle.size())
+/// The places of a needle in a text. An empty one is at every boundary.
+struct Matches<'a, T: ?Sized> {
+    text: &'a T,
+    needle: &'a [u8],
+    from: usize,
+    /// From the start of a match to where the next may start.
+    step: usize,
+    /// Under a collation, all are found beforehand.
+    collated: Option<std::vec::IntoIter<Range<usize>>>,
 }
 
-/// As `exact_matches`, under a collation.
-#[inline]
-fn matches<T: Text + ?Sized>(
-    text: &T,
-    needle: &T,
+#[inline(always)]
+fn matches<'a, T: Text + ?Sized>(
+    text: &'a T,
+    needle: &'a T,
     collation: Collation,
     overlaps: bool,
-) -> impl Iterator<Item = Range<usize>> {
-    if collation == Collation::Binary || needle.size() == 0 {
-        return Either::Left(exact_matches(text, needle, overlaps));
-    }
-    Either::Right(collated_matches(fold(text), fold(needle), overlaps).into_iter())
+) -> Matches<'a, T> {
+    let is_exact = collation == Collation::Binary || needle.size() == 0;
+    let collated =
+        (!is_exact).then(|| collated_matches(fold(text), fold(needle), overlaps).into_iter());
+    let step = if overlaps { 1 } else { needle.size().max(1) };
+    Matches { text, needle: needle.raw(), from: 0, step, collated }
 }
 
 fn collated_matches(text: Folded, needle: Folded, overlaps: bool) -> Vec<Range<usize>> {
-    let found = exact_matches(text.text.as_str(), &needle.text, overlaps);
+    let found = matches(text.text.as_str(), &needle.text, Collation::Binary, overlaps);
     found.filter_map(|range| text.source_of(range)).collect()
 }
 
-/// The parts of `text` between occurrences of `separator`, which is not empty.
-#[inline]
+impl<T: Text + ?Sized> Iterator for Matches<'_, T> {
+    type Item = Range<usize>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Range<usize>> {
+        if let Some(collated) = &mut self.collated {
+            return collated.next();
+        }
+        loop {
+            let start = self.from + find(self.text.raw().get(self.from..)?, self.needle)?;
+            self.from = start + self.step;
+            if self.text.is_boundary(start) {
+                return Some(start..start + self.needle.len());
+            }
+        }
+    }
+}
+
+/// The parts of a text between its separators, or its units if the separator is empty.
+struct Pieces<'a, T: ?Sized> {
+    separators: Matches<'a, T>,
+    start: Option<usize>,
+}
+
+#[inline(always)]
 fn pieces<'a, T: Text + ?Sized>(
     text: &'a T,
-    separator: &T,
+    separator: &'a T,
     collation: Collation,
-) -> impl Iterator<Item = &'a T> {
-    let (mut from, end) = (0, text.size());
-    let separators = matches(text, separator, collation, false).chain(std::iter::once(end..end));
-    separators.map(move |found| text.slice(std::mem::replace(&mut from, found.end)..found.start))
+) -> Pieces<'a, T> {
+    let mut separators = matches(text, separator, collation, false);
+    separators.from = usize::from(separator.size() == 0);
+    Pieces { separators, start: Some(0) }
+}
+
+impl<'a, T: Text + ?Sized> Iterator for Pieces<'a, T> {
+    type Item = &'a T;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<&'a T> {
+        let (start, text) = (self.start?, self.separators.text);
+        let is_by_unit = self.separators.needle.is_empty();
+        let found = self.separators.next().filter(|found| !is_by_unit || found.start < text.size());
+        self.start = found.as_ref().map(|found| found.end);
+        Some(text.slice(start..found.map_or(text.size(), |found| found.start)))
+    }
 }
 
 #[builtin("STARTS_WITH(T, T) -> BOOL", for T in [STRING, BYTES])]
+#[inline(always)]
 fn starts_with<T: Text + ?Sized>(text: &T, prefix: &T, collation: Collation) -> bool {
     has_affix(text, prefix, collation, short::starts_with)
 }
 
 #[builtin("ENDS_WITH(T, T) -> BOOL", for T in [STRING, BYTES])]
+#[inline(always)]
 fn ends_with<T: Text + ?Sized>(text: &T, suffix: &T, collation: Collation) -> bool {
     has_affix(text, suffix, collation, short::ends_with)
 }
 
-#[inline]
+#[inline(always)]
 fn has_affix<T: Text + ?Sized>(
     text: &T,
     affix: &T,
@@ -177,14 +210,30 @@ fn replace<T: Text + ?Sized>(
 
 #[builtin("SPLIT(T, T = ',') -> ARRAY<T COLLATED>", for T in [STRING])]
 #[builtin("SPLIT(T, T) -> ARRAY<T>", for T in [BYTES])]
+#[inline(always)]
 fn split<'a, T: Text + ?Sized>(
     text: &'a T,
-    delimiter: &T,
+    delimiter: &'a T,
     collation: Collation,
-) -> Elements<impl Iterator<Item = &'a T>> {
-    Elements(match delimiter.size() {
-        0 if text.size() > 0 => Either::Left(text.units()),
-        0 => Either::Right(Either::Left(std::iter::once(text))),
-        _ => Either::Right(Either::Right(pieces(text, delimiter, collation))),
-    })
+) -> Elements<Pieces<'a, T>> {
+    Elements(pieces(text, delimiter, collation))
+}
+
+fn may_be_missing(constants: &[Option<&Value>]) -> bool {
+    !matches!(constants, [.., Some(Value::Bool(true))])
+}
+
+/// A subscript of a `SPLIT`, for the optimizer.
+#[builtin("$SPLIT_PIECE(STRING, STRING, INT64, INT64, BOOL) -> STRING", fails_with = may_be_missing)]
+#[inline(always)]
+fn split_piece<'a>(
+    text: &'a str,
+    delimiter: &'a str,
+    index: i64,
+    first_index: i64,
+    allows_missing: bool,
+    collation: Collation,
+) -> ValueResult<Option<&'a str>> {
+    let pieces = pieces(text, delimiter, collation);
+    crate::array::element(pieces, index, first_index, allows_missing)
 }

@@ -1,6 +1,6 @@
 //! Functions that measure a text or return a part of it, which they do without copying.
 
-use collet_functions::{Optional, Text, builtin};
+use collet_functions::{Optional, Text, builtin, short};
 use collet_types::{Value, ValueError, ValueResult};
 
 use super::units::Units;
@@ -64,8 +64,12 @@ fn right<T: Text + ?Sized>(text: &T, length: i64) -> ValueResult<&T> {
 }
 
 /// How many bytes the leading `units` take that are among those of `set`.
+#[inline]
 fn size_in_set<'a, T: Text + ?Sized>(units: impl Iterator<Item = &'a T>, set: &T) -> usize {
-    let is_in_set = |unit: &&T| set.units().any(|member| member.raw() == unit.raw());
+    let is_in_set = |unit: &&T| match unit.raw() {
+        [byte] => short::find_byte(set.raw(), *byte).is_some(),
+        unit => set.raw().windows(unit.len()).any(|member| member == unit),
+    };
     units.take_while(is_in_set).map(Units::size).sum()
 }
 

@@ -1,8 +1,7 @@
 //! Counts and finds the units of a text: characters in a STRING, bytes in BYTES.
 
 use collet_functions::Text;
-
-use super::short::is_ascii;
+use collet_functions::short::is_ascii;
 
 #[inline]
 fn starts_character(byte: u8) -> bool {

@@ -2,7 +2,7 @@
 
 use collet_functions::{Argument, Datum, ResolvedArgument, is_date_part_position, resolve};
 use collet_types::{
-    DateTime, MICROS_PER_DAY, Numeric, TimeZone, Timestamp, Type, Value, values_to_array,
+    DateTime, Interval, MICROS_PER_DAY, TimeZone, Timestamp, Type, Value, values_to_array,
 };
 use rand::prelude::*;
 
@@ -78,6 +78,15 @@ fn of_dates_and_times() {
                 assert_paths_agree("FORMAT_TIMESTAMP", &[format, &moments, zone]);
             }
         }
+        for (days, micros) in [(0, 900_000_000), (2, 0), (-1, 0), (1, 5)] {
+            let step =
+                (Type::Interval, vec![Value::Interval(Interval { months: 0, days, micros })]);
+            assert_paths_agree("TIMESTAMP_BUCKET", &[&moments, &step]);
+            assert_paths_agree("TIMESTAMP_BUCKET", &[&moments, &step, &origin]);
+            assert_paths_agree("DATE_BUCKET", &[&dates, &step]);
+            assert_paths_agree("$ADD", &[&moments, &step]);
+            assert_paths_agree("$SUBTRACT", &[&moments, &step]);
+        }
         for part in &PARTS.map(text)[..4] {
             assert_paths_agree("TIMESTAMP_SUB", &[&moments, &counts, part]);
             assert_paths_agree("TIMESTAMP_DIFF", &[&moments, &origin, part]);
@@ -110,13 +119,17 @@ fn of_strings() {
 }
 
 #[test]
-fn of_rounding() {
+fn of_integer_division() {
     let mut random = StdRng::seed_from_u64(1);
-    for digits in -1..11 {
-        let numbers = column(Type::Numeric, &mut random, |random| {
-            let units = i128::from(random.random::<i32>());
-            Value::Numeric(Numeric(units * 5 * 10i128.pow(random.random_range(0..9))))
-        });
-        assert_paths_agree("ROUND", &[&numbers, &integer(digits)]);
+    for bits in [8, 32, 33, 63] {
+        for sign in [1, -1] {
+            let draw =
+                |r: &mut StdRng| Value::Int64(sign * (r.random::<u64>() >> (64 - bits)) as i64);
+            let numbers = column(Type::Int64, &mut random, draw);
+            for divisor in &[-3, 0, 1, 2, 7, 100, (1 << 32) - 1, 1 << 32].map(integer) {
+                assert_paths_agree("DIV", &[&numbers, divisor]);
+                assert_paths_agree("MOD", &[&numbers, divisor]);
+            }
+        }
     }
 }

@@ -37,13 +37,13 @@ fn format_all<T: Moment>(call: &Call<'_>) -> Option<ArrayRef> {
     let pattern = prepared::<Pattern>(call.constant(0)?.as_str()?).ok()?;
     let (zone, values) = (constant_zone(call, 2)?, &call.args[1]);
     let slots = T::slots(values.array());
-    let period = pattern.finest_part()?.micros();
+    let period = pattern.finest_part()?;
     // For each remainder of a period's number: that number, its offset, and a row that printed it.
     let mut printed = vec![None; call.rows.next_power_of_two().min(MAX_REMEMBERED)];
     let (mask, mut text) = (printed.len() - 1, String::new());
     each_row(call, &[], &mut |row, out: &mut TextBuilder<str>| {
         let (local, offset) = T::from_raw(slots[values.index(row)]).printed(&zone);
-        let key = (local.0.div_euclid(period), offset);
+        let key = (period.ordinal(local), offset);
         match &mut printed[key.0 as usize & mask] {
             Some((known, earlier)) if *known == key => out.repeat(*earlier),
             slot => {
@@ -61,12 +61,15 @@ fn format_all<T: Moment>(call: &Call<'_>) -> Option<ArrayRef> {
 impl Pattern {
     /// A period throughout which it prints the same, unless it shows fractions of a second.
     fn finest_part(&self) -> Option<Part> {
-        self.elements.iter().try_fold(Part::Day, |finest, element| {
+        self.elements.iter().try_fold(Part::Month, |finest, element| {
             Some(finest.min(match element.token {
                 Token::Seconds(_) | Token::Fraction(_) => return None,
                 Token::Letter { letter: b'S' | b's', .. } => Part::Second,
                 Token::Letter { letter: b'M', .. } => Part::Minute,
                 token if token.needs().include(Components::TIME) => Part::Hour,
+                Token::Letter { letter: b'Y' | b'y' | b'Q' | b'm' | b'B' | b'b', .. }
+                | Token::FourDigitYear
+                | Token::Character(_) => Part::Month,
                 _ => Part::Day,
             }))
         })
@@ -111,24 +114,24 @@ fn print(pattern: &Pattern, has: Components, local: DateTime, offset: i32, out: 
 }
 
 /// The value of a numeric element, with its width and what fills that.
+#[inline(always)]
 fn number(letter: u8, local: DateTime, offset: i32) -> Option<(i64, usize, char)> {
     let date = local.date();
-    let field = |part| date_field(date, part);
     let clock = || local.time().hms();
     let (value, width) = match letter {
-        b'Y' => (field(Part::Year), 1),
-        b'y' => (field(Part::Year) % 100, 2),
-        b'C' => (field(Part::Year) / 100, 2),
-        b'G' => (field(Part::IsoYear), 4),
-        b'g' => (field(Part::IsoYear).rem_euclid(100), 2),
-        b'Q' => (field(Part::Quarter), 1),
-        b'm' => (field(Part::Month), 2),
-        b'U' => (field(Part::Week(SUNDAY)), 2),
-        b'W' => (field(Part::Week(MONDAY)), 2),
-        b'V' => (field(Part::IsoWeek), 2),
-        b'j' => (field(Part::DayOfYear), 3),
+        b'Y' => (date_field(date, Part::Year), 1),
+        b'y' => (date_field(date, Part::Year) % 100, 2),
+        b'C' => (date_field(date, Part::Year) / 100, 2),
+        b'G' => (date_field(date, Part::IsoYear), 4),
+        b'g' => (date_field(date, Part::IsoYear).rem_euclid(100), 2),
+        b'Q' => (date_field(date, Part::Quarter), 1),
+        b'm' => (date_field(date, Part::Month), 2),
+        b'U' => (date_field(date, Part::Week(SUNDAY)), 2),
+        b'W' => (date_field(date, Part::Week(MONDAY)), 2),
+        b'V' => (date_field(date, Part::IsoWeek), 2),
+        b'j' => (date_field(date, Part::DayOfYear), 3),
         b'J' => ((date.0 - Part::IsoYear.first_day(date).0 + 1).into(), 3),
-        b'd' | b'e' => (field(Part::Day), 2),
+        b'd' | b'e' => (date_field(date, Part::Day), 2),
         b'w' => (date.weekday().into(), 1),
         b'u' => (((date.weekday() + 6) % 7 + 1).into(), 1),
         b'H' | b'k' => (clock().0.into(), 2),
@@ -138,7 +141,7 @@ fn number(letter: u8, local: DateTime, offset: i32) -> Option<(i64, usize, char)
         b's' => (local.0.div_euclid(MICROS_PER_SECOND) - i64::from(offset), 1),
         _ => return None,
     };
-    Some((value, width, if b"ekl".contains(&letter) { ' ' } else { '0' }))
+    Some((value, width, if matches!(letter, b'e' | b'k' | b'l') { ' ' } else { '0' }))
 }
 
 fn push_word(out: &mut String, letter: u8, local: DateTime, offset: i32) {

@@ -8,6 +8,7 @@ pub mod early_aggregation;
 pub mod empty;
 pub mod filters;
 mod fold;
+mod fused_calls;
 mod implied;
 pub mod join_keys;
 pub mod limits;

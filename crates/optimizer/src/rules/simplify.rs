@@ -83,6 +83,7 @@ fn reduced(expr: &mut Expr) -> Option<Expr> {
     match &mut expr.kind {
         ExprKind::And(operands) => Some(logic::and(std::mem::take(operands))),
         ExprKind::Or(operands) => Some(logic::or(std::mem::take(operands))),
+        ExprKind::Call { .. } => super::fused_calls::split_piece(expr),
         ExprKind::Not(negated) => Some(logic::not(take(negated))),
         ExprKind::Cast { input, .. } if input.ty == expr.ty => Some(take(input)),
         ExprKind::Let { column, value, body }

@@ -142,3 +142,21 @@ fn bignumeric_products_agree_with_big_integers() {
     let [least, half] = ["1e-38", "-0.5"].map(|text| BigNumeric::parse(text).unwrap());
     assert_eq!(least.checked_mul(half), least.checked_neg());
 }
+
+#[test]
+fn numeric_rounds_as_bignumeric_does() {
+    use Rounding::*;
+    let mut rng = rng();
+    let halves = |_| Numeric(rng.random_range(-99..99) * 5 * 10i128.pow(rng.random_range(0..19)));
+    let edges = [i64::MIN, i64::MIN + 1, i64::MAX].map(|units| Numeric(units.into()));
+    for number in (0..100).map(halves).chain(edges) {
+        let wide = BigNumeric::from(number);
+        assert_eq!(number.to_i64(), wide.to_i64());
+        for rounding in [HalfAwayFromZero, HalfEven, TowardZero, Floor, Ceiling] {
+            for digits in -11..11 {
+                let rounded = number.round(digits, rounding).map(BigNumeric::from);
+                assert_eq!(rounded, wide.round(digits, rounding), "{number} {digits} {rounding:?}");
+            }
+        }
+    }
+}

@@ -1,7 +1,9 @@
-//! Tests and searches for the short texts of a column, where a library call costs more than the work.
+//! Tests and searches for short texts, where a library call costs more than the work.
 
 const LOW_BITS: u64 = u64::from_le_bytes([1; 8]);
 const HIGH_BITS: u64 = LOW_BITS << 7;
+/// After so many words, a search is worth a call of the library's.
+const MAX_WORDS: usize = 4;
 
 /// Two words that between them hold each of up to 16 bytes.
 #[inline(always)]
@@ -45,20 +47,28 @@ pub fn is_ascii(text: &[u8]) -> bool {
 
 #[inline(always)]
 pub fn find_byte(text: &[u8], byte: u8) -> Option<usize> {
-    const WORDS: usize = 4;
+    find_either(text, byte, byte)
+}
+
+#[inline(always)]
+pub fn find_either(text: &[u8], one: u8, other: u8) -> Option<usize> {
     let mut at = 0;
     while let Some(word) = text[at..].first_chunk() {
-        let differences = u64::from_le_bytes(*word) ^ (LOW_BITS * u64::from(byte));
-        let zeros = differences.wrapping_sub(LOW_BITS) & !differences & HIGH_BITS;
-        if zeros != 0 {
-            return Some(at + zeros.trailing_zeros() as usize / 8);
+        // A byte's high bit is set if it is equal, and in none before the first such.
+        let equal = |byte: u8| {
+            let differences = u64::from_le_bytes(*word) ^ (LOW_BITS * u64::from(byte));
+            differences.wrapping_sub(LOW_BITS) & !differences
+        };
+        let found = (equal(one) | equal(other)) & HIGH_BITS;
+        if found != 0 {
+            return Some(at + found.trailing_zeros() as usize / 8);
         }
         at += 8;
-        if at == WORDS * 8 {
-            return Some(at + memchr::memchr(byte, &text[at..])?);
+        if at == MAX_WORDS * 8 {
+            return Some(at + memchr::memchr2(one, other, &text[at..])?);
         }
     }
-    Some(at + text[at..].iter().position(|other| *other == byte)?)
+    Some(at + text[at..].iter().position(|byte| *byte == one || *byte == other)?)
 }
 
 #[cfg(test)]
