@@ -95,22 +95,34 @@ impl<T: Copy> Dealt<T> {
 
     /// The rows of these parts. Those of one part come in the order that they were pushed in.
     pub(crate) fn read(&self, parts: Range<usize>) -> impl Iterator<Item = Result<Hashed<T>>> {
-        self.chunks.iter().flat_map(move |(chunk, tag)| {
-            let (held, places) = match chunk {
-                Chunk::InMemory { rows, starts } => {
-                    let (start, end) = (starts[parts.start], starts[parts.end]);
-                    ((start < end).then(|| Ok(rows.slice(start, end - start))), &[][..])
-                }
-                Chunk::OnDisk(places) => (None, &places[parts.clone()]),
-            };
-            let spilled =
-                places.iter().filter_map(|place| Some(self.file.as_ref()?.read(place.clone()?)));
-            held.into_iter().chain(spilled).map(|rows| {
-                let mut columns = rows?.into_parts().1;
-                let hashes =
-                    columns.remove(columns.len() - 1).as_primitive::<UInt64Type>().values().clone();
-                Ok(Hashed { columns, hashes, tag: *tag })
-            })
+        (0..self.chunk_count()).flat_map(move |chunk| self.read_chunk(chunk, parts.clone()))
+    }
+
+    pub(crate) fn chunk_count(&self) -> usize {
+        self.chunks.len()
+    }
+
+    /// As [`Self::read`], for the rows of one push.
+    pub(crate) fn read_chunk(
+        &self,
+        chunk: usize,
+        parts: Range<usize>,
+    ) -> impl Iterator<Item = Result<Hashed<T>>> {
+        let (chunk, tag) = &self.chunks[chunk];
+        let (held, places) = match chunk {
+            Chunk::InMemory { rows, starts } => {
+                let (start, end) = (starts[parts.start], starts[parts.end]);
+                ((start < end).then(|| Ok(rows.slice(start, end - start))), &[][..])
+            }
+            Chunk::OnDisk(places) => (None, &places[parts]),
+        };
+        let spilled =
+            places.iter().filter_map(|place| Some(self.file.as_ref()?.read(place.clone()?)));
+        held.into_iter().chain(spilled).map(|rows| {
+            let mut columns = rows?.into_parts().1;
+            let hashes =
+                columns.remove(columns.len() - 1).as_primitive::<UInt64Type>().values().clone();
+            Ok(Hashed { columns, hashes, tag: *tag })
         })
     }
 }

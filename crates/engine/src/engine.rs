@@ -25,11 +25,6 @@ use crate::turns::Turns;
 
 pub type BatchStream = BoxStream<'static, Result<RecordBatch>>;
 
-/// A join on integers indexes an array directly if its keys fill this share of their range.
-const DIRECT_JOIN_DENSITY: f64 = 0.02;
-/// It also does if the range is no wider than this.
-const DIRECT_JOIN_RANGE: usize = 1 << 18;
-
 /// A merge would otherwise open spill files until no memory is left for other partitions.
 const MERGE_FAN_IN: usize = 8;
 
@@ -61,8 +56,6 @@ impl Engine {
         let mut config =
             SessionConfig::new().with_batch_size(BATCH_ROWS).with_target_partitions(threads);
         let execution = &mut config.options_mut().execution;
-        execution.perfect_hash_join_min_key_density = DIRECT_JOIN_DENSITY;
-        execution.perfect_hash_join_small_build_threshold = DIRECT_JOIN_RANGE;
         execution.sort_spill_reservation_bytes =
             execution.sort_spill_reservation_bytes.min(options.memory_limit / (16 * threads));
         let task = TaskContext::default().with_session_config(config).with_runtime(runtime);

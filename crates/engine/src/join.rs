@@ -1,32 +1,31 @@
-//! Joins, on DataFusion's hash and nested-loop joins. Their left input is the one held in memory.
+//! Lowers joins to our own operator. One without keys is a hash join in which all keys are equal.
 
-mod build;
-mod condition;
+mod candidates;
+mod columns;
+mod held;
+mod index;
+mod operator;
+mod parts;
+mod probe;
+mod recipe;
+mod table;
+#[cfg(test)]
+mod tests;
 
-use std::sync::Arc;
-
-use collet_plan::{Column, ColumnId, Expr, ExprKind, Join, JoinKey, JoinKind, Side};
+use collet_plan::{Column, ColumnId, ColumnSet, Expr, ExprKind, Join, JoinKey, JoinKind, Side};
 use collet_types::{CompareOp, Result, Type, key_type};
-use datafusion_common::{JoinType, NullEquality};
-use datafusion_physical_plan::joins::{HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode};
 
+use self::operator::HashJoin;
+use self::recipe::{Alone, Input, Limits, Recipe, Source, gives_pairs, opposite};
 use crate::compute::Output;
-use crate::error::IntoOurs;
 use crate::key_filter::KeyFilterSlot;
 use crate::lower::{Demand, Lowering, Relation};
-use crate::operator::{Exec, column_of};
+use crate::operator::{operator, partition_count, schema_of};
 
 /// One input: its columns, then whichever keys are not among them.
 struct Keyed {
     rows: Relation,
     keys: Vec<usize>,
-}
-
-impl Keyed {
-    /// The plan column at each position.
-    fn layout(&self) -> impl Iterator<Item = Option<&Column>> {
-        (0..self.rows.exec.schema().fields().len()).map(|position| self.rows.columns.get(position))
-    }
 }
 
 impl Lowering {
@@ -36,57 +35,62 @@ impl Lowering {
         let carried = Demand::of(demand.columns.clone()).with(&join.conditions);
         let new_filters = new_key_filters(join);
 
-        let build = self.keyed(
-            join,
-            join.build,
-            &keys,
-            &carried,
-            inherited_key_filters(join, join.build, demand),
-        )?;
+        let build_filters = inherited_key_filters(join, join.build, demand);
+        let build = self.keyed(join, join.build, &keys, &carried, build_filters)?;
         let mut probe_filters = inherited_key_filters(join, probe_side, demand);
         probe_filters.extend(new_filters.iter().map(|(_, column, slot)| (*column, slot.clone())));
         let probe = self.keyed(join, probe_side, &keys, &carried, probe_filters)?;
 
-        let kind = join_type(join);
-        let layout = output_layout(join, &build, &probe);
-        let wanted = |(position, column): (usize, Option<&Column>)| {
-            column
-                .filter(|column| demand.columns.contains(&column.id))
-                .map(|column| (position, column.clone()))
-        };
-        let (projection, columns): (Vec<usize>, Vec<Column>) =
-            layout.into_iter().enumerate().filter_map(wanted).unzip();
-        let filter = self.join_filter(&join.conditions, &build.rows, &probe.rows)?;
-        let sources =
-            new_filters.into_iter().map(|(key, _, slot)| (build.keys[key], slot)).collect();
-        let held = build::held_input(build.rows.exec, sources);
-        let streamed = probe.rows.exec;
+        let inputs = if join.build == Side::Left { [build, probe] } else { [probe, build] };
+        let key_filters = new_filters.into_iter().map(|(key, _, slot)| (key, slot)).collect();
+        self.join_keyed(join, inputs, key_filters, demand, Limits::default())
+    }
 
-        let exec: Exec = if keys.is_empty() {
-            Arc::new(
-                NestedLoopJoinExec::try_new(held, streamed, filter, &kind, Some(projection))
-                    .ours()?,
-            )
-        } else {
-            let on = build
-                .keys
-                .iter()
-                .zip(&probe.keys)
-                .map(|(b, p)| (column_of(&held, *b), column_of(&streamed, *p)))
-                .collect();
-            let nulls = match keys.iter().any(|key| key.nulls_match) {
-                true => NullEquality::NullEqualsNull,
-                false => NullEquality::NullEqualsNothing,
-            };
-            HashJoinExecBuilder::new(held, streamed, on, kind)
-                .with_partition_mode(PartitionMode::CollectLeft)
-                .with_null_equality(nulls)
-                .with_filter(filter)
-                .with_projection(Some(projection))
-                .build_exec()
-                .ours()?
+    /// `inputs` are the left and the right.
+    fn join_keyed(
+        &self,
+        join: &Join,
+        inputs: [Keyed; 2],
+        key_filters: Vec<(usize, KeyFilterSlot)>,
+        demand: &Demand,
+        limits: Limits,
+    ) -> Result<Relation> {
+        let located = |side: Side| {
+            let columns = inputs[side as usize].rows.columns.iter().cloned().enumerate();
+            columns.map(move |(position, column)| (column, Source::Column(side, position)))
         };
-        Ok(Relation { exec, columns })
+        let named = Demand::default().with(&join.conditions).columns;
+        let (tested_columns, tested) =
+            among(located(Side::Left).chain(located(Side::Right)), &named);
+        let mut available: Vec<_> = located(Side::Left).collect();
+        available.extend(located(Side::Right).filter(|_| gives_pairs(&join.kind)));
+        if let JoinKind::Mark(mark) = &join.kind {
+            available.push((mark.clone(), Source::Mark));
+        }
+        let (columns, outputs) = among(available.into_iter(), &demand.columns);
+
+        let execs =
+            [join.build, opposite(join.build)].map(|side| inputs[side as usize].rows.exec.clone());
+        let (schema, partitions) = (schema_of(&columns), partition_count(&execs[1]));
+        let recipe = Recipe {
+            kind: join.kind.clone(),
+            build: join.build,
+            inputs: inputs.map(|it| Input { schema: it.rows.exec.schema(), keys: it.keys }),
+            nulls_match: join.keys.iter().map(|key| key.nulls_match).collect(),
+            key_filters,
+            conditions: self.compiler(&tested_columns).filter(&join.conditions)?,
+            tested,
+            outputs,
+            schema: schema.clone(),
+            is_small: partitions == 1,
+            threads: self.threads,
+            limits,
+            scratch: self.scratch(),
+        };
+        Ok(Relation {
+            exec: operator(HashJoin::new(recipe), execs.into(), schema, partitions),
+            columns,
+        })
     }
 
     fn keyed(
@@ -108,43 +112,18 @@ impl Lowering {
     }
 }
 
-fn opposite(side: Side) -> Side {
-    if side == Side::Left { Side::Right } else { Side::Left }
+fn among(
+    columns: impl Iterator<Item = (Column, Source)>,
+    ids: &ColumnSet,
+) -> (Vec<Column>, Vec<Source>) {
+    columns.filter(|(column, _)| ids.contains(&column.id)).unzip()
 }
 
 fn key_on(key: &JoinKey, side: Side) -> &Expr {
     if side == Side::Left { &key.left } else { &key.right }
 }
 
-fn join_type(join: &Join) -> JoinType {
-    let kind = match join.kind {
-        JoinKind::Inner => JoinType::Inner,
-        JoinKind::Left => JoinType::Left,
-        JoinKind::Right => JoinType::Right,
-        JoinKind::Full => JoinType::Full,
-        JoinKind::Semi => JoinType::LeftSemi,
-        JoinKind::Anti => JoinType::LeftAnti,
-        JoinKind::Mark(_) => JoinType::LeftMark,
-    };
-    if join.build == Side::Left { kind } else { kind.swap() }
-}
-
-/// The plan column at each position of the operator's output, before its projection.
-fn output_layout<'a>(
-    join: &'a Join,
-    build: &'a Keyed,
-    probe: &'a Keyed,
-) -> Vec<Option<&'a Column>> {
-    let left = if join.build == Side::Left { build } else { probe };
-    match &join.kind {
-        JoinKind::Semi | JoinKind::Anti => left.layout().collect(),
-        JoinKind::Mark(mark) => left.layout().chain([Some(mark)]).collect(),
-        _ => build.layout().chain(probe.layout()).collect(),
-    }
-}
-
-/// Keys that match as they should when compared as groups are, with one rule for all their NULLs.
-/// They start with the given keys, in order.
+/// Keys that, unless they are NULL, match as they should when compared as groups are.
 fn comparable_keys(keys: &[JoinKey]) -> Vec<JoinKey> {
     let mut all: Vec<JoinKey> = keys.to_vec();
     for key in all.iter_mut().filter(|key| !key.nulls_match) {
@@ -152,19 +131,6 @@ fn comparable_keys(keys: &[JoinKey]) -> Vec<JoinKey> {
             key.left = null_unless_equal_to_itself(&key.left);
             key.right = null_unless_equal_to_itself(&key.right);
         }
-    }
-    if all.iter().any(|key| key.nulls_match) {
-        let tag = |expr: &Expr, if_null| {
-            Expr::case(vec![(expr.clone().null_test(), Expr::int(if_null))], Expr::int(0))
-        };
-        let keeps_nulls_apart = |key: &JoinKey| JoinKey {
-            left: tag(&key.left, 1),
-            right: tag(&key.right, 2),
-            nulls_match: true,
-        };
-        let tags: Vec<_> =
-            all.iter().filter(|key| !key.nulls_match).map(keeps_nulls_apart).collect();
-        all.extend(tags);
     }
     all
 }
@@ -177,12 +143,7 @@ fn null_unless_equal_to_itself(expr: &Expr) -> Expr {
 
 /// Whether rows of this side come out even when nothing matches them.
 fn keeps_unmatched(kind: &JoinKind, side: Side) -> bool {
-    match kind {
-        JoinKind::Inner | JoinKind::Semi => false,
-        JoinKind::Left | JoinKind::Anti | JoinKind::Mark(_) => side == Side::Left,
-        JoinKind::Right => side == Side::Right,
-        JoinKind::Full => true,
-    }
+    Alone::of(kind, side).keeps_unmatched()
 }
 
 /// For each key that can filter the probe side: its number, the probe's column, and the filter.

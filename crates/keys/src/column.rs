@@ -45,6 +45,23 @@ impl KeyColumn {
     pub(crate) fn is_null(&self, row: usize) -> bool {
         self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
     }
+
+    /// Whether its value at `at` is that of `other`, a column of the same type, at `row`.
+    #[inline(always)]
+    pub(crate) fn equals(&self, at: usize, other: &Self, row: usize) -> bool {
+        if self.is_null(at) || other.is_null(row) {
+            return self.is_null(at) && other.is_null(row);
+        }
+        match (&self.values, &other.values) {
+            (Values::Words(ours), Values::Words(theirs)) => ours[at] == theirs[row],
+            (Values::Wide(ours), Values::Wide(theirs)) => ours[at] == theirs[row],
+            (Values::Views(ours), Values::Views(theirs)) => match ours.views()[at] {
+                view if Views::is_inline(view) => view == theirs.views()[row],
+                _ => ours.bytes(at) == theirs.bytes(row),
+            },
+            _ => false,
+        }
+    }
 }
 
 pub(crate) fn converter(ty: &DataType) -> Result<RowConverter> {

@@ -7,9 +7,11 @@ mod column;
 mod direct;
 mod hash;
 mod integers;
+mod row_table;
 mod stored;
 mod table;
 
 pub use hash::{Hashes, hash_rows};
 pub use integers::{IntegerSet, integer_range};
+pub use row_table::RowTable;
 pub use table::{KeyTable, MISSING};

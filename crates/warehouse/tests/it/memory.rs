@@ -32,6 +32,8 @@ async fn work_beyond_the_limit_spills_or_is_refused() {
     assert_eq!(session.query(generated).await, [["4501500", "3000"]]);
 
     let joined = "SELECT COUNT(*) FROM t AS a JOIN t AS b USING (text)";
-    assert_eq!(session.run(joined).await.unwrap_err().reason, Reason::ResourcesExceeded);
+    assert_eq!(session.query(joined).await, [["200000"]]);
+    let collected = "SELECT ARRAY_LENGTH(ARRAY_AGG(REPEAT(text, 4))) FROM t";
+    assert_eq!(session.run(collected).await.unwrap_err().reason, Reason::ResourcesExceeded);
     assert_eq!(session.query("SELECT COUNT(*) FROM t").await, [["200000"]]);
 }
