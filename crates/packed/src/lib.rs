@@ -32,7 +32,7 @@ pub use compare::{compare_columns, compare_to_constant};
 pub use dictionary::{Coded, dictionary};
 pub use footprint::Footprint;
 pub use numbers::{Numbers, Units, map};
-pub use pack::pack;
+pub use pack::{narrowest, pack, with_fewest_decimals};
 pub use pick::{Subset, concat, copy, runs, take, true_rows};
 pub use simd::{bits_where, compress, set_rows, vectorized};
 pub use unpack::{detach, is_packed, unpack, unpack_all};

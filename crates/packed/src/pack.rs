@@ -18,54 +18,73 @@ use crate::{Coded, Numbers, Views, copy, detach};
 /// Text is left as it is once this many rows have shown too few repeats.
 const TRIAL_ROWS: usize = 4096;
 
+/// Five times this is one, in 64 bits.
+const INVERSE_OF_FIVE: i64 = 0xcccc_cccc_cccc_cccd_u64 as i64;
+
 /// `array` has the canonical encoding.
 pub fn pack(array: &ArrayRef) -> Result<ArrayRef> {
     let packed = match array.data_type() {
-        DataType::Int64 => integers(array),
-        DataType::Decimal128(..) => numerics(array),
+        DataType::Int64 => narrow(array),
+        DataType::Decimal128(..) => {
+            with_fewest_decimals(array).map(|wide| narrow(&wide).unwrap_or(wide))
+        }
         DataType::Utf8View | DataType::BinaryView => texts(array)?,
         _ => Some(map_parts(array, pack)?),
     };
     Ok(packed.unwrap_or_else(|| array.clone()))
 }
 
-fn fits<T: TryFrom<i64>>((least, most): (i64, i64)) -> bool {
-    T::try_from(least).is_ok() && T::try_from(most).is_ok()
+/// The smallest type for units within `bounds`: of integers, or of decimals with this `scale`.
+pub fn narrowest(bounds: Option<(i128, i128)>, scale: Option<u32>) -> DataType {
+    let fits = |bits: u32| {
+        bounds.is_some_and(|(least, most)| -(1 << (bits - 1)) <= least && most < 1 << (bits - 1))
+    };
+    match scale {
+        Some(scale) if fits(32) => DataType::Decimal32(9, scale as i8),
+        Some(scale) => DataType::Decimal64(18, scale as i8),
+        None if fits(8) => DataType::Int8,
+        None if fits(16) => DataType::Int16,
+        None if fits(32) => DataType::Int32,
+        None => DataType::Int64,
+    }
 }
 
-fn integers(array: &ArrayRef) -> Option<ArrayRef> {
+fn narrow(array: &ArrayRef) -> Option<ArrayRef> {
     let numbers = Numbers::of(array)?;
-    let (bounds, words, nulls) = (numbers.bounds()?, numbers.words(), array.nulls().cloned());
-    Some(if fits::<i8>(bounds) {
-        Arc::new(Int8Array::new(map(&words, |word| word as i8).into(), nulls))
-    } else if fits::<i16>(bounds) {
-        Arc::new(Int16Array::new(map(&words, |word| word as i16).into(), nulls))
-    } else if fits::<i32>(bounds) {
-        Arc::new(Int32Array::new(map(&words, |word| word as i32).into(), nulls))
-    } else {
-        return None;
+    let (words, nulls) = (numbers.words(), array.nulls().cloned());
+    let bounds = numbers.bounds().map(|(least, most)| (least.into(), most.into()));
+    Some(match narrowest(bounds, numbers.scale) {
+        DataType::Int8 => Arc::new(Int8Array::new(map(&words, |word| word as i8).into(), nulls)),
+        DataType::Int16 => Arc::new(Int16Array::new(map(&words, |word| word as i16).into(), nulls)),
+        DataType::Int32 => Arc::new(Int32Array::new(map(&words, |word| word as i32).into(), nulls)),
+        ty @ DataType::Decimal32(..) => {
+            let units = map(&words, |word| word as i32);
+            Arc::new(Decimal32Array::new(units.into(), nulls).with_data_type(ty))
+        }
+        _ => return None,
     })
 }
 
-fn numerics(array: &ArrayRef) -> Option<ArrayRef> {
-    let units = array.as_primitive::<Decimal128Type>().iter();
-    let words = units.map(|units| i64::try_from(units.unwrap_or(0)).ok());
-    let (mut words, mut scale) = (words.collect::<Option<Vec<_>>>()?, 0);
-    let mut unit = 10i64.pow(Numeric::SCALE);
-    for word in &words {
-        while word % unit != 0 {
-            (unit, scale) = (unit / 10, scale + 1);
+/// A canonical NUMERIC column as Decimal64 with the least scale, if its values fit 18 digits then.
+pub fn with_fewest_decimals(array: &ArrayRef) -> Option<ArrayRef> {
+    let values = array.as_primitive_opt::<Decimal128Type>()?;
+    let mut words = Vec::with_capacity(array.len());
+    'scales: for scale in 0..=Numeric::SCALE {
+        // An exact division is a shift for the twos, and a multiplication for the fives.
+        let zeros = Numeric::SCALE - scale;
+        let (unit, inverse) = (10i64.pow(zeros), INVERSE_OF_FIVE.wrapping_pow(zeros));
+        words.clear();
+        for (row, units) in values.values().iter().enumerate() {
+            let word = ((units >> zeros) as i64).wrapping_mul(inverse);
+            let is_exact = i128::from(word) * i128::from(unit) == *units;
+            if !(is_exact && word.unsigned_abs() < 10u64.pow(18) || values.is_null(row)) {
+                continue 'scales;
+            }
+            words.push(if is_exact { word } else { 0 });
         }
+        return Some(decimals(words.into(), scale, array.nulls().cloned()));
     }
-    words.iter_mut().for_each(|word| *word /= unit);
-    let nulls = array.nulls().cloned();
-    let wide = decimals(words.into(), scale, nulls.clone());
-    let numbers = Numbers::of(&wide)?;
-    if !fits::<i32>(numbers.bounds()?) {
-        return Some(wide);
-    }
-    let narrow = Decimal32Array::new(map(&numbers.words(), |word| word as i32).into(), nulls);
-    Some(Arc::new(narrow.with_data_type(DataType::Decimal32(9, scale as i8))))
+    None
 }
 
 /// A dictionary, if it has at most half as many values as there are rows.

@@ -3,34 +3,23 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, GenericByteViewArray, ListArray, RecordBatch, RecordBatchOptions,
-    StructArray, new_null_array,
+    Array, ArrayRef, AsArray, GenericByteViewArray, RecordBatch, RecordBatchOptions,
 };
-use arrow::datatypes::{ByteViewType, DataType, Decimal128Type, SchemaRef};
+use arrow::datatypes::{ByteViewType, DataType, SchemaRef};
 use collet_types::{Result, list_array, struct_array, visible_elements, visible_field};
 
-/// Relabels `array` as `target`, which may differ in field names, in decimal precision and by
-/// trailing struct fields. Also lets go of list elements and string bytes that no row uses, so
-/// that the size of the result is honest.
-pub(crate) fn reshape(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
-    Ok(match target {
-        DataType::Struct(fields) => {
-            let (parent, rows) = (array.as_struct(), array.len());
-            let children =
-                fields.iter().enumerate().map(|(index, field)| match parent.columns().get(index) {
-                    Some(child) => reshape(child, field.data_type()),
-                    None => Ok(new_null_array(field.data_type(), rows)),
-                });
-            let (children, nulls) = (children.collect::<Result<_>>()?, parent.nulls().cloned());
-            Arc::new(StructArray::try_new_with_length(fields.clone(), children, nulls, rows)?)
+/// Lets go of list elements and string bytes that no row uses, so that the size of the result is
+/// honest.
+fn trim(array: &ArrayRef) -> Result<ArrayRef> {
+    let nulls = array.nulls().cloned();
+    Ok(match array.data_type() {
+        DataType::Struct(_) => {
+            let fields = array.as_struct().columns().iter().map(trim);
+            struct_array(fields.collect::<Result<_>>()?, nulls, array.len())
         }
-        DataType::List(item) => {
+        DataType::List(_) => {
             let (offsets, elements) = visible_elements(array)?;
-            let elements = reshape(&elements, item.data_type())?;
-            Arc::new(ListArray::try_new(item.clone(), offsets, elements, array.nulls().cloned())?)
-        }
-        DataType::Decimal128(..) => {
-            Arc::new(array.as_primitive::<Decimal128Type>().clone().with_data_type(target.clone()))
+            list_array(offsets, trim(&elements)?, nulls)
         }
         DataType::Utf8View => compact_views(array.as_string_view()),
         DataType::BinaryView => compact_views(array.as_binary_view()),
@@ -94,10 +83,7 @@ pub(crate) fn batch(schema: SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> R
     Ok(RecordBatch::try_new_with_options(schema, columns, &options)?)
 }
 
-/// [`reshape`] for each column.
-pub(crate) fn reshape_batch(rows: &RecordBatch, schema: SchemaRef) -> Result<RecordBatch> {
-    let columns = rows.columns().iter().zip(schema.fields());
-    let columns = columns.map(|(column, field)| reshape(column, field.data_type()));
-    let columns = columns.collect::<Result<_>>()?;
-    batch(schema, columns, rows.num_rows())
+/// [`trim`] for each column.
+pub(crate) fn trim_batch(rows: &RecordBatch) -> Result<RecordBatch> {
+    batch(rows.schema(), rows.columns().iter().map(trim).collect::<Result<_>>()?, rows.num_rows())
 }

@@ -9,6 +9,7 @@ use collet_types::{Result, TableName};
 use crate::policy::{self, Task};
 use crate::rewrite::{Partitions, Rewriter};
 use crate::segment_writer::INLINE_ALLOWANCE;
+use crate::succession::{Succession, hand_over};
 use crate::{Storage, blocking};
 
 /// What one commit may remove and add, since other commits wait for it.
@@ -25,7 +26,7 @@ impl Storage {
         let table = transaction.find_table(name).filter(|present| present.id == table.id);
         let plan = blocking(move || Plan::new(transaction, table, block_bytes, purge)).await?;
         let Some(Plan { mut transaction, table, tasks, needed }) = plan else { return Ok(false) };
-        let (mut old, mut new) = (Vec::new(), Vec::new());
+        let (mut old, mut new, mut successions) = (Vec::new(), Vec::new(), Vec::new());
         for Task { segments, passes, inline_allowance } in tasks {
             let rewriter = Rewriter {
                 store: self.segments(),
@@ -35,10 +36,11 @@ impl Storage {
                 passes,
                 inline_allowance,
             };
-            new.extend(rewriter.rewrite(&segments).await?);
+            let written = rewriter.rewrite(&segments).await?;
+            successions.push(Succession::new(&segments, &written));
+            new.extend(written);
             old.extend(segments);
         }
-        let replaced = old.iter().map(|placed| placed.segment.id).collect();
         self.write_catalog(move || {
             if !old.is_empty() {
                 transaction.rewrite(&table.name, old, new)?;
@@ -46,7 +48,7 @@ impl Storage {
             transaction.commit()
         })
         .await?;
-        self.segments().evict(&replaced);
+        hand_over(&self.segments().columns, successions).await;
         Ok(true)
     }
 }

@@ -9,7 +9,7 @@ use collet_catalog::{RowIds, RowOrder, Segment, SegmentId, Sketches, all_fields}
 use collet_types::{Field, Result, TableSchema, Type};
 use uuid::Uuid;
 
-use crate::arrays::{batch, reshape_batch};
+use crate::arrays::{batch, trim_batch};
 use crate::run::Cut;
 use crate::statistics::{Measures, measure};
 use crate::{SegmentStore, blocking, inline, parquet_file};
@@ -67,7 +67,7 @@ impl Encoder {
         let (bytes, file) = if self.may_inline(size) {
             (encode_inline(&rows)?, None)
         } else {
-            let (bytes, file) = parquet_file::encode(&stored.fields, &statistics, &rows)?;
+            let (bytes, file) = parquet_file::encode(&stored.fields, &sketches, &rows)?;
             (bytes, Some(file))
         };
         let (id, schema) = (SegmentId(Uuid::new_v4().as_u128()), self.schema.clone());
@@ -87,7 +87,7 @@ impl Encoder {
 }
 
 fn encode_inline(rows: &RecordBatch) -> Result<Bytes> {
-    inline::encode(&reshape_batch(rows, rows.schema())?)
+    inline::encode(&trim_batch(rows)?)
 }
 
 /// The ids as a set and, unless they ascend, the rank of each in it.

@@ -5,6 +5,8 @@
 
 use std::collections::HashSet;
 use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -23,6 +25,7 @@ use crate::folder::sync;
 
 const EXTENSION: &str = ".parquet";
 
+#[derive(Clone)]
 pub(crate) struct Files {
     store: Arc<dyn ObjectStore>,
     /// Where a local store keeps the files.
@@ -71,22 +74,22 @@ impl Files {
         blocking(move || sync(&folder)).await
     }
 
-    /// The bytes from the start of the first extent to the end of the last.
-    pub(crate) async fn get(&self, id: SegmentId, extents: &[Extent]) -> Result<Bytes> {
-        let (start, end) = (extents[0].start, extents[extents.len() - 1].end);
-        let bytes = self.store.get_range(&location(id), start..end).await;
-        let bytes = bytes.map_err(|error| match error {
-            object_store::Error::NotFound { .. } => self.failure("read", id, "it is missing"),
-            error => self.failure("read", id, error),
-        })?;
-        let is_intact = |extent: &Extent| {
-            let part = bytes.get((extent.start - start) as usize..(extent.end - start) as usize);
-            part.is_some_and(|part| XxHash3_64::oneshot(part) == extent.checksum)
+    /// A local file is read on this thread, since a trip to another costs more than the read.
+    pub(crate) async fn get(&self, id: SegmentId, extent: Extent) -> Result<Bytes> {
+        let Extent { start, end, checksum } = extent;
+        let bytes = match &self.folder {
+            Some(folder) => read_range(folder.join(file_name(id)), start, end),
+            None => self.store.get_range(&location(id), start..end).await.map_err(Into::into),
         };
-        if !extents.iter().all(is_intact) {
-            return Err(self.failure("read", id, "it is damaged, and fails its checksum"));
+        match bytes {
+            Ok(bytes) if XxHash3_64::oneshot(&bytes) == checksum => Ok(bytes),
+            Ok(_) => Err(self.failure("read", id, "it is damaged, and fails its checksum")),
+            Err(error) => Err(match error.kind() {
+                io::ErrorKind::NotFound => self.failure("read", id, "it is missing"),
+                io::ErrorKind::UnexpectedEof => self.failure("read", id, "it is cut off"),
+                _ => self.failure("read", id, error),
+            }),
         }
-        Ok(bytes)
     }
 
     pub(crate) async fn delete(&self, id: SegmentId) -> Result<()> {
@@ -118,6 +121,13 @@ impl Drop for Lease {
         ledger.leased.remove(&self.id);
         ledger.suspects.insert(self.id);
     }
+}
+
+fn read_range(path: PathBuf, start: u64, end: u64) -> io::Result<Bytes> {
+    let (mut file, mut bytes) = (File::open(path)?, vec![0; (end - start) as usize]);
+    file.seek(SeekFrom::Start(start))?;
+    file.read_exact(&mut bytes)?;
+    Ok(bytes.into())
 }
 
 fn file_name(id: SegmentId) -> String {

@@ -11,6 +11,7 @@
 mod appends;
 mod arrays;
 mod cache;
+mod columns;
 mod compaction;
 mod encode;
 mod files;
@@ -21,6 +22,7 @@ mod labels;
 mod live;
 mod mapping;
 mod parquet_file;
+mod pick;
 mod policy;
 mod repartition;
 mod rewrite;
@@ -30,6 +32,7 @@ mod snapshot;
 mod statistics;
 mod storage;
 mod store;
+mod succession;
 mod table_writer;
 mod upkeep;
 
@@ -41,6 +44,9 @@ pub use snapshot::{Block, ColumnStatistics, TableSnapshot};
 pub use storage::Storage;
 pub use store::SegmentStore;
 pub use table_writer::TableWriter;
+
+static CORES: std::sync::LazyLock<usize> =
+    std::sync::LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
 /// Runs work that computes or waits for long on a thread apart from the runtime's own.
 async fn blocking<T: Send + 'static>(

@@ -6,14 +6,15 @@
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Weak};
 
-use arrow::array::{AsArray, BooleanArray, BooleanBufferBuilder};
+use arrow::array::{AsArray, BooleanBufferBuilder};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::filter;
 use arrow::datatypes::Int64Type;
 use collet_catalog::TableSegment;
+use collet_packed::{set_rows, unpack};
 use collet_types::{Result, logical_bytes};
 
 use crate::mapping::{fixed_width, leaf_paths, type_at};
+use crate::pick::Pick;
 use crate::snapshot::Rows;
 use crate::{Block, SegmentStore, TableSnapshot};
 
@@ -99,8 +100,8 @@ impl SegmentStore {
 
     async fn dead_bytes(&self, of: &TableSnapshot, block: &Block, path: &[usize]) -> Result<u64> {
         let Some(live) = self.live_rows(block).await? else { return Ok(0) };
-        let values = self.read(of, block, &[path]).await?;
-        let dead = filter(&values[0], &BooleanArray::new(!&live, None))?;
+        let dead = Pick::Listed(set_rows(&!&live).into());
+        let dead = unpack(&self.read_picked(of, block, &[path], &dead).await?[0])?;
         Ok(logical_bytes(&type_at(&of.schema().fields, path), &dead))
     }
 }

@@ -4,9 +4,8 @@
 //! divided, sorted and written whenever it is full, however many partitions it holds.
 
 use std::collections::VecDeque;
-use std::num::NonZero;
-use std::sync::{Arc, LazyLock};
-use std::{mem, thread};
+use std::mem;
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use collet_catalog::{NewSegment, NewSegments, RowIds, TableSegment, all_fields, with_field_ids};
@@ -14,11 +13,11 @@ use collet_definitions::Partition;
 use collet_types::{Error, Result, TableSchema, Type, logical_bytes};
 use tokio::task::JoinHandle;
 
-use crate::arrays::reshape_batch;
+use crate::arrays::trim_batch;
 use crate::encode::{Encoded, Encoder, memory_bytes};
 use crate::labels::Labels;
 use crate::run::Run;
-use crate::{SegmentStore, blocking};
+use crate::{CORES, SegmentStore, blocking};
 
 /// The most rows in a block: fifteen batches of the engine's.
 pub const BLOCK_ROWS: usize = 15 * STEP_ROWS;
@@ -35,9 +34,8 @@ pub(crate) const INLINE_ALLOWANCE: u64 = 16 << 20;
 /// What an array costs apart from its values, which matters when batches are tiny.
 const ARRAY_BYTES: u64 = 256;
 
-/// How many blocks of one writer are being encoded at a time.
-static ENCODERS: LazyLock<usize> =
-    LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get).min(4));
+/// The most blocks of one writer that are encoded at a time.
+const ENCODERS: usize = 4;
 
 /// Several may write for one table at once. Whatever one has written is collected unless a
 /// transaction commits it.
@@ -86,7 +84,7 @@ impl SegmentWriter {
             let rows = (batch.num_rows() - start).min(STEP_ROWS);
             let rows = rows.min(BLOCK_ROWS - self.run.rows % BLOCK_ROWS);
             // A few rows must not keep all the strings of the batch that they were picked from.
-            let step = reshape_batch(&batch.slice(start, rows), batch.schema())?;
+            let step = trim_batch(&batch.slice(start, rows))?;
             let columns = self.types.iter().zip(step.columns());
             let bytes = columns.map(|(ty, column)| logical_bytes(ty, column)).sum();
             self.run.bytes += memory_bytes(bytes, rows as u64, self.field_count);
@@ -146,7 +144,7 @@ impl SegmentWriter {
             false => blocking(move || run.arrange(&sort_by, block_bytes)).await?,
         };
         for (partition, cut) in cuts {
-            self.wait_until_at_most(*ENCODERS - 1).await?;
+            self.wait_until_at_most(ENCODERS.min(*CORES) - 1).await?;
             self.encoding.push_back((partition, tokio::spawn(self.encoder.clone().write(cut))));
         }
         Ok(())

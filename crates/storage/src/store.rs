@@ -1,27 +1,26 @@
 //! Reads the columns of blocks, through the memory cache.
 
-use std::collections::HashSet;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch};
+use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::{filter_record_batch, take};
-use collet_catalog::{Segment, SegmentFile, SegmentId, TableSegment, children};
-use collet_packed::{pack, unpack, unpack_all};
-use collet_types::{FieldId, Mode, Result, Type};
+use arrow::compute::take;
+use collet_catalog::{Segment, TableSegment, children};
+use collet_packed::{set_rows, unpack, unpack_all};
+use collet_types::{Field, FieldId, Mode, Result};
 use futures::future::try_join_all;
-use parquet::arrow::arrow_reader::ArrowReaderMetadata;
-use tokio::sync::OnceCell;
 
 use crate::arrays::{batch, descend, weave};
 use crate::cache::Cache;
+use crate::columns::{Columns, Reading};
 use crate::files::Files;
 use crate::live::SegmentVersion;
-use crate::mapping::{absent, adapt, fields_along, position, type_at};
-use crate::parquet_file::{FilePart, decode_field, decode_footer, leaves};
+use crate::mapping::{absent, adapt, fields_along, position};
+use crate::pick::Pick;
 use crate::snapshot::{Caching, Rows};
-use crate::{Block, TableSnapshot, inline};
+use crate::{Block, TableSnapshot};
 
 /// Writers hold several blocks at once, so under a small memory limit blocks are smaller.
 const BLOCK_SHARE: u64 = 16;
@@ -31,17 +30,12 @@ const MAX_BLOCK_BYTES: u64 = 64 << 20;
 /// Footers, masks and sizes each get one part in this many of the cache.
 const MINOR_SHARE: usize = 32;
 
-/// A file's footer, shared by the columns of one read even if the cache has no room for it.
-type Footer = OnceCell<ArrowReaderMetadata>;
-
 /// The object store and the memory cache. It needs no catalog.
 pub struct SegmentStore {
     pub(crate) files: Files,
     /// Blocks of wide rows end at about this size in memory.
     pub(crate) block_bytes: u64,
-    /// Fields as they were written, by their paths. An inline segment is one entry, with no path.
-    columns: Cache<(SegmentId, Vec<usize>), ArrayRef>,
-    footers: Cache<SegmentId, ArrowReaderMetadata>,
+    pub(crate) columns: Columns,
     pub(crate) masks: Cache<SegmentVersion, BooleanBuffer>,
     /// The logical bytes of dead rows, by leaf and the width that it has now.
     pub(crate) dead_sizes: Cache<(SegmentVersion, FieldId, Option<u64>), u64>,
@@ -50,16 +44,16 @@ pub struct SegmentStore {
 impl SegmentStore {
     pub(crate) fn new(files: Files, cache_bytes: usize) -> Self {
         let minor = cache_bytes / MINOR_SHARE;
-        let (columns, footers) = (Cache::new(cache_bytes - 3 * minor), Cache::new(minor));
+        let columns = Columns::new(files.clone(), cache_bytes - 3 * minor, minor);
         let (masks, dead_sizes) = (Cache::new(minor), Cache::new(minor));
         let block_bytes =
             (cache_bytes as u64 / BLOCK_SHARE).clamp(MIN_BLOCK_BYTES, MAX_BLOCK_BYTES);
-        Self { files, block_bytes, columns, footers, masks, dead_sizes }
+        Self { files, block_bytes, columns, masks, dead_sizes }
     }
 
     /// The memory that the cache holds now.
     pub fn cached_bytes(&self) -> usize {
-        self.columns.bytes() + self.footers.bytes() + self.masks.bytes() + self.dead_sizes.bytes()
+        self.columns.cached_bytes() + self.masks.bytes() + self.dead_sizes.bytes()
     }
 
     /// The whole block's values at each path, in the canonical encoding. A field of a STRUCT is
@@ -80,10 +74,27 @@ impl SegmentStore {
         block: &Block,
         paths: &[&[usize]],
     ) -> Result<Vec<ArrayRef>> {
-        let footer = Footer::new();
+        self.read_picked(snapshot, block, paths, &Pick::All).await
+    }
+
+    pub(crate) async fn read_picked(
+        &self,
+        of: &TableSnapshot,
+        block: &Block,
+        paths: &[&[usize]],
+        pick: &Pick,
+    ) -> Result<Vec<ArrayRef>> {
+        let reading = match &block.rows {
+            Rows::Segment(placed) => self.columns.of(&placed.segment, of.1),
+            Rows::Batch { batch, .. } => {
+                let read =
+                    |path: &&[usize]| pick.apply(descend(batch.column(path[0]), &path[1..])?);
+                return paths.iter().map(read).collect();
+            }
+        };
         let mut reads = Vec::with_capacity(paths.len());
         for path in paths {
-            reads.push(self.read_path(snapshot, block, &footer, path));
+            reads.push(read_path(&reading, &of.schema().fields, path, pick));
         }
         try_join_all(reads).await
     }
@@ -122,8 +133,7 @@ impl SegmentStore {
         if !segment.order.is_ranked {
             return Ok(ascending);
         }
-        let ranks = [segment.schema.fields.len()];
-        Ok(take(&ascending, &self.read_stored(segment, &Footer::new(), &ranks).await?, None)?)
+        Ok(take(&ascending, &self.columns.of(segment, Caching::Fill).ranks().await?, None)?)
     }
 
     /// Whole rows from position `start` on: at most `max_rows`, and none beyond the block that
@@ -138,141 +148,67 @@ impl SegmentStore {
             match start.checked_sub(block.live_count() as u64) {
                 Some(rest) => start = rest,
                 None => {
-                    let (mut rows, start) =
-                        (self.read_block(snapshot, block).await?, start as usize);
-                    if let Some(live) = self.live_rows(block).await? {
-                        rows = filter_record_batch(&rows, &BooleanArray::new(live, None))?;
-                    }
-                    return Ok(Some(rows.slice(start, max_rows.min(rows.num_rows() - start))));
+                    let start = start as usize;
+                    let rows = start..start + max_rows.min(block.live_count() - start);
+                    return self.read_live(snapshot, block, rows).await.map(Some);
                 }
             }
         }
         Ok(None)
     }
 
-    async fn read_block(&self, of: &TableSnapshot, block: &Block) -> Result<RecordBatch> {
+    /// `rows` counts only those that are live.
+    async fn read_live(
+        &self,
+        of: &TableSnapshot,
+        block: &Block,
+        rows: Range<usize>,
+    ) -> Result<RecordBatch> {
+        let pick = match self.live_rows(block).await? {
+            Some(live) => Pick::Listed(set_rows(&live)[rows.clone()].to_vec().into()),
+            None => Pick::Span(rows.clone()),
+        };
         let columns: Vec<usize> = (0..of.schema().fields.len()).collect();
-        let paths: Vec<&[usize]> = columns.chunks(1).collect();
-        batch(of.schema().arrow_schema(), self.read(of, block, &paths).await?, block.row_count())
+        let columns =
+            self.read_picked(of, block, &Vec::from_iter(columns.chunks(1)), &pick).await?;
+        batch(of.schema().arrow_schema(), unpack_all(&columns)?, rows.len())
     }
 
     /// The columns of the segment's own schema. A file that is being replaced is not worth caching.
     pub(crate) async fn read_as_written(&self, segment: &Segment) -> Result<Vec<ArrayRef>> {
-        let (footer, mut columns) = (Footer::new(), Vec::new());
+        let (reading, mut columns) = (self.columns.of(segment, Caching::OnlyRead), Vec::new());
         for column in 0..segment.schema.fields.len() {
-            columns.push(unpack(&self.read_in_passing(segment, &footer, &[column]).await?)?);
+            columns.push(unpack(&reading.field(&[column]).await?)?);
         }
         Ok(columns)
     }
+}
 
-    pub(crate) fn evict(&self, segments: &HashSet<SegmentId>) {
-        if segments.is_empty() {
-            return;
-        }
-        self.columns.remove(|(id, _)| segments.contains(id));
-        self.footers.remove(|id| segments.contains(id));
-    }
-
-    async fn read_path(
-        &self,
-        of: &TableSnapshot,
-        block: &Block,
-        footer: &Footer,
-        path: &[usize],
-    ) -> Result<ArrayRef> {
-        let wanted = fields_along(&of.schema().fields, path)?;
-        let segment = match &block.rows {
-            Rows::Batch { batch, .. } => return descend(batch.column(path[0]), &path[1..]),
-            Rows::Segment(placed) => &placed.segment,
-        };
-        // As much of the path as the segment has; the rest was added later.
-        let (mut stored_path, mut stored) = (Vec::new(), None);
-        for field in &wanted {
-            let siblings = stored.map_or(&segment.schema.fields[..], children);
-            let Some(index) = position(siblings, field) else { break };
-            stored_path.push(index);
-            stored = Some(&siblings[index]);
-            // An array whose fields have changed since is read whole, and then adapted.
-            if field.mode == Mode::Repeated && field.kind != siblings[index].kind {
-                break;
-            }
-        }
-        let Some(stored) = stored else {
-            return descend(&absent(wanted[0], block.row_count()), &path[1..]);
-        };
-        let depth = stored_path.len();
-        let array = match of.1 {
-            Caching::Fill => self.read_stored(segment, footer, &stored_path).await?,
-            Caching::OnlyRead => self.read_in_passing(segment, footer, &stored_path).await?,
-        };
-        descend(&adapt(array, stored, wanted[depth - 1])?, &path[depth..])
-    }
-
-    /// As `read_stored`, but a file's field stays out of the cache.
-    async fn read_in_passing(
-        &self,
-        segment: &Segment,
-        footer: &Footer,
-        path: &[usize],
-    ) -> Result<ArrayRef> {
-        match (self.columns.peek(&(segment.id, path.to_vec())), &segment.file) {
-            (Some(cached), _) => Ok(cached),
-            (None, Some(file)) => {
-                Ok(Box::pin(self.load_field(segment, file, footer, path)).await?.0)
-            }
-            (None, None) => self.read_stored(segment, footer, path).await,
+/// The field at `path` among the table's `fields`, whichever the segment was written with.
+async fn read_path(
+    reading: &Reading<'_>,
+    fields: &[Field],
+    path: &[usize],
+    pick: &Pick,
+) -> Result<ArrayRef> {
+    let (wanted, segment) = (fields_along(fields, path)?, reading.segment);
+    // As much of the path as the segment has; the rest was added later.
+    let (mut stored_path, mut stored) = (Vec::new(), None);
+    for field in &wanted {
+        let siblings = stored.map_or(&segment.schema.fields[..], children);
+        let Some(index) = position(siblings, field) else { break };
+        stored_path.push(index);
+        stored = Some(&siblings[index]);
+        // An array whose fields have changed since is read whole, and then adapted.
+        if field.mode == Mode::Repeated && field.kind != siblings[index].kind {
+            break;
         }
     }
-
-    async fn read_stored(
-        &self,
-        segment: &Segment,
-        footer: &Footer,
-        path: &[usize],
-    ) -> Result<ArrayRef> {
-        if let Some(file) = &segment.file {
-            // Boxed, so that a hit does not carry the large state of a miss.
-            let load = async {
-                let array = pack(&Box::pin(self.load_field(segment, file, footer, path)).await?.0)?;
-                let bytes = array.get_array_memory_size();
-                Ok((array, bytes))
-            };
-            return self.columns.get((segment.id, path.to_vec()), load).await;
-        }
-        let load = async {
-            let rows = inline::decode(&segment.inline)?;
-            let overhead = rows.get_array_memory_size() - rows.get_buffer_memory_size();
-            Ok((rows, segment.inline.len() + overhead))
-        };
-        descend(&self.columns.get((segment.id, Vec::new()), load).await?, path)
-    }
-
-    async fn load_field(
-        &self,
-        segment: &Segment,
-        file: &SegmentFile,
-        footer: &Footer,
-        path: &[usize],
-    ) -> Result<(ArrayRef, usize)> {
-        let load_footer = async {
-            let footer = decode_footer(&self.files.get(segment.id, &[file.footer]).await?)?;
-            let bytes = footer.metadata().memory_size();
-            Ok((footer, bytes))
-        };
-        let footer = footer.get_or_try_init(|| self.footers.get(segment.id, load_footer)).await?;
-        let (fields, count) = (&segment.schema.fields, file.chunks.len());
-        let (leaves, ty) = match fields.get(path[0]) {
-            Some(_) => (leaves(fields, path), type_at(fields, path)),
-            // The ranks.
-            None => (count - 1..count, Type::Int64),
-        };
-        let chunks = &file.chunks[leaves.clone()];
-        let bytes = self.files.get(segment.id, chunks).await?;
-        let part = FilePart { start: chunks[0].start, bytes };
-        let array = decode_field(footer, part, path, leaves, &ty)?;
-        let bytes = array.get_array_memory_size();
-        Ok((array, bytes))
-    }
+    let Some(stored) = stored else {
+        return descend(&absent(wanted[0], pick.count(segment.row_count as usize)), &path[1..]);
+    };
+    let (array, depth) = (pick.apply(reading.field(&stored_path).await?)?, stored_path.len());
+    descend(&adapt(array, stored, wanted[depth - 1])?, &path[depth..])
 }
 
 fn consecutive(first: i64, rows: usize) -> ArrayRef {

@@ -121,7 +121,7 @@ impl Storage {
             Ok(garbage)
         });
         let garbage = garbage.await?;
-        self.segments().evict(&garbage);
+        self.segments().columns.evict(&garbage);
         for id in garbage {
             self.segments().files.delete(id).await?;
         }

@@ -15,6 +15,9 @@ use crate::reshape::{Reshape, select_fields};
 use crate::results::is_results_dataset;
 use crate::{Job, Principal, StatementType, Warehouse};
 
+/// Batches grow from this, so that a short page does not unpack a whole block.
+const FIRST_BATCH_ROWS: usize = 2048;
+
 /// The rows of one version of a table, from some row on. They are read as they are asked for.
 pub struct Rows {
     pub schema: Arc<TableSchema>,
@@ -94,15 +97,15 @@ impl Warehouse {
     fn read(&self, snapshot: TableSnapshot, start: u64, at_hand: bool) -> Rows {
         let (schema, total) = (Arc::new(snapshot.schema().clone()), snapshot.row_count());
         let shared = self.shared.clone();
-        let batches = stream::try_unfold(start, move |next| {
+        let batches = stream::try_unfold((start, FIRST_BATCH_ROWS), move |(next, most)| {
             let (spawner, store) = (shared.spawner.clone(), shared.storage.segments().clone());
             let snapshot = snapshot.clone();
-            let read = async move { store.read_rows(&snapshot, next, usize::MAX).await };
+            let read = async move { store.read_rows(&snapshot, next, most).await };
             async move {
                 let batch = if at_hand { read.await? } else { spawner.run(read).await? };
                 Ok(batch.map(|batch| {
                     let after = next + batch.num_rows() as u64;
-                    (batch, after)
+                    (batch, (after, most.saturating_mul(4)))
                 }))
             }
         });

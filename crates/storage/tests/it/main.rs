@@ -3,6 +3,7 @@
 mod appends;
 mod folder;
 mod model;
+mod packing;
 mod pins;
 mod random;
 mod reading;

@@ -1,0 +1,142 @@
+//! Reads the fields of segments as they were written. The cache holds each leaf on its own.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray};
+use collet_catalog::{Segment, SegmentFile, SegmentId, all_fields};
+use collet_packed::Footprint;
+use collet_types::{Error, Result};
+use futures::future::try_join_all;
+use parquet::file::metadata::ParquetMetaData;
+use tokio::sync::{OnceCell, Semaphore};
+
+use crate::arrays::{descend, weave};
+use crate::cache::Cache;
+use crate::files::Files;
+use crate::parquet_file::{Leaf, LeafPlace, decode, decode_footer, leaves_at};
+use crate::snapshot::Caching;
+use crate::{CORES, inline};
+
+/// What an array of an inline segment costs apart from its values.
+const ARRAY_BYTES: usize = 128;
+
+/// The most leaves of one read that are decoded at a time.
+const DECODERS: usize = 8;
+
+pub(crate) struct Columns {
+    files: Files,
+    /// An inline segment is one entry, with no place.
+    leaves: Cache<(SegmentId, Option<LeafPlace>), ArrayRef>,
+    footers: Cache<SegmentId, Arc<ParquetMetaData>>,
+}
+
+/// What the fields that are read together from one segment share.
+pub(crate) struct Reading<'a> {
+    columns: &'a Columns,
+    pub segment: &'a Segment,
+    caching: Caching,
+    /// In case the cache has no room for it.
+    footer: OnceCell<Arc<ParquetMetaData>>,
+    decoders: Semaphore,
+}
+
+impl Columns {
+    pub(crate) fn new(files: Files, leaf_bytes: usize, footer_bytes: usize) -> Self {
+        Self { files, leaves: Cache::new(leaf_bytes), footers: Cache::new(footer_bytes) }
+    }
+
+    pub(crate) fn cached_bytes(&self) -> usize {
+        self.leaves.bytes() + self.footers.bytes()
+    }
+
+    pub(crate) fn of<'a>(&'a self, segment: &'a Segment, caching: Caching) -> Reading<'a> {
+        let (footer, decoders) = (OnceCell::new(), Semaphore::new(DECODERS.min(*CORES)));
+        Reading { columns: self, segment, caching, footer, decoders }
+    }
+
+    /// Gives the leaves of their files that were in the cache.
+    pub(crate) fn evict(&self, segments: &HashSet<SegmentId>) -> Vec<(SegmentId, LeafPlace)> {
+        if segments.is_empty() {
+            return Vec::new();
+        }
+        self.footers.remove(|id| segments.contains(id));
+        let evicted = self.leaves.remove(|(id, _)| segments.contains(id));
+        evicted.into_iter().filter_map(|(id, place)| Some((id, place?))).collect()
+    }
+}
+
+impl Reading<'_> {
+    /// The field at `path`, as [`descend`] gives it. It may be packed.
+    pub(crate) async fn field(&self, path: &[usize]) -> Result<ArrayRef> {
+        let Some(file) = &self.segment.file else { return descend(&self.inline().await?, path) };
+        let (first, paths) = leaves_at(&self.segment.schema.fields, path);
+        let mut column = if paths.is_empty() {
+            self.leaf(file, first).await?
+        } else {
+            let mut reads = Vec::with_capacity(paths.len());
+            for leaf in first.leaf..first.leaf + paths.len() {
+                reads.push(self.leaf(file, LeafPlace { leaf, ..first }));
+            }
+            let strands = try_join_all(reads).await?;
+            weave(&paths.iter().map(Vec::as_slice).zip(&strands).collect::<Vec<_>>())
+        };
+        // Each ancestor has one field, which has its NULLs already.
+        for _ in 1..path.len() {
+            let Some(parent) = column.as_struct_opt() else { break };
+            column = parent.column(0).clone();
+        }
+        Ok(column)
+    }
+
+    /// The column after those of the schema, in a segment that is ranked.
+    pub(crate) async fn ranks(&self) -> Result<ArrayRef> {
+        let column = self.segment.schema.fields.len();
+        match &self.segment.file {
+            Some(file) => self.leaf(file, LeafPlace { column, leaf: 0 }).await,
+            None => descend(&self.inline().await?, &[column]),
+        }
+    }
+
+    async fn inline(&self) -> Result<ArrayRef> {
+        let Segment { id, inline, schema, .. } = self.segment;
+        let load = async {
+            let arrays = all_fields(&schema.fields).len();
+            Ok((inline::decode(inline)?, inline.len() + arrays * ARRAY_BYTES))
+        };
+        self.columns.leaves.get((*id, None), load).await
+    }
+
+    pub(crate) async fn leaf(&self, file: &SegmentFile, place: LeafPlace) -> Result<ArrayRef> {
+        let (cache, key) = (&self.columns.leaves, (self.segment.id, Some(place)));
+        // Boxed, so that a hit does not carry the large state of a miss.
+        match self.caching {
+            Caching::Fill => match cache.hit(&key) {
+                Some(cached) => Ok(cached),
+                None => Box::pin(cache.get(key, self.load(file, place))).await,
+            },
+            Caching::OnlyRead => match cache.peek(&key) {
+                Some(cached) => Ok(cached),
+                None => Ok(Box::pin(self.load(file, place)).await?.0),
+            },
+        }
+    }
+
+    /// In a task of its own, which an idle core can take.
+    async fn load(&self, file: &SegmentFile, place: LeafPlace) -> Result<(ArrayRef, usize)> {
+        let (Columns { files, footers, .. }, id) = (self.columns, self.segment.id);
+        let load_footer = async {
+            let footer = decode_footer(&files.get(id, file.footer).await?)?;
+            let bytes = footer.memory_size();
+            Ok((Arc::new(footer), bytes))
+        };
+        let footer = self.footer.get_or_try_init(|| footers.get(id, load_footer)).await?.clone();
+        let _turn = self.decoders.acquire().await.map_err(Error::internal)?;
+        let (files, leaf) = (files.clone(), Leaf::at(self.segment, place));
+        let chunk = file.chunks[leaf.index];
+        let task = tokio::spawn(async move { decode(&footer, &leaf, files.get(id, chunk).await?) });
+        let (column, mut footprint) = (task.await.map_err(Error::internal)??, Footprint::default());
+        footprint.add(&column);
+        Ok((column, footprint.bytes()))
+    }
+}
