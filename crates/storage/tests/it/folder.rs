@@ -90,7 +90,7 @@ async fn a_damaged_or_missing_file_is_named_and_a_cached_one_is_not_read() {
         Some(bytes)
     };
     let cut = Some(intact[..intact.len() - 50].to_vec());
-    for damage in [flipped(intact.len() - 20), cut, Some(vec![]), flipped(1000), None] {
+    for damage in [flipped(intact.len() - 20), cut, Some(vec![]), flipped(30), None] {
         damage.map_or_else(|| fs::remove_file(&file), |bytes| fs::write(&file, bytes)).unwrap();
         let message = scan(&storage, &table).await.unwrap_err().message;
         assert!(message.contains(file.file_name().unwrap().to_str().unwrap()), "{message}");
