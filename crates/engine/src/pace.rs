@@ -31,6 +31,7 @@ impl Supervisor for Pace {
             && Handle::try_current()
                 .is_ok_and(|runtime| runtime.runtime_flavor() == RuntimeFlavor::MultiThread)
         {
+            crate::turns::leave_seat();
             tokio::task::block_in_place(|| std::thread::sleep(PAUSE));
         }
         match self.stopped.load(Relaxed) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use collet_catalog::{HistoryLimits, Transaction};
-use collet_engine::{Engine, EngineOptions};
+use collet_engine::{Engine, EngineOptions, THREADS_PER_CORE};
 use collet_locations::{LocationOptions, Locations};
 use collet_storage::Storage;
 use collet_types::{Error, Result};
@@ -107,7 +107,7 @@ impl Warehouse {
         });
         let spill_dir = storage.scratch_dir();
         let engine_options = EngineOptions { memory_limit: for_queries, threads, spill_dir };
-        let runtime = QueryRuntime::new(threads)?;
+        let runtime = QueryRuntime::new(threads * THREADS_PER_CORE)?;
         let engine = Engine::new(engine_options, storage.segments().clone())?;
         let shared = Arc::new(Shared {
             locations: Arc::new(Locations::new(options.locations, options.data_dir.as_deref())?),
