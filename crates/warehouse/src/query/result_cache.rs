@@ -3,6 +3,8 @@
 //! Nothing is ever invalidated. A key covers all that a result depends on, so a change gives
 //! another key, and the old entry ages out.
 
+use std::fmt::Debug;
+
 use collet_catalog::Table;
 use collet_optimizer::visit::nested_operators;
 use collet_plan::{Plan, Query};
@@ -44,13 +46,12 @@ impl ResultCache {
 
 impl Execution<'_> {
     /// `None` if the result must not be cached.
-    pub(super) fn cache_key(&self, query: &Query, reads: &Reads) -> Option<CacheKey> {
+    pub(super) fn cache_key(&self, query: &mut Query, reads: &Reads) -> Option<CacheKey> {
         let (run, options) = (&*self.run, &*self.options);
         if run.job.dry_run || !reads.is_deterministic(&query.plan) {
             return None;
         }
-        let mut plan = query.plan.clone();
-        let tables = reads.tables(&mut plan, &run.transaction).ok()?;
+        let tables = reads.tables(&mut query.plan, &run.transaction).ok()?;
         let is_cacheable = |table: &Table| {
             table.version <= run.transaction.base()
                 && table.definition.properties.row_policies.is_empty()
@@ -63,20 +64,33 @@ impl Execution<'_> {
         }
         // Rows expire before their table's version moves. How they are stored is no part of a key.
         let mut scans = Vec::new();
-        nested_operators(&mut plan, &mut |operator| {
+        nested_operators(&mut query.plan, &mut |operator| {
             if let Plan::Scan(scan) = operator {
                 scans.push((scan.table.name().clone(), scan.table.row_count()));
-                *operator = Plan::single_row();
             }
         });
         let versions: Vec<_> = tables.iter().map(|table| table.etag()).collect();
         let caller = (&run.principal.user, &run.job.name.project, &run.job.location);
         let settings = (&options.default_dataset, options.context.time_zone.to_string());
         let objects = (versions, reads.routine_versions(&run.transaction), scans);
-        // The plan holds the values of variables and the bodies of temporary functions.
-        let scripts = crate::routines::unbind_scripts(&mut plan, &run.sandbox);
-        let meaning = (self.sql, &options.parameters, plan, scripts, &query.output);
+        let meaning = (self.sql, &options.parameters, self.scripted_meaning(query), &query.output);
         Some(Sha256::digest(format!("{:?}", (caller, settings, objects, meaning))).into())
+    }
+
+    /// The plan, if it may hold what the text does not: which statement of a script this is, the
+    /// values of variables and the bodies of temporary functions.
+    fn scripted_meaning(&self, query: &Query) -> Option<impl Debug> {
+        let is_scripted = self.options.temporary_dataset.is_some()
+            || !self.options.temporary_functions.is_empty()
+            || self.sql.contains("@@");
+        let mut plan = is_scripted.then(|| query.plan.clone())?;
+        nested_operators(&mut plan, &mut |operator| {
+            if let Plan::Scan(_) = operator {
+                *operator = Plan::single_row();
+            }
+        });
+        let scripts = crate::routines::unbind_scripts(&mut plan, &self.run.sandbox);
+        Some((plan, scripts))
     }
 
     pub(super) fn cached_result(&self, key: &CacheKey) -> Option<TableName> {

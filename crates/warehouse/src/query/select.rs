@@ -33,7 +33,7 @@ impl Execution<'_> {
         schema: TableSchema,
     ) -> Result<()> {
         reads.extend(self.expand_views(&mut query)?);
-        let (key, cache) = (self.cache_key(&query, &reads), self.request.cache);
+        let (key, cache) = (self.cache_key(&mut query, &reads), self.request.cache);
         let cached =
             key.filter(|_| cache != CacheUse::Never).and_then(|key| self.cached_result(&key));
         if cached.is_some() {
