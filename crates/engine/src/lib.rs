@@ -17,6 +17,7 @@ mod memory;
 mod operator;
 mod pace;
 mod recursive;
+mod scalar_filter;
 mod scan;
 mod shared;
 mod sort;

@@ -17,6 +17,7 @@ use crate::compute::Output;
 use crate::key_filter::{KeyFilterSlot, drop_thinned_groups};
 use crate::operator::Exec;
 use crate::pace::Pace;
+use crate::scalar_filter::row_and_table;
 use crate::shared::SharedRows;
 use crate::spill::Scratch;
 use crate::stage::Meter;
@@ -123,7 +124,10 @@ impl Lowering {
             Plan::Filter { input, conditions } => self.filter(input, conditions, demand),
             Plan::Project { input, columns } => self.project(input, columns, demand),
             Plan::Unnest(unnest) => self.unnest(unnest, demand),
-            Plan::Join(join) => self.join(join, demand),
+            Plan::Join(join) => match row_and_table(join) {
+                Some(inputs) => self.scalar_filter(inputs, &join.conditions, demand),
+                None => self.join(join, demand),
+            },
             Plan::Aggregate(aggregate) => {
                 let below = demand.key_filters_below(&aggregate.keys).with(plan.exprs());
                 let groups = self.aggregate(aggregate, self.lower(&aggregate.input, &below)?)?;

@@ -30,6 +30,14 @@ impl Table for StoredTable {
         self.0.row_count()
     }
 
+    fn exact_row_count(&self) -> Option<u64> {
+        Some(self.0.row_count())
+    }
+
+    fn has_current_statistics(&self) -> bool {
+        self.0.blocks().iter().all(|block| block.live_count() == block.row_count())
+    }
+
     fn statistics(&self, path: &[usize]) -> ColumnStatistics {
         let known = self.0.statistics(path);
         ColumnStatistics {

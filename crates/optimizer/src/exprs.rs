@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use collet_functions::{Argument, resolve};
 use collet_plan::{AggregateCall, Column, ColumnId, ColumnSet, Expr, ExprKind, IdGenerator};
 use collet_types::{CompareOp, Result, Type};
+use foldhash::HashSet;
 
 use crate::visit;
 
@@ -137,6 +138,25 @@ pub fn raise(message: &str, ty: Type) -> Result<Expr> {
 pub fn aggregate_call(name: &str, args: Vec<Expr>, ty: Type) -> Result<AggregateCall> {
     let arguments: Vec<_> = args.iter().map(|arg| Argument::of_type(arg.ty.clone())).collect();
     Ok(AggregateCall::new(resolve(name, &arguments)?.function, args, ty))
+}
+
+/// `total / count`, as AVG gives it in the type `ty`.
+pub fn average(total: Expr, count: Expr, ty: &Type) -> Result<Expr> {
+    let function = resolve("$DIVIDE", &[ty, ty].map(|ty| Argument::of_type(ty.clone())))?.function;
+    // The count is zero only where the total is NULL.
+    let kind = ExprKind::Call { function, args: vec![total.cast(ty), count.cast(ty)], safe: true };
+    Ok(Expr::new(kind, ty.clone()))
+}
+
+pub fn without_repeats(conditions: Vec<Expr>) -> Vec<Expr> {
+    let (mut kept, mut fingerprints) = (Vec::new(), HashSet::default());
+    for condition in conditions {
+        let is_new = fingerprints.insert(condition.fingerprint());
+        if is_new || !kept.contains(&condition) || condition.is_volatile() {
+            kept.push(condition);
+        }
+    }
+    kept
 }
 
 /// Whether it may run on any row, any number of times.

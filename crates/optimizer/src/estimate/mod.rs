@@ -1,5 +1,6 @@
 //! Guesses how many rows each operator gives, and what values they hold, from table statistics.
 
+mod functions;
 mod joins;
 mod selectivity;
 
@@ -11,6 +12,7 @@ use foldhash::{HashMap, HashMapExt};
 use itertools::Itertools;
 
 use crate::exprs::as_call;
+use crate::scale::{MICROS_PER_DAY, position};
 pub use joins::{key_selectivity, rows_per_left_row};
 
 /// For an input that nothing is known about.
@@ -69,11 +71,13 @@ impl Estimate {
     pub fn values(&self, expr: &Expr) -> Values {
         match &expr.kind {
             ExprKind::Column(id) if let Some(values) = self.columns.get(id) => *values,
+            _ if let Some(values) = self.values_of_function(expr) => values,
             ExprKind::Cast { input, .. } if !matches!(expr.ty, Type::String(_)) => {
                 self.values(input)
             }
             _ if expr.ty == Type::Bool => Values::with_distinct(2.0),
             ExprKind::Column(_) => Values::with_distinct(self.rows),
+            ExprKind::Literal(_) => Values::with_distinct(1.0),
             ExprKind::Case { branches, otherwise } => {
                 let results = branches.iter().map(|(_, result)| result).chain([&**otherwise]);
                 Values::with_distinct(results.map(|result| self.values(result).distinct).sum())
@@ -154,7 +158,7 @@ impl Estimator {
         inputs.collect()
     }
 
-    fn remember(&mut self, id: Option<SharedId>, estimate: Estimate) -> Estimate {
+    pub fn remember(&mut self, id: Option<SharedId>, estimate: Estimate) -> Estimate {
         self.shared.extend(id.map(|id| (id, estimate.clone())));
         estimate
     }
@@ -214,7 +218,7 @@ pub fn bounded(rows: f64) -> f64 {
 }
 
 /// The id under which others read the operator's first input.
-fn defined_id(plan: &Plan) -> Option<SharedId> {
+pub fn defined_id(plan: &Plan) -> Option<SharedId> {
     match plan {
         Plan::With { id, .. } | Plan::Recursive { id, .. } => Some(*id),
         _ => None,
@@ -294,22 +298,4 @@ fn array_length(array: &Expr) -> Option<f64> {
             Some((at(1)? - at(0)?) / step + 1.0).filter(|length| length.is_finite())
         }
     }
-}
-
-const MICROS_PER_DAY: f64 = 86_400e6;
-
-/// A value's place on a line. Types that coerce to each other share their unit.
-fn position(value: &Value) -> Option<f64> {
-    let position = match value {
-        Value::Int64(number) => *number as f64,
-        Value::Float64(number) => *number,
-        Value::Numeric(number) => number.0 as f64 / 1e9,
-        Value::Date(date) => f64::from(date.0) * MICROS_PER_DAY,
-        Value::Time(time) => time.0 as f64,
-        Value::DateTime(time) => time.0 as f64,
-        Value::Timestamp(time) => time.0 as f64,
-        _ => return None,
-    };
-    // Also keeps the range of a sum finite.
-    (position.abs() < 1e200).then_some(position)
 }

@@ -4,9 +4,10 @@
 //! two ends of a range count as one interval, and a repeated condition counts once.
 
 use collet_plan::{Expr, ExprKind};
-use collet_types::{CompareOp, Value};
+use collet_types::{CompareOp, Type, Value};
 
-use super::{Estimate, Values, position};
+use super::{Estimate, Values};
+use crate::scale::position;
 
 const UNKNOWN_COMPARISON: f64 = 1.0 / 3.0;
 /// For `LIKE` and other functions, which mostly search for something rare.
@@ -126,7 +127,7 @@ impl Estimate {
 
 fn narrowed_column(expr: &Expr) -> Option<collet_plan::ColumnId> {
     match &expr.kind {
-        ExprKind::Cast { input, .. } => narrowed_column(input),
+        ExprKind::Cast { input, .. } if expr.ty != Type::Date => narrowed_column(input),
         _ => expr.as_column(),
     }
 }

@@ -25,7 +25,7 @@ pub fn simplify(query: &mut Query) {
 }
 
 /// Returns the columns of the removed calls, each as a copy of another.
-fn take_repeated_calls(aggregate: &mut Aggregate) -> Vec<(Column, Expr)> {
+pub fn take_repeated_calls(aggregate: &mut Aggregate) -> Vec<(Column, Expr)> {
     let (mut copies, mut fingerprints) = (Vec::new(), HashSet::default());
     for (column, call) in std::mem::take(&mut aggregate.aggregates) {
         let is_new = fingerprints.insert(call.fingerprint());

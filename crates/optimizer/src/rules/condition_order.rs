@@ -1,14 +1,31 @@
-//! Puts first the conditions of a filter that discard the most rows for their cost.
+//! Puts first the conditions of a filter that discard the most rows for their cost. Those that
+//! follow from an OR for single columns are among them.
 
 use collet_plan::{Expr, ExprKind, Plan, Query};
 use collet_types::Type;
 
+use super::implied;
 use crate::estimate::{Estimate, Estimator};
 use crate::exprs::{compared_with_constants, is_harmless};
+use crate::visit::any_operator;
+
+/// A function of a column with no more values than this runs once for each, and not for each row.
+const FEW_VALUES: f64 = 50_000.0;
+/// A condition that only follows from another must discard this share of rows to be worth testing.
+const MIN_DISCARDED: f64 = 0.5;
 
 pub fn order(query: &mut Query) {
+    if !any_operator(&query.plan, &|plan| matches!(plan, Plan::Filter { .. })) {
+        return;
+    }
     Estimator::default().rewrite(&mut query.plan, &mut |plan, inputs| {
         let (Plan::Filter { conditions, .. }, [input]) = (plan, inputs) else { return };
+        let mixed = conditions.iter().filter(|condition| condition.free_columns().len() > 1);
+        let mut simpler: Vec<_> = mixed.flat_map(implied::on_each_column).collect();
+        simpler
+            .retain(|it| !conditions.contains(it) && input.selectivity(it) < 1.0 - MIN_DISCARDED);
+        conditions.extend(simpler);
+
         let mut ranked: Vec<(f64, Expr)> = Vec::new();
         let ranks: Vec<_> = conditions.iter().map(|c| rank(c, conditions, input)).collect();
         for (condition, rank) in conditions.drain(..).zip(ranks) {
@@ -32,7 +49,15 @@ fn rank(condition: &Expr, all: &[Expr], input: &Estimate) -> f64 {
             Expr::and(alike.take(2).cloned().collect())
         }
     };
-    cost(condition) / (1.01 - input.selectivity(&together))
+    let cost = if tests_few_values(condition, input) { 2.0 } else { cost(condition) };
+    cost / (1.01 - input.selectivity(&together))
+}
+
+fn tests_few_values(condition: &Expr, input: &Estimate) -> bool {
+    let columns = Vec::from_iter(condition.free_columns());
+    let [id] = columns.as_slice() else { return false };
+    condition.any(&|part| part.as_column().is_some() && matches!(part.ty, Type::String(_)))
+        && input.columns.get(id).is_some_and(|it| it.is_measured && it.distinct <= FEW_VALUES)
 }
 
 /// Roughly, in comparisons of integers.

@@ -6,10 +6,11 @@
 use std::mem::take;
 
 use collet_plan::{Column, ColumnSet, Expr, ExprKind, Join, JoinKind, Plan, Query};
-use foldhash::HashSet;
 
 use super::implied;
-use crate::exprs::{Substitution, attempt, conjuncts, definitions, expand, is_pinned, substituted};
+use crate::exprs::{
+    Substitution, attempt, conjuncts, definitions, expand, is_pinned, substituted, without_repeats,
+};
 use crate::facts::equal_means_same;
 
 /// A condition stops at the projection that would make it deeper than this. Through a long chain
@@ -171,15 +172,4 @@ fn push_into_join(join: &mut Join, above: &mut Vec<Expr>) {
     join.conditions = without_repeats(on);
     push_into(&mut join.left, without_repeats(left));
     push_into(&mut join.right, without_repeats(right));
-}
-
-fn without_repeats(conditions: Vec<Expr>) -> Vec<Expr> {
-    let (mut kept, mut fingerprints) = (Vec::new(), HashSet::default());
-    for condition in conditions {
-        let is_new = fingerprints.insert(condition.fingerprint());
-        if is_new || !kept.contains(&condition) || condition.is_volatile() {
-            kept.push(condition);
-        }
-    }
-    kept
 }

@@ -1,4 +1,4 @@
-//! Derives, from the conditions of a join, further ones that hold for a single input.
+//! Derives, from conditions over many columns, further ones that hold for only some of them.
 
 use collet_plan::{ColumnSet, Expr, ExprKind};
 
@@ -9,10 +9,23 @@ use crate::exprs::{
 };
 use crate::facts::equal_means_same;
 
+/// Each takes a pass over the whole condition.
+const MAX_COLUMNS: usize = 8;
+
 /// Conditions over `columns` alone that follow from `known`. None of them can fail.
 pub fn conditions_on(columns: &ColumnSet, known: &[Expr]) -> Vec<Expr> {
     let from_alternatives = known.iter().filter_map(|condition| weakened(condition, columns));
     from_alternatives.chain(transitive(columns, known)).collect()
+}
+
+/// What an OR implies for each column that all its arms test.
+pub fn on_each_column(condition: &Expr) -> Vec<Expr> {
+    let ExprKind::Or(arms) = &condition.kind else { return Vec::new() };
+    if condition.free_columns().len() == 1 {
+        return Vec::from_iter(is_harmless(condition).then(|| condition.clone()));
+    }
+    let columns = arms[0].free_columns().into_iter().take(MAX_COLUMNS);
+    columns.filter_map(|id| weakened(condition, &ColumnSet::from([id]))).collect()
 }
 
 /// `(a = 1 AND b = 2) OR (a = 3 AND b = 4)` gives `a IN (1, 3)`.

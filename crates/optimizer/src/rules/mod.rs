@@ -1,24 +1,31 @@
-//! The smaller rewrites. `RULES` puts them in order.
+//! The smaller rewrites. The crate's root puts them in order.
 
 pub mod aggregates;
+pub mod anti_joins;
 pub mod array_leaves;
 pub mod common_parts;
 pub mod condition_order;
+pub mod constant_rows;
 pub mod early_aggregation;
 pub mod empty;
+pub mod equal_inputs;
 pub mod filters;
 mod fold;
 mod fused_calls;
 mod implied;
 pub mod join_keys;
+pub mod known_totals;
 pub mod limits;
 mod logic;
 pub mod lookups;
 pub mod outer_joins;
 pub mod projections;
+pub mod proved_safe;
 pub mod prune;
 pub mod set_operations;
 pub mod shared;
+pub mod shared_filters;
+pub mod shared_totals;
 pub mod simplify;
 pub mod sorts;
 pub mod struct_leaves;

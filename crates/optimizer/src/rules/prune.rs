@@ -3,9 +3,10 @@
 //! Ids are unique, so one set of needed columns serves the whole walk, which meets every reader of
 //! a column before its maker.
 
-use collet_plan::{Column, ColumnId, JoinKind, Plan, Query};
+use collet_plan::{Column, ColumnId, Expr, JoinKind, Plan, Query};
 use foldhash::HashSet;
 
+use crate::exprs::mentions;
 use crate::facts::matches_at_most_once;
 use crate::rename::source_ids;
 
@@ -64,11 +65,29 @@ impl Pruner {
         items.retain(|_| needed.next() == Some(true));
     }
 
+    fn is_unread_row(&self, plan: &Plan, conditions: &[Expr]) -> bool {
+        let source = if let Plan::Project { input, .. } = plan { input } else { plan };
+        matches!(source, Plan::Values { rows, .. } if rows.len() == 1) && {
+            let own = plan.column_ids();
+            !own.iter().any(|id| self.needed.contains(id))
+                && !conditions.iter().any(|condition| mentions(condition, &own))
+        }
+    }
+
     fn without_idle_operator(&self, plan: &mut Plan) -> Option<Plan> {
         match plan {
             Plan::Window(window) if window.calls.is_empty() => Some(window.input.take()),
             Plan::Aggregate(node) if node.keys.is_empty() && node.aggregates.is_empty() => {
                 Some(Plan::single_row())
+            }
+            Plan::Join(join) if join.kind == JoinKind::Inner => {
+                let is_idle = |input| self.is_unread_row(input, &join.conditions);
+                let rest = match [&join.left, &join.right].map(is_idle) {
+                    [_, true] => &mut join.left,
+                    [true, _] => &mut join.right,
+                    _ => return None,
+                };
+                Some(rest.take().filter(std::mem::take(&mut join.conditions)))
             }
             Plan::Join(join) => {
                 let is_idle = match &join.kind {

@@ -5,7 +5,9 @@ use collet_plan::{Expr, ExprKind, Plan, Query};
 use collet_types::{CompareOp, Value};
 
 use super::{fold, logic};
-use crate::exprs::{Substitution, conjuncts, equals, is_harmless, is_trivial, substitute, take};
+use crate::exprs::{
+    Substitution, conjuncts, equals, is_harmless, is_trivial, substitute, take, without_repeats,
+};
 use crate::visit;
 
 pub fn simplify(query: &mut Query, context: &Context) {
@@ -15,9 +17,15 @@ pub fn simplify(query: &mut Query, context: &Context) {
             Plan::Filter { conditions, .. } => conditions,
             Plan::Join(join) => &mut join.conditions,
             Plan::Unnest(unnest) => &mut unnest.conditions,
+            Plan::Aggregate(aggregate) => {
+                for (_, call) in &mut aggregate.aggregates {
+                    call.filter.take_if(|filter| filter.as_literal() == Some(&Value::Bool(true)));
+                }
+                return;
+            }
             _ => return,
         };
-        *conditions = conjuncts(std::mem::take(conditions));
+        *conditions = without_repeats(conjuncts(std::mem::take(conditions)));
         conditions.retain(|condition| condition.as_literal() != Some(&Value::Bool(true)));
         for condition in conditions {
             if let Some(equality) = logic::as_null_safe_equality(condition) {

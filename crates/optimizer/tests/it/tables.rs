@@ -55,6 +55,14 @@ impl Table for Described {
         self.rows
     }
 
+    fn exact_row_count(&self) -> Option<u64> {
+        Some(self.rows)
+    }
+
+    fn has_current_statistics(&self) -> bool {
+        true
+    }
+
     fn statistics(&self, path: &[usize]) -> ColumnStatistics {
         self.statistics.get(path[0]).cloned().unwrap_or_default()
     }

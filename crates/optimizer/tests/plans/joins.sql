@@ -22,6 +22,6 @@ SELECT 1 FROM events a JOIN events b ON a.code = b.code OR (b.code IS NULL AND a
 SELECT 1 FROM events JOIN customer ON CAST(code AS INT64) = c_custkey;
 SELECT 1 FROM events LEFT JOIN customer ON score > 0 AND CAST(code AS INT64) = c_custkey;
 -- One that follows a condition on both sides gets a copy that cannot fail, if there are many pairs.
-SELECT 1 FROM orders a JOIN orders b ON a.o_clerk = b.o_clerk AND a.o_orderkey + 1 = b.o_orderkey;
+SELECT 1 FROM orders a JOIN orders b ON a.o_clerk = b.o_clerk AND DIV(9, a.o_orderkey) = b.o_orderkey;
 -- The orders are counted before the join.
 SELECT c_name, COUNT(o_orderkey) FROM customer LEFT JOIN orders ON o_custkey = c_custkey GROUP BY 1;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use collet_analyzer::INFORMATION_SCHEMA;
-use collet_optimizer::{as_billed, make_executable, optimize};
+use collet_optimizer::{as_billed, make_executable, normalize, refine};
 use collet_plan::Query;
 use collet_storage::Block;
 use collet_types::{Error, Reason, Result, TableName};
@@ -55,13 +55,16 @@ impl Execution<'_> {
             }
         }
         let mut query =
-            if is_optimized { optimize(query, &context)? } else { make_executable(query)? };
+            if is_optimized { normalize(query, &context)? } else { make_executable(query)? };
         let reads = match (rewrite.as_written, reads) {
             (Some(as_written), _) => billed_reads(as_written)?,
             (None, Some(reads)) => reads,
             (None, None) => pruning::reads(&query.plan, &context)?,
         };
         self.bill(&reads, rewrite.removes)?;
+        if is_optimized {
+            query = refine(query, &context)?;
+        }
         if !self.run.job.dry_run {
             self.run.shared.announce_read(self.statistics.bytes_processed);
             pruning::expand_wildcards(&mut query.plan);

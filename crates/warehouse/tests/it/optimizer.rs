@@ -37,9 +37,7 @@ fn sharded_table(name: &str, rows: &str) -> String {
 
 async fn sorted_rows(session: &Session, sql: &str) -> Result<Vec<Vec<String>>, String> {
     let job = session.run(sql).await.map_err(|error| error.message)?;
-    let mut rows = session.cells(&job).await.unwrap().unwrap();
-    rows.sort();
-    Ok(rows)
+    Ok(session.sorted_cells(&job).await)
 }
 
 #[tokio::test]

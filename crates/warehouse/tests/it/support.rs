@@ -74,6 +74,12 @@ impl Session {
         Ok(Some(cells))
     }
 
+    pub async fn sorted_cells(&self, job: &Job) -> Vec<Vec<String>> {
+        let mut rows = self.cells(job).await.unwrap().unwrap();
+        rows.sort();
+        rows
+    }
+
     pub async fn query(&self, sql: &str) -> Vec<Vec<String>> {
         self.cells(&self.run(sql).await.unwrap()).await.unwrap().unwrap()
     }
