@@ -10,6 +10,7 @@ mod dealt;
 mod engine;
 mod error;
 mod file_scan;
+mod held;
 mod join;
 mod key_filter;
 mod lower;

@@ -19,6 +19,7 @@ use crate::operator::Exec;
 use crate::pace::Pace;
 use crate::scalar_filter::row_and_table;
 use crate::shared::SharedRows;
+use crate::sort::Threshold;
 use crate::spill::Scratch;
 use crate::stage::Meter;
 
@@ -81,6 +82,8 @@ pub(crate) struct Lowering {
     pub store: Arc<SegmentStore>,
     pub spill_folder: Arc<Path>,
     pub shared: HashMap<SharedId, SharedRows>,
+    /// A scan may drop a row whose column misses the threshold, since a top-N above would drop it.
+    pub thresholds: Vec<(ColumnId, Arc<Threshold>)>,
 }
 
 impl Lowering {
@@ -99,6 +102,7 @@ impl Lowering {
             store,
             spill_folder,
             shared: HashMap::new(),
+            thresholds: Vec::new(),
         }
     }
 
@@ -111,13 +115,20 @@ impl Lowering {
     }
 
     pub(crate) fn lower(&self, plan: &Plan, demand: &Demand) -> Result<Relation> {
-        let Some(meter) = self.meter.within(plan) else { return self.operators(plan, demand) };
+        self.lower_below(&[], plan, demand)
+    }
+
+    /// A filter with these conditions comes next, so rows that fail one may be left out.
+    fn lower_below(&self, filter: &[Expr], plan: &Plan, demand: &Demand) -> Result<Relation> {
+        let Some(meter) = self.meter.within(plan) else {
+            return self.operators(filter, plan, demand);
+        };
         let stage = Lowering { meter, ..self.clone() };
-        let Relation { exec, columns } = stage.operators(plan, demand)?;
+        let Relation { exec, columns } = stage.operators(filter, plan, demand)?;
         Ok(Relation { exec: stage.meter.output(exec), columns })
     }
 
-    fn operators(&self, plan: &Plan, demand: &Demand) -> Result<Relation> {
+    fn operators(&self, filter: &[Expr], plan: &Plan, demand: &Demand) -> Result<Relation> {
         match plan {
             Plan::Scan(scan) => self.scan(scan, &[], demand),
             Plan::Values { columns, rows } => Ok(self.values(columns, rows)),
@@ -135,7 +146,7 @@ impl Lowering {
             }
             Plan::Window(window) => {
                 let below = Demand::of(demand.columns.clone()).with(plan.exprs());
-                self.window(window, self.lower(&window.input, &below)?, demand)
+                self.window(window, filter, self.lower(&window.input, &below)?, demand)
             }
             Plan::Sort { input, keys } => self.sort(input, keys, None, demand),
             Plan::Limit { input, offset, count } => self.limit(input, *offset, *count, demand),
@@ -165,7 +176,7 @@ impl Lowering {
             self.meter.describe(input);
             return self.scan(scan, conditions, demand);
         }
-        let input = self.lower(input, &demand.clone().with(conditions))?;
+        let input = self.lower_below(conditions, input, &demand.clone().with(conditions))?;
         let columns = demand.wanted(&input.columns);
         Ok(Relation {
             exec: self.compute_always(&input, conditions, &Output::columns(&columns))?,

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::compute::BatchCoalescer;
-use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use collet_functions::Datum;
+use collet_functions::aggregate::retained_bytes;
 use collet_packed::{concat, detach, is_packed, unpack_all};
 use collet_types::{Error, Reason, Result, Type};
 use datafusion_common::tree_node::TreeNodeRecursion;
@@ -16,7 +17,6 @@ use datafusion_physical_expr::expressions::Column;
 use datafusion_physical_expr::{EquivalenceProperties, Partitioning, PhysicalExpr};
 use datafusion_physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion_physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
-use datafusion_physical_plan::repartition::RepartitionExec;
 use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion_physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use futures::stream::{BoxStream, Fuse};
@@ -165,15 +165,6 @@ pub(crate) fn gather(exec: Exec) -> Exec {
     if partition_count(&exec) == 1 { exec } else { Arc::new(CoalescePartitionsExec::new(exec)) }
 }
 
-/// The same rows, with all that agree in the columns at `keys` in one partition.
-pub(crate) fn partition_by(input: Exec, keys: &[usize], partitions: usize) -> Result<Exec> {
-    if keys.is_empty() || partition_count(&input) == 1 {
-        return Ok(gather(input));
-    }
-    let keys = keys.iter().map(|&position| column_of(&input, position)).collect();
-    Ok(Arc::new(RepartitionExec::try_new(input, Partitioning::Hash(keys, partitions)).ours()?))
-}
-
 /// A column of `exec`, as DataFusion's operators name it.
 pub(crate) fn column_of(exec: &Exec, index: usize) -> Arc<dyn PhysicalExpr> {
     Arc::new(Column::new(exec.schema().field(index).name(), index))
@@ -208,6 +199,16 @@ pub(crate) fn any_batch(columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBat
 pub(crate) fn join_columns(batches: &[RecordBatch]) -> Result<Vec<ArrayRef>> {
     let column = |at| concat(&batches.iter().map(|it| it.column(at).clone()).collect::<Vec<_>>());
     (0..batches[0].num_columns()).map(column).collect()
+}
+
+/// The size of the columns' own values.
+pub(crate) fn bytes_of(columns: &[ArrayRef]) -> usize {
+    let bytes = |column: &ArrayRef| match column.data_type() {
+        // Once unpacked, it has a view for each row.
+        DataType::Dictionary(..) => column.len() * size_of::<u128>(),
+        _ => retained_bytes(column),
+    };
+    columns.iter().map(bytes).sum()
 }
 
 pub(crate) fn datums(columns: &[ArrayRef]) -> Vec<Datum> {

@@ -6,6 +6,7 @@
 mod bounds;
 mod prune;
 mod rows;
+mod top;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -22,6 +23,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use self::prune::BlockPruner;
 use self::rows::BlockRows;
+use self::top::TopTest;
 use crate::key_filter::{KeyFilterSlot, PassRate};
 use crate::lower::{Demand, Lowering, Relation};
 use crate::operator::{Operator, Run, batch_of, coalesce, datums, operator, schema_of};
@@ -50,11 +52,10 @@ impl Lowering {
             scan.columns.iter().filter(|(column, _)| ids.contains(&column.id)).cloned().unzip()
         };
         let (columns, outputs) = pick(&demand.columns);
-        let (tested_columns, tested) = pick(
-            &Demand::of(demand.key_filters.iter().map(|(id, _)| *id).collect())
-                .with(conditions)
-                .columns,
-        );
+        let top = TopTest::new(scan, &table, self)?;
+        let keys = demand.key_filters.iter().map(|(id, _)| *id);
+        let keys = keys.chain(top.iter().map(|top| top.column.id));
+        let (tested_columns, tested) = pick(&Demand::of(keys.collect()).with(conditions).columns);
         let key_test = |(id, slot): &(_, KeyFilterSlot)| {
             let position = tested_columns.iter().position(|column| column.id == *id)?;
             Some(KeyTest { position, slot: slot.clone(), rate: PassRate::default() })
@@ -64,6 +65,9 @@ impl Lowering {
         let partitions = partitions.min(table.blocks().len()).clamp(1, self.threads);
         let scan = TableScan {
             pruner: BlockPruner::new(scan, conditions, self),
+            top: top.and_then(|top| {
+                Some((tested_columns.iter().position(|column| column.id == top.column.id)?, top))
+            }),
             cheap: costly.take_cheap_prefix(),
             key_tests: demand.key_filters.iter().filter_map(key_test).collect(),
             costly,
@@ -84,8 +88,10 @@ struct TableScan {
     store: Arc<SegmentStore>,
     meter: Meter,
     pruner: BlockPruner,
-    /// The columns that `cheap`, `key_tests` and `costly` see, in that order of use.
+    /// The columns that `top`, `cheap`, `key_tests` and `costly` see, in that order of use.
     tested: Vec<ScanSource>,
+    /// With its position among the tested columns.
+    top: Option<(usize, TopTest)>,
     cheap: Filter,
     key_tests: Vec<KeyTest>,
     costly: Filter,
@@ -104,9 +110,7 @@ struct KeyTest {
 impl TableScan {
     /// The next block that has rows to give.
     async fn next_rows(&self, schema: &SchemaRef) -> Result<Option<BlockRows>> {
-        while let Some(block) =
-            self.table.blocks().get(self.next_block.fetch_add(1, Ordering::Relaxed))
-        {
+        while let Some(block) = self.take_block()? {
             take_turns().await;
             if self.can_skip(block) {
                 continue;
@@ -125,6 +129,12 @@ impl TableScan {
             }
         }
         Ok(None)
+    }
+
+    fn take_block(&self) -> Result<Option<&Block>> {
+        let turn = self.next_block.fetch_add(1, Ordering::Relaxed);
+        let position = self.top.as_ref().map_or(Ok(Some(turn)), |(_, top)| top.block(turn))?;
+        Ok(position.and_then(|position| self.table.blocks().get(position)))
     }
 
     fn can_skip(&self, block: &Block) -> bool {
@@ -184,8 +194,13 @@ impl TableScan {
         &self,
         tested: &[ArrayRef],
         rows: usize,
-        live: Option<BooleanBuffer>,
+        mut live: Option<BooleanBuffer>,
     ) -> Result<Selection> {
+        if let Some((position, top)) = &self.top
+            && let Some(admitted) = top.admits(&tested[*position])?
+        {
+            live = Some(live.map(|live| &live & &admitted).unwrap_or(admitted));
+        }
         let columns = datums(tested);
         let frame = Frame::new(&columns, rows);
         let mut selection =
@@ -214,11 +229,14 @@ impl Operator for TableScan {
     }
 
     fn run(self: Arc<Self>, run: Run) -> BatchStream {
+        // Rows that wait for a fuller batch cannot tighten a threshold.
+        let is_prompt = self.top.is_some();
         let blocks = stream::try_unfold((self, run.schema.clone()), |(scan, schema)| async move {
             Ok::<_, Error>(
                 scan.next_rows(&schema).await?.map(|rows| (stream::iter(rows), (scan, schema))),
             )
         });
-        coalesce(blocks.try_flatten().boxed(), run.schema)
+        let batches = blocks.try_flatten().boxed();
+        if is_prompt { batches } else { coalesce(batches, run.schema) }
     }
 }

@@ -1,21 +1,46 @@
-//! ORDER BY and LIMIT, on DataFusion's sorts.
+//! Lowers ORDER BY and LIMIT.
+
+mod arrange;
+mod external;
+mod in_memory;
+mod thin;
+mod threshold;
+mod top;
 
 use std::sync::Arc;
 
+use arrow::array::ArrayRef;
 use arrow::compute::SortOptions;
+use collet_order::{Cut, Key};
 use collet_plan::{Plan, SortKey};
-use collet_types::{Error, Result};
-use datafusion_physical_expr::{LexOrdering, PhysicalSortExpr};
+use collet_types::Result;
 use datafusion_physical_plan::limit::GlobalLimitExec;
-use datafusion_physical_plan::sorts::sort::SortExec;
-use datafusion_physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 
+pub(crate) use self::arrange::Arrangement;
+pub(crate) use self::threshold::Threshold;
+use self::threshold::scanned_columns;
+use self::top::Top;
 use crate::compute::Output;
 use crate::lower::{Demand, Lowering, Relation};
-use crate::operator::{Exec, column_of, compacted, gather, partition_count};
+use crate::operator::{gather, operator};
 
-/// Beyond this many rows a heap is slower than a sort, and cannot spill.
+/// More rows than this go through a sort, which can spill.
 const TOP_ROWS: usize = 100_000;
+
+/// Positions of key columns, each with its direction.
+#[derive(Clone)]
+pub(crate) struct Order(Vec<(usize, SortOptions)>);
+
+impl Order {
+    pub(crate) fn new(positions: &[usize], keys: &[SortKey]) -> Self {
+        let options = keys.iter().map(|key| SortOptions::new(key.descending, key.nulls_first));
+        Self(positions.iter().copied().zip(options).collect())
+    }
+
+    fn keys(&self, columns: &[ArrayRef]) -> Vec<Key> {
+        self.0.iter().map(|(at, options)| (columns[*at].clone(), *options)).collect()
+    }
+}
 
 impl Lowering {
     /// `fetch` allows it to stop after that many rows.
@@ -26,25 +51,31 @@ impl Lowering {
         fetch: Option<usize>,
         demand: &Demand,
     ) -> Result<Relation> {
-        let input = self.lower(input, &demand.clone().with(keys.iter().map(|key| &key.expr)))?;
+        let top = fetch.filter(|rows| *rows <= TOP_ROWS && !keys.is_empty());
+        let top = top.map(|rows| (rows, Arc::new(Threshold::new(keys))));
+        let mut below = self.clone();
+        if let Some((_, threshold)) = &top {
+            let scanned = keys[0].expr.as_column().map(|id| scanned_columns(input, id));
+            below
+                .thresholds
+                .extend(scanned.into_iter().flatten().map(|id| (id, threshold.clone())));
+        }
+        let input = below.lower(input, &demand.clone().with(keys.iter().map(|key| &key.expr)))?;
         let columns = demand.wanted(&input.columns);
         let mut outputs = Output::columns(&columns);
         let positions: Vec<usize> =
             keys.iter().map(|key| Output::add_key(&mut outputs, &key.expr)).collect();
-        let keyed = self.compute(&input, &outputs)?;
-        let options = keys.iter().map(|key| SortOptions::new(key.descending, key.nulls_first));
-        let order = ordering(&keyed, positions.iter().copied().zip(options))?;
-        // The heap compares its keys with literals, which nested types have none of.
-        let is_flat = positions.iter().all(|at| !keyed.schema().field(*at).data_type().is_nested());
-        let fetch = fetch.filter(|rows| is_flat && *rows <= TOP_ROWS);
-        let mut exec = sort_partitions(keyed, order.clone(), fetch);
-        if partition_count(&exec) > 1 {
-            // Each sorted batch points into the strings of all rows, and a merge is charged for them.
-            let runs = if fetch.is_some() { exec } else { compacted(exec) };
-            exec = Arc::new(
-                SortPreservingMergeExec::new(order, self.meter.part(runs)).with_fetch(fetch),
-            );
-        }
+        let (keyed, order) = (self.compute(&input, &outputs)?, Order::new(&positions, keys));
+        let exec = match top {
+            Some((rows, threshold)) => {
+                let top = Top { order, rows, threshold, meter: self.meter.closed() };
+                operator(top, vec![keyed.clone()], keyed.schema(), 1)
+            }
+            None => {
+                let cut = fetch.map(Cut::RowNumber);
+                self.arrange(keyed, Arrangement { partition_keys: Vec::new(), order, cut })
+            }
+        };
         Ok(Relation { exec, columns })
     }
 
@@ -68,21 +99,4 @@ impl Lowering {
         let exec = Arc::new(GlobalLimitExec::new(gather(input.exec), offset, Some(count)));
         Ok(Relation { exec, columns: input.columns })
     }
-}
-
-/// An order on columns of `exec`, of which there is at least one.
-pub(crate) fn ordering(
-    exec: &Exec,
-    keys: impl IntoIterator<Item = (usize, SortOptions)>,
-) -> Result<LexOrdering> {
-    let keys = keys
-        .into_iter()
-        .map(|(position, options)| PhysicalSortExpr::new(column_of(exec, position), options));
-    LexOrdering::new(keys).ok_or_else(|| Error::internal("a sort without keys"))
-}
-
-/// Sorts each partition on its own.
-pub(crate) fn sort_partitions(input: Exec, order: LexOrdering, fetch: Option<usize>) -> Exec {
-    let input = if fetch.is_some() { input } else { compacted(input) };
-    Arc::new(SortExec::new(order, input).with_preserve_partitioning(true).with_fetch(fetch))
 }

@@ -1,6 +1,7 @@
 //! Computes window calls over rows that are whole partitions, in window order.
 
 mod frames;
+mod long;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,10 +11,11 @@ use arrow::compute::partition;
 use collet_functions::aggregate::retained_bytes;
 use collet_functions::window::{self, Clause, Partitions};
 use collet_functions::{Body, Datum};
-use collet_plan::{Expr, Frame, SortKey, Window};
+use collet_plan::{Expr, Frame, FrameUnit, SortKey, Window};
 use collet_types::{Error, Result};
 
 use self::frames::{Measure, frames, has_range_offset};
+pub use self::long::LongPartition;
 use crate::{Compiler, PreparedAggregate, Supervisor};
 
 /// About what a row costs while one call runs: its run of peers, its frame and its state.
@@ -108,11 +110,12 @@ impl Windowing {
     ) -> Result<Vec<ArrayRef>> {
         reserve(rows * WORKING_BYTES_PER_ROW)?;
         let partitions = runs(input, rows, &self.partition_keys)?;
-        let peers = runs(input, rows, &[&self.partition_keys[..], &self.order_keys].concat())?;
-        let report =
-            &|rows| self.supervisor.iter().try_for_each(|supervisor| supervisor.report(rows));
-        let layout =
-            Partitions { args: &[], partitions: &partitions, peers: &peers, frames: &[], report };
+        let peers = match self.calls.iter().any(Call::reads_peers) {
+            true => runs(input, rows, &[&self.partition_keys[..], &self.order_keys].concat())?,
+            false => Vec::new(),
+        };
+        let report = &|rows| self.report(rows);
+        let layout = Partitions::new(&partitions, &peers, report);
         let measure = self.measure.as_ref().map(|(position, key)| Measure {
             values: &input[*position],
             descending: key.descending,
@@ -125,23 +128,47 @@ impl Windowing {
                 known_frames = frames(&call.frame, &layout, measure.as_ref())?;
                 known_frame = Some(&call.frame);
             }
-            let args = call.args.iter().map(|arg| match arg {
-                Argument::Column(position) => Ok(input[*position].clone()),
-                Argument::Constant(value) => value.clone().into_column(rows),
-            });
-            let args = args.collect::<Result<Vec<_>>>()?;
-            let framed = Partitions { args: &args, frames: &known_frames, ..layout };
-            reserve(call.concatenated_bytes(&framed))?;
-            let (function, binding) = (call.prepared.function(), call.prepared.binding());
-            let result = window::evaluate(function, &binding, call.distinct, &framed)?;
-            reserve(retained_bytes(&result))?;
-            columns.push(result);
+            let args = &call.arguments(input, 0..rows)?;
+            columns.push(
+                call.evaluate(&Partitions { args, frames: &known_frames, ..layout }, reserve)?,
+            );
         }
         Ok(columns)
+    }
+
+    fn report(&self, rows: usize) -> Result<()> {
+        self.supervisor.iter().try_for_each(|supervisor| supervisor.report(rows))
     }
 }
 
 impl Call {
+    fn arguments(&self, input: &[ArrayRef], rows: Range<usize>) -> Result<Vec<ArrayRef>> {
+        let args = self.args.iter().map(|arg| match arg {
+            Argument::Column(position) => Ok(input[*position].slice(rows.start, rows.len())),
+            Argument::Constant(value) => value.clone().into_column(rows.len()),
+        });
+        args.collect()
+    }
+
+    fn evaluate(
+        &self,
+        input: &Partitions<'_>,
+        reserve: &mut dyn FnMut(usize) -> Result<()>,
+    ) -> Result<ArrayRef> {
+        reserve(self.concatenated_bytes(input))?;
+        let (function, binding) = (self.prepared.function(), self.prepared.binding());
+        let result = window::evaluate(function, &binding, self.distinct, input)?;
+        reserve(retained_bytes(&result))?;
+        Ok(result)
+    }
+
+    fn reads_peers(&self) -> bool {
+        match self.reads_frames() {
+            true => self.frame.unit == FrameUnit::Range,
+            false => !matches!(self.prepared.function().name, "ROW_NUMBER" | "LAG" | "LEAD"),
+        }
+    }
+
     fn reads_frames(&self) -> bool {
         !matches!(&self.prepared.function().body, Body::Window(body) if body.frame == Clause::Forbidden)
     }

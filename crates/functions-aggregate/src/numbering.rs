@@ -4,28 +4,23 @@ use std::ops::Range;
 
 use arrow::array::ArrayRef;
 use collet_functions::aggregate::Binding;
-use collet_functions::window::Partitions;
+use collet_functions::window::{Outside, Partitions};
 use collet_types::{Native, Result};
 
 use crate::arguments::positive;
 
 pub fn row_number(_: &Binding<'_>, input: &Partitions<'_>) -> Result<ArrayRef> {
-    let numbers = input.partitions.iter().flat_map(|partition| 1..=partition.len() as i64);
-    Ok(i64::array(numbers.collect(), None))
+    Ok(by_rows(input, |row, _| row + 1))
 }
 
 pub fn ntile(binding: &Binding<'_>, input: &Partitions<'_>) -> Result<ArrayRef> {
     let subject = "The N value (number of buckets) for the NTILE function";
     let buckets = positive(binding.constant("NTILE", 0)?, subject)?;
-    let numbers = input.partitions.iter().flat_map(|partition| {
+    Ok(by_rows(input, |row, partition_size| {
         // The first buckets take one row more each.
-        let (size, larger) = (partition.len() / buckets, partition.len() % buckets);
-        (0..partition.len()).map(move |row| {
-            let in_larger = row < larger * (size + 1);
-            1 + if in_larger { row / (size + 1) } else { (row - larger) / size } as i64
-        })
-    });
-    Ok(i64::array(numbers.collect(), None))
+        let (size, larger) = (partition_size / buckets, partition_size % buckets);
+        1 + if row < larger * (size + 1) { row / (size + 1) } else { (row - larger) / size }
+    }))
 }
 
 pub fn rank(_: &Binding<'_>, input: &Partitions<'_>) -> Result<ArrayRef> {
@@ -44,6 +39,17 @@ pub fn cume_dist(_: &Binding<'_>, input: &Partitions<'_>) -> Result<ArrayRef> {
     Ok(by_peers(input, |peers| peers.rows.end as f64 / peers.partition_size as f64))
 }
 
+/// `number` gets a row's place in its partition, from 0, and the partition's size.
+fn by_rows(input: &Partitions<'_>, number: impl Fn(usize, usize) -> usize) -> ArrayRef {
+    let Outside { rows_before, rows_after, .. } = input.outside;
+    let mut numbers = Vec::with_capacity(input.partitions.last().map_or(0, |last| last.end));
+    for partition in input.partitions {
+        let end = rows_before + partition.len();
+        numbers.extend((rows_before..end).map(|row| number(row, end + rows_after) as i64));
+    }
+    i64::array(numbers, None)
+}
+
 /// A run of rows that the order ties, placed within its partition.
 struct Peers {
     rows: Range<usize>,
@@ -52,11 +58,14 @@ struct Peers {
 }
 
 fn by_peers<T: Native>(input: &Partitions<'_>, value: impl Fn(Peers) -> T) -> ArrayRef {
+    let Outside { rows_before, peers_before, rows_after, .. } = input.outside;
     let mut slots = Vec::new();
     for (partition, runs) in input.peers_by_partition() {
-        for (ordinal, run) in (1..).zip(runs) {
-            let rows = run.start - partition.start..run.end - partition.start;
-            let value = value(Peers { rows, ordinal, partition_size: partition.len() });
+        let place = |row: usize| rows_before + row - partition.start;
+        let partition_size = place(partition.end) + rows_after;
+        for (ordinal, run) in (peers_before as i64 + 1..).zip(runs) {
+            let rows = place(run.start)..place(run.end);
+            let value = value(Peers { rows, ordinal, partition_size });
             slots.resize(run.end, value.to_raw());
         }
     }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use arrow::array::{ArrayRef, UInt64Array, new_empty_array};
-use arrow::compute::take;
+use arrow::array::{ArrayRef, UInt32Array, new_empty_array};
+use arrow::compute::{take, take_arrays};
 use collet_types::Result;
 
 use crate::aggregate::{Binding, Modifiers, accumulator};
@@ -19,9 +19,30 @@ pub struct Partitions<'a> {
     pub frames: &'a [Range<usize>],
     /// Hears of work that grows faster than the rows, and fails once the query is cancelled.
     pub report: &'a dyn Fn(usize) -> Result<()>,
+    pub outside: Outside<'a>,
+}
+
+/// The rest of a long partition, where the rows are only a piece of it.
+#[derive(Clone, Copy, Default)]
+pub struct Outside<'a> {
+    pub rows_before: usize,
+    /// How many runs of peers those are.
+    pub peers_before: usize,
+    pub rows_after: usize,
+    /// An aggregate's state, in one row, for the rows outside that are in every frame.
+    pub state: &'a [ArrayRef],
 }
 
 impl<'a> Partitions<'a> {
+    /// With no arguments or frames.
+    pub fn new(
+        partitions: &'a [Range<usize>],
+        peers: &'a [Range<usize>],
+        report: &'a dyn Fn(usize) -> Result<()>,
+    ) -> Self {
+        Self { args: &[], partitions, peers, frames: &[], report, outside: Outside::default() }
+    }
+
     /// Each partition with its runs of peers.
     pub fn peers_by_partition(
         &self,
@@ -67,14 +88,20 @@ pub fn evaluate(
     }
     // Neighbours with the same frame, as in a whole partition or among peers, share one result.
     let mut frames: Vec<Range<usize>> = Vec::new();
-    let positions = UInt64Array::from_iter_values(input.frames.iter().map(|frame| {
+    let positions = input.frames.iter().map(|frame| {
         if frames.last() != Some(frame) {
             frames.push(frame.clone());
         }
-        frames.len() as u64 - 1
-    }));
+        frames.len() as u32 - 1
+    });
+    let positions = UInt32Array::from(positions.collect::<Vec<_>>());
     let mut state = accumulator(function, binding, &Modifiers { distinct, ..Default::default() })?;
     state.update_frames(input.args, &frames)?;
+    if !input.outside.state.is_empty() {
+        let firsts = UInt32Array::from_value(0, frames.len());
+        let outside = take_arrays(input.outside.state, &firsts, None)?;
+        state.merge(&outside, &Vec::from_iter(0..frames.len()), frames.len())?;
+    }
     let results = state.finish(0..frames.len())?;
     Ok(if frames.len() == positions.len() { results } else { take(&results, &positions, None)? })
 }
@@ -82,7 +109,6 @@ pub fn evaluate(
 /// Fails if a window or aggregate function would refuse its constant arguments.
 pub fn check_constants(function: &'static Function, binding: &Binding<'_>) -> Result<()> {
     let args = Vec::from_iter(binding.arg_types.iter().map(|ty| new_empty_array(&ty.arrow_type())));
-    let no_rows =
-        Partitions { args: &args, partitions: &[], peers: &[], frames: &[], report: &|_| Ok(()) };
+    let no_rows = Partitions { args: &args, ..Partitions::new(&[], &[], &|_| Ok(())) };
     evaluate(function, binding, false, &no_rows).map(drop)
 }

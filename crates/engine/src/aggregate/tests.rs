@@ -121,7 +121,7 @@ impl Fixture {
             order: Vec::new(),
             calls: vec![(column, WindowCall { call, frame: Frame::WHOLE_PARTITION })],
         };
-        self.lowering.window(&window, input, &Demand::of([self.columns[1].id].into())).unwrap()
+        self.lowering.window(&window, &[], input, &Demand::of([self.columns[1].id].into())).unwrap()
     }
 }
 

@@ -286,13 +286,7 @@ mod tests {
 
             let case = Case { ty, keys: sorted.concat(), descending, unit };
             let measure = Measure { values: &values_to_array(&case.keys, &case.ty), descending };
-            let layout = Partitions {
-                args: &[],
-                partitions: &partitions,
-                peers: &peers,
-                frames: &[],
-                report: &|_| Ok(()),
-            };
+            let layout = Partitions::new(&partitions, &peers, &|_| Ok(()));
             let found = frames(&frame, &layout, Some(&measure)).unwrap();
             assert!(found.is_sorted_by(|a, b| a.start <= b.start && a.end <= b.end), "seed {seed}");
             for partition in &partitions {

@@ -141,6 +141,7 @@ fn matches(text: &str, partitions: &[Vec<u8>], flags: [bool; 2]) -> Vec<Vec<Matc
     });
     let (args, ranges) = (Vec::from_iter(args), Vec::from_iter(ranges));
     let input = Partitions {
+        outside: Default::default(),
         args: &args,
         partitions: &ranges,
         peers: &[],

@@ -25,7 +25,7 @@ fn a_search_stops_when_its_query_is_cancelled() {
         _ => Err(Error::new(Reason::Stopped, "cancelled")),
     };
     let partitions = std::slice::from_ref(&(0..ROWS));
-    let input = Partitions { args: &args, partitions, peers: &[], frames: &[], report };
+    let input = Partitions { args: &args, ..Partitions::new(partitions, &[], report) };
     let result = window::evaluate(call.function, &call.binding.binding(), false, &input);
     assert_eq!(result.unwrap_err().reason, Reason::Stopped);
     assert!(pairs.get() < ROWS);

@@ -1,12 +1,14 @@
 //! The accumulator of aggregates that need their group's rows, such as ARRAY_AGG.
 //!
 //! Batches are kept as they come, and sorted into groups once, when they are asked for. Within a
-//! group, rows stay in the order that they arrived in.
+//! group, rows stay in the order that they arrived in, unless they are given another.
 
 use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, BooleanArray, UInt32Array, new_empty_array};
-use arrow::compute::{concat, is_not_null, take_arrays};
+use arrow::compute::{concat, is_not_null};
+use collet_order::{Ordered, order_groups};
+use collet_packed::copy;
 use collet_types::{Result, Type};
 
 use super::groups::check_row_count;
@@ -17,6 +19,8 @@ const MIN_ROWS_TO_REDUCE: usize = 1 << 16;
 
 type Prepare = fn(&[ArrayRef]) -> Vec<ArrayRef>;
 type Step<T> = Box<dyn Fn(&Groups) -> Result<T> + Send + Sync>;
+/// Takes the columns, the group of each row, and the count of groups.
+type Arrange = Box<dyn Fn(&[ArrayRef], &[u32], usize) -> Result<Ordered> + Send + Sync>;
 
 pub struct Collecting {
     types: Vec<Type>,
@@ -30,6 +34,9 @@ pub struct Collecting {
     skip_nulls: bool,
     /// Which columns tell rows apart, and the values that they have had.
     distinct: Option<(Vec<usize>, KeyIndex)>,
+    arrange: Arrange,
+    /// Whether `arrange` drops rows.
+    is_thinned: bool,
     reduce: Option<Step<Groups>>,
     reduce_at: usize,
     finish: Step<ArrayRef>,
@@ -50,6 +57,8 @@ impl Collecting {
             prepare: None,
             skip_nulls: false,
             distinct: None,
+            arrange: Box::new(|_, groups, count| order_groups(&[], groups, count, None)),
+            is_thinned: false,
             reduce: None,
             reduce_at: MIN_ROWS_TO_REDUCE,
             finish: Box::new(finish),
@@ -70,6 +79,11 @@ impl Collecting {
     pub(super) fn distinct_on(self, columns: Vec<usize>) -> Self {
         let index = KeyIndex::new(columns.iter().map(|&at| self.types[at].clone()).collect());
         Self { distinct: Some((columns, index)), ..self }
+    }
+
+    /// Lets `arrange` order each group's rows. If it drops some, it runs whenever they have doubled.
+    pub(super) fn arranging(self, arrange: Arrange, is_thinned: bool) -> Self {
+        Self { arrange, is_thinned, ..self }
     }
 
     /// Bounds memory: whenever the rows have doubled, `reduce` replaces them with fewer that
@@ -125,35 +139,30 @@ impl Collecting {
             self.chunks = columns.into_iter().map(|column| vec![column]).collect();
             self.groups = reduced.ids().into_iter().map(|group| group as u32).collect();
             self.offsets = Some(reduced.offsets);
+        } else if self.is_thinned {
+            self.offsets = Some(self.sort_by_group()?);
         }
         self.reduce_at = MIN_ROWS_TO_REDUCE.max(2 * self.groups.len());
         Ok(())
     }
 
-    /// A counting sort, which is stable. Gives the offsets.
+    /// Gives the offsets.
     fn sort_by_group(&mut self) -> Result<Vec<usize>> {
         let count = self.groups.iter().max().map_or(0, |&last| last as usize + 1);
-        let mut offsets = vec![0; count + 1];
-        self.groups.iter().for_each(|&group| offsets[group as usize + 1] += 1);
-        (0..count).for_each(|group| offsets[group + 1] += offsets[group]);
         let joined = self.chunks.iter().map(|chunks| {
             concat(&chunks.iter().map(|chunk| chunk.as_ref()).collect::<Vec<&dyn Array>>())
         });
         let mut columns = joined.collect::<Result<Vec<_>, _>>()?;
-        if !self.groups.is_sorted() {
-            let (mut next, mut order) = (offsets.clone(), vec![0; self.groups.len()]);
-            for (row, &group) in self.groups.iter().enumerate() {
-                order[next[group as usize]] = row as u32;
-                next[group as usize] += 1;
-            }
-            columns = take_arrays(&columns, &UInt32Array::from(order), None)?;
-            for (group, ends) in offsets.windows(2).enumerate() {
-                self.groups[ends[0]..ends[1]].fill(group as u32);
-            }
+        let Ordered { rows, offsets } = (self.arrange)(&columns, &self.groups, count)?;
+        if rows.len() < self.groups.len() || !rows.is_sorted() {
+            self.groups = rows.iter().map(|row| self.groups[*row as usize]).collect();
+            let rows = UInt32Array::from(rows);
+            columns = columns.iter().map(|column| copy(column, &rows)).collect::<Result<_>>()?;
         }
         // Pieces share string buffers, and the whole would be charged for each once for every piece.
         self.chunks =
             columns.iter().map(|column| Ok(vec![compact(column)?])).collect::<Result<_>>()?;
+        self.chunk_bytes = self.chunks.iter().map(|chunks| retained_bytes(&chunks[0])).sum();
         Ok(offsets)
     }
 

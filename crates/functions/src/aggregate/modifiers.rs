@@ -3,12 +3,13 @@
 //! The rows are collected, thinned out as far as the modifiers allow, and at the end replayed in
 //! their order into the function's own accumulator.
 
-use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, DynComparator, make_comparator};
-use arrow::compute::SortOptions;
-use arrow::datatypes::Float64Type;
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, UInt32Array};
+use arrow::compute::{SortOptions, is_null};
+use arrow::datatypes::{Float64Type, Int64Type};
+use collet_order::{Cut, Ordered, order_groups};
+use collet_packed::copy;
 use collet_types::{Error, Result, Type, to_key};
 
 use super::safe::Safe;
@@ -53,15 +54,16 @@ pub fn modified(
     let key_types = modifiers.having.iter().map(|(ty, _)| ty);
     let key_types = key_types.chain(modifiers.order.iter().map(|(ty, _)| ty));
     let types: Vec<_> = binding.arg_types.iter().chain(key_types).cloned().collect();
-    let selection = Arc::new(Selection {
+    let selection = Selection {
         modifiers: modifiers.clone(),
         arg_count,
         skips_nulls: arg_count > 0 && binding.ignore_nulls.unwrap_or(!body.keeps_nulls),
-    });
+    };
 
-    let (owned, last) = (OwnedBinding::from(binding), selection.clone());
+    let (owned, has_having) = (OwnedBinding::from(binding), modifiers.having.is_some());
     let mut collecting = Collecting::new(&types, move |rows| {
-        let rows = last.apply(rows, true)?;
+        let kept = has_having.then(|| without_nan(rows, arg_count)).transpose()?.flatten();
+        let rows = kept.as_ref().unwrap_or(rows);
         let mut inner = create(&owned.binding())?;
         inner.update(&rows.columns[..arg_count], &rows.ids(), rows.count())?;
         inner.finish(0..rows.count())
@@ -71,10 +73,9 @@ pub fn modified(
         let having = modifiers.having.iter().map(|_| arg_count);
         collecting = collecting.distinct_on([0].into_iter().chain(having).collect());
     }
-    if modifiers.having.is_some() || modifiers.limit.is_some() {
-        collecting = collecting.reducing(move |rows| selection.apply(rows, false));
-    }
-    Ok(Box::new(collecting))
+    let arrange =
+        move |columns: &[ArrayRef], groups: &[u32], count| selection.apply(columns, groups, count);
+    Ok(Box::new(collecting.arranging(Box::new(arrange), has_having || modifiers.limit.is_some())))
 }
 
 /// HAVING, ORDER BY and LIMIT.
@@ -85,71 +86,67 @@ struct Selection {
 }
 
 impl Selection {
-    /// Unless the rows are `complete`, it keeps what later rows must be measured against.
-    fn apply(&self, rows: &Groups, complete: bool) -> Result<Groups> {
-        let Modifiers { having, order, limit, .. } = &self.modifiers;
-        if having.is_none() && order.is_empty() && limit.is_none() {
-            return Ok(rows.clone());
-        }
-        let mut keys = rows.columns[self.arg_count..].iter();
-        let having = having.iter().zip(keys.by_ref()).next();
-        let having = having.map(|((ty, max), key)| Extreme::new(ty, key, *max)).transpose()?;
-        let order =
-            order.iter().zip(keys).map(|((ty, options), key)| comparator(ty, key, *options));
-        let order = order.collect::<Result<Vec<_>>>()?;
-        // NULLs that the function will skip go last, so that they use up none of the limit.
-        let skipped = rows.columns[0].nulls().filter(|_| self.skips_nulls);
-        let is_skipped = |row| skipped.is_some_and(|nulls| nulls.is_null(row));
-        let compare = |&a: &u32, &b: &u32| {
-            let (a, b) = (a as usize, b as usize);
-            let by_keys = || order.iter().map(|key| key(a, b)).find(|ordering| ordering.is_ne());
-            is_skipped(a).cmp(&is_skipped(b)).then_with(|| by_keys().unwrap_or(a.cmp(&b)))
+    fn apply(&self, columns: &[ArrayRef], groups: &[u32], count: usize) -> Result<Ordered> {
+        let Some((ty, max)) = &self.modifiers.having else {
+            return self.order(columns, groups, count, |column| Ok(column.clone()));
         };
-        let limit = limit.map_or(usize::MAX, |limit| limit.try_into().unwrap_or(usize::MAX));
-        rows.pick(&mut |rows| {
-            if let Some(having) = &having {
-                having.retain(rows, complete);
-            }
-            if rows.len() > limit {
-                rows.select_nth_unstable_by(limit, compare);
-                rows.truncate(limit);
-            }
-            rows.sort_unstable_by(compare);
-        })
-    }
-}
-
-fn comparator(ty: &Type, column: &ArrayRef, options: SortOptions) -> Result<DynComparator> {
-    let key = to_key(ty, column)?;
-    Ok(make_comparator(&key, &key, options)?)
-}
-
-/// Finds the rows whose key equals the MAX or MIN of the keys.
-struct Extreme<'a> {
-    key: &'a ArrayRef,
-    /// The extreme comes first.
-    compare: DynComparator,
-}
-
-impl<'a> Extreme<'a> {
-    fn new(ty: &Type, key: &'a ArrayRef, max: bool) -> Result<Self> {
-        let options = SortOptions { descending: max, nulls_first: false };
-        Ok(Self { key, compare: comparator(ty, key, options)? })
+        let rows = UInt32Array::from(extremes(ty, &columns[self.arg_count], *max, groups, count)?);
+        let groups: Vec<_> = rows.values().iter().map(|row| groups[*row as usize]).collect();
+        let mut ordered = self.order(columns, &groups, count, |column| copy(column, &rows))?;
+        ordered.rows.iter_mut().for_each(|at| *at = rows.value(*at as usize));
+        Ok(ordered)
     }
 
-    fn retain(&self, rows: &mut Vec<u32>, complete: bool) {
-        rows.retain(|&row| self.key.is_valid(row as usize));
-        let floats = self.key.as_primitive_opt::<Float64Type>();
-        let is_nan = |row: &u32| floats.is_some_and(|keys| keys.value(*row as usize).is_nan());
-        // One NaN makes the extreme NaN, which no key equals.
-        if let Some(nan) = rows.iter().copied().find(is_nan) {
-            rows.clear();
-            rows.extend((!complete).then_some(nan));
-            return;
+    /// ORDER BY and LIMIT, among the rows that `pick` takes of a column.
+    fn order(
+        &self,
+        columns: &[ArrayRef],
+        groups: &[u32],
+        count: usize,
+        pick: impl Fn(&ArrayRef) -> Result<ArrayRef>,
+    ) -> Result<Ordered> {
+        let Modifiers { order, limit, .. } = &self.modifiers;
+        let mut keys = Vec::new();
+        // NULLs that the function will skip go last, so that they use up none of the limit.
+        if self.skips_nulls && limit.is_some() && columns[0].null_count() > 0 {
+            let is_skipped: ArrayRef = Arc::new(is_null(&columns[0])?);
+            keys.push((pick(&is_skipped)?, SortOptions::default()));
         }
-        let compare = |a: u32, b: u32| (self.compare)(a as usize, b as usize);
-        if let Some(best) = rows.iter().copied().min_by(|&a, &b| compare(a, b)) {
-            rows.retain(|&row| compare(row, best) == Ordering::Equal);
+        for ((ty, options), column) in order.iter().zip(&columns[columns.len() - order.len()..]) {
+            keys.push((to_key(ty, &pick(column)?)?, *options));
         }
+        let cut = limit.map(|limit| Cut::RowNumber(limit.try_into().unwrap_or(usize::MAX)));
+        order_groups(&keys, groups, count, cut)
     }
+}
+
+/// The rows whose key is the MAX or MIN of their group's, which is NaN if any is.
+fn extremes(
+    ty: &Type,
+    key: &ArrayRef,
+    max: bool,
+    groups: &[u32],
+    count: usize,
+) -> Result<Vec<u32>> {
+    let mut ordered = to_key(ty, key)?;
+    if max && *ty == Type::Float64 {
+        // NaN has the least key, and this makes it the greatest.
+        let turned: Int64Array = ordered.as_primitive::<Int64Type>().unary(|it| it.wrapping_sub(1));
+        ordered = Arc::new(turned);
+    }
+    let keys = [(ordered, SortOptions { descending: max, nulls_first: false })];
+    let mut rows = order_groups(&keys, groups, count, Some(Cut::Rank(1)))?.rows;
+    if let Some(nulls) = key.nulls() {
+        rows.retain(|row| nulls.is_valid(*row as usize));
+    }
+    Ok(rows)
+}
+
+/// No key equals an extreme that is NaN. `None` if the column at `key` has none.
+fn without_nan(rows: &Groups, key: usize) -> Result<Option<Groups>> {
+    let floats = rows.columns[key].as_primitive_opt::<Float64Type>();
+    let floats = floats.filter(|floats| floats.values().iter().any(|key| key.is_nan()));
+    let kept = floats
+        .map(|it| rows.pick(&mut |rows| rows.retain(|row| !it.value(*row as usize).is_nan())));
+    kept.transpose()
 }

@@ -15,6 +15,7 @@ mod materialized_model;
 mod materialized_views;
 mod memory;
 mod optimizer;
+mod ordering;
 mod pruning;
 mod random_merge;
 mod random_reports;

@@ -21,6 +21,19 @@ async fn work_beyond_the_limit_spills_or_is_refused() {
 
     let sorted = "SELECT n, LENGTH(text) FROM t ORDER BY text LIMIT 1 OFFSET 199999";
     assert_eq!(session.query(sorted).await, [["99999", "206"]]);
+    // One partition, or two, of 50 MB. Each row counts if its result is right.
+    for (call, result) in [
+        ("ROW_NUMBER() OVER (ORDER BY n DESC)", "200000 - n"),
+        ("RANK() OVER (PARTITION BY n < 5 ORDER BY DIV(n, 5))", "IF(n < 5, 1, DIV(n, 5) * 5 - 4)"),
+        ("SUM(n) OVER (ORDER BY n)", "DIV(n * (n + 1), 2)"),
+        ("LEAD(n, 2, -1) OVER (PARTITION BY MOD(n, 2) ORDER BY n)", "IF(n < 199996, n + 4, -1)"),
+        ("MAX(n) OVER (PARTITION BY n < 5)", "IF(n < 5, 4, 199999)"),
+    ] {
+        let windowed = format!(
+            "SELECT COUNTIF(v = {result}), MAX(LENGTH(text)) FROM (SELECT *, {call} AS v FROM t)"
+        );
+        assert_eq!(session.query(&windowed).await, [["200000", "207"]], "{call}");
+    }
     let grouped = "SELECT COUNT(*), MAX(size) FROM (SELECT COUNT(*) AS size FROM t GROUP BY text)";
     assert_eq!(session.query(grouped).await, [["200000", "1"]]);
     let shared = "WITH once AS (SELECT text, RAND() AS r FROM t)
