@@ -96,20 +96,31 @@ fn hashes(ty: &Type, values: &ArrayRef) -> Result<Vec<u64>> {
     })
 }
 
+/// Kept apart, as the next one is, so that the loop over rows stays small.
+#[inline(never)]
+fn start(state: &mut State, shape: Shape, hash: Option<u64>) {
+    *state = hash.map_or(State::Invalid, |hash| {
+        let mut sketch = Sketch::new(shape);
+        sketch.add(hash);
+        State::Sketch(sketch)
+    });
+}
+
+#[inline(never)]
+fn merge_encoded(state: &mut State, sketches: &ArrayRef, row: usize) {
+    state.merge(&State::decode(sketches.as_binary_view().value(row)));
+}
+
 impl Fold for Hll {
     type State = State;
 
     fn adder(&self, args: &[ArrayRef]) -> impl Fn(&mut State, usize) {
         let values = self.values.as_ref().map(|(ty, shape)| (*shape, hashes(ty, &args[0])));
         move |state, row| match (&values, &mut *state) {
-            (None, _) => self.merge(state, &State::decode(args[0].as_binary_view().value(row))),
             (Some((_, Ok(hashes))), State::Sketch(sketch)) => sketch.add(hashes[row]),
-            (Some((shape, Ok(hashes))), State::Empty) => {
-                let mut sketch = Sketch::new(*shape);
-                sketch.add(hashes[row]);
-                *state = State::Sketch(sketch);
-            }
-            _ => *state = State::Invalid,
+            (Some((shape, Ok(hashes))), State::Empty) => start(state, *shape, Some(hashes[row])),
+            (Some((shape, _)), _) => start(state, *shape, None),
+            (None, _) => merge_encoded(state, &args[0], row),
         }
     }
 

@@ -5,6 +5,7 @@
 //!
 //! Each function registers itself, so this crate exports nothing: link it with `use ... as _`.
 
+mod absence;
 mod construct;
 mod convert;
 mod encode;

@@ -4,12 +4,15 @@ use collet_functions::Prepare;
 use collet_types::json::MAX_DEPTH;
 use collet_types::{ValueError, ValueResult};
 
+use crate::absence::Absence;
+
 /// `.key` or `[index]`. When reading, `.1` also finds an element and `[1]` a member.
 pub struct Step {
     pub key: String,
     /// The key as a number, if it is one.
     pub index: Option<usize>,
     pub is_subscript: bool,
+    pub absence: Absence,
 }
 
 /// The standard dialect quotes a key as `."a.b"`, and the legacy one as `['a.b']`.
@@ -65,7 +68,7 @@ fn parse_step(text: &str, legacy: bool) -> Option<(Step, &str)> {
     if is_subscript {
         rest = rest.trim_start().strip_prefix(']')?;
     }
-    Some((Step { index: key.parse().ok(), key, is_subscript }, rest))
+    Some((Step { index: key.parse().ok(), absence: Absence::new(&key), key, is_subscript }, rest))
 }
 
 /// After the opening quote. A backslash escapes only the quote.

@@ -82,13 +82,26 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     fn quoted(&mut self) -> Option<Quoted<'a>> {
+        // The usual string, whose end is sought without waiting to learn its quote.
+        if let Some([b'"', rest @ ..]) = self.text.as_bytes().get(self.at..)
+            && let Some(length) = short::find_either(rest, b'"', b'\\')
+            && rest[length] == b'"'
+        {
+            let range = self.at + 1..self.at + 1 + length;
+            self.at = range.end + 1;
+            return Some(Quoted { text: self.text, range, has_escapes: false });
+        }
+        self.any_quoted().inspect(|quoted| self.at = quoted.range.end + 1)
+    }
+
+    #[inline(never)]
+    fn any_quoted(mut self) -> Option<Quoted<'a>> {
         let quote = self.peek().filter(|byte| matches!(byte, b'"' | b'\''))?;
         let (bytes, start) = (self.text.as_bytes(), self.at + 1);
         let (mut end, mut has_escapes) = (start, false);
         loop {
             end += short::find_either(bytes.get(end..)?, quote, b'\\')?;
             if bytes[end] == quote {
-                self.at = end + 1;
                 return Some(Quoted { text: self.text, range: start..end, has_escapes });
             }
             (end, has_escapes) = (end + 2, true);
@@ -215,7 +228,10 @@ impl<'a> Cursor<'a> {
     pub fn follow(self, steps: &[Step]) -> Option<Self> {
         steps.iter().try_fold(self, |mut cursor, step| match cursor.peek()? {
             b'[' => cursor.element(step.index?),
-            _ => cursor.member(&step.key),
+            _ => {
+                let rest = &cursor.text.as_bytes()[cursor.at..];
+                step.absence.unless_absent(rest, || cursor.member(&step.key))
+            }
         })
     }
 }
@@ -271,10 +287,12 @@ fn unescape(raw: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use collet_functions::Prepare;
     use collet_types::json::Json;
     use rand::prelude::*;
 
     use super::Cursor;
+    use crate::path::Path;
 
     fn random_json(random: &mut StdRng, depth: u32) -> Json {
         let text = |random: &mut StdRng| -> String {
@@ -292,6 +310,18 @@ mod tests {
             _ => Json::Object(
                 (0..size).map(|_| (text(random), random_json(random, depth - 1))).collect(),
             ),
+        }
+    }
+
+    #[test]
+    fn a_key_that_is_often_absent_is_found_however_it_is_written() {
+        let path = <Path>::prepare("$.key").unwrap();
+        let find = |text| Cursor::new(text).follow(&path.0).and_then(|mut found| found.raw());
+        for text in [r#"{"a":0,"key":1}"#, r#"{"k\u0065y":1}"#, r"{'\key' : 1}"] {
+            for _ in 0..20 {
+                assert_eq!([find(r#"{"a":1}"#), find(r#"{"a":{"key":1}}"#)], [None; 2]);
+            }
+            assert_eq!(find(text), Some("1"));
         }
     }
 

@@ -14,12 +14,14 @@ pub enum Datum {
 }
 
 impl Datum {
+    #[inline]
     pub fn array(&self) -> &ArrayRef {
         match self {
             Datum::Column(array) | Datum::Constant(array) => array,
         }
     }
 
+    #[inline]
     pub fn is_constant(&self) -> bool {
         matches!(self, Datum::Constant(_))
     }

@@ -33,7 +33,7 @@ pub trait Ret {
 impl<R: Ret> Ret for Option<R> {
     type Builder = R::Builder;
 
-    #[inline]
+    #[inline(always)]
     fn push_to(self, out: &mut R::Builder) {
         match self {
             Some(value) => value.push_to(out),

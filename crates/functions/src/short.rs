@@ -52,23 +52,30 @@ pub fn find_byte(text: &[u8], byte: u8) -> Option<usize> {
 
 #[inline(always)]
 pub fn find_either(text: &[u8], one: u8, other: u8) -> Option<usize> {
+    // A byte's high bit is set if it is equal, and in none before the first such.
+    let equal = |word: u64, byte: u8| {
+        let differences = word ^ (LOW_BITS * u64::from(byte));
+        differences.wrapping_sub(LOW_BITS) & !differences
+    };
+    let first_in = |word: &[u8; 8]| {
+        let word = u64::from_le_bytes(*word);
+        let found = (equal(word, one) | equal(word, other)) & HIGH_BITS;
+        (found != 0).then(|| found.trailing_zeros() as usize / 8)
+    };
     let mut at = 0;
     while let Some(word) = text[at..].first_chunk() {
-        // A byte's high bit is set if it is equal, and in none before the first such.
-        let equal = |byte: u8| {
-            let differences = u64::from_le_bytes(*word) ^ (LOW_BITS * u64::from(byte));
-            differences.wrapping_sub(LOW_BITS) & !differences
-        };
-        let found = (equal(one) | equal(other)) & HIGH_BITS;
-        if found != 0 {
-            return Some(at + found.trailing_zeros() as usize / 8);
+        if let Some(found) = first_in(word) {
+            return Some(at + found);
         }
         at += 8;
         if at == MAX_WORDS * 8 {
             return Some(at + memchr::memchr2(one, other, &text[at..])?);
         }
     }
-    Some(at + text[at..].iter().position(|byte| *byte == one || *byte == other)?)
+    match text.last_chunk() {
+        Some(last) => Some(text.len() - 8 + first_in(last)?),
+        None => text.iter().position(|byte| *byte == one || *byte == other),
+    }
 }
 
 #[cfg(test)]

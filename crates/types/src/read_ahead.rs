@@ -24,7 +24,7 @@ pub fn read_ahead<T: ByteViewType>(texts: &GenericByteViewArray<T>, row: usize) 
 
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
-#[allow(unsafe_code)]
+#[allow(unsafe_code, reason = "the standard library has no safe prefetch")]
 fn prefetch(address: *const u8) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
     // SAFETY: every x86-64 processor has the instruction, and it faults on no address.

@@ -194,7 +194,7 @@ impl<T: ByteViewType> ViewBuilder<T> {
         }
     }
 
-    #[allow(unsafe_code)]
+    #[allow(unsafe_code, reason = "checking the views would read all of their text again")]
     pub fn finish(mut self) -> GenericByteViewArray<T> {
         self.close_block();
         if let Some(recase) = self.recase {
