@@ -55,6 +55,9 @@ fn add_up([value_type, weight_type, _]: &[Type; 3], rows: &Groups) -> Result<Gro
         KeyIndex::new(vec![value_type.clone()]).number(&rows.columns[..1], &rows.ids())?;
     let (mut offsets, mut first_rows) = (vec![0], Vec::new());
     let (mut sums, mut paid, payments) = (Vec::new(), Vec::new(), f64::slots(&rows.columns[2]));
+    let weights = &rows.columns[1];
+    let counts =
+        (*weight_type == Type::Int64 && weights.null_count() == 0).then(|| i64::slots(weights));
     for group in rows.ranges() {
         for row in group {
             let number = numbers[row] as usize;
@@ -63,7 +66,10 @@ fn add_up([value_type, weight_type, _]: &[Type; 3], rows: &Groups) -> Result<Gro
                 sums.push(Value::Null);
                 paid.push(0.0);
             }
-            add_weight(&mut sums[number], Value::from_array(&rows.columns[1], row, weight_type))?;
+            match (&mut sums[number], counts.map(|counts| counts[row])) {
+                (Value::Int64(sum), Some(count @ 0..)) if *sum <= i64::MAX - count => *sum += count,
+                (sum, _) => add_weight(sum, Value::from_array(weights, row, weight_type))?,
+            }
             paid[number] += payments[row];
         }
         offsets.push(sums.len());
