@@ -12,8 +12,10 @@ use datafusion_execution::memory_pool::{
 };
 use parking_lot::Mutex;
 
-/// An operator that holds less than one part in this many is not made to spill for others' sake.
+/// An operator that holds less than one part in this many is not made to spill for others' sake,
+/// until all that can spill hold three quarters together. Then only a trifle is spared.
 const LEAST_SHARE: usize = 16;
+const TRIFLE_BYTES: usize = 256 << 10;
 
 /// An operator with nothing to spill gets this much for a few batches even when memory is full,
 /// until all such together pass the limit by `OVERDRAFT`.
@@ -91,9 +93,12 @@ impl MemoryPool for QueryMemory {
 
     fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> Result<()> {
         let mut used = self.used.lock();
-        let should_spill = reservation.consumer().can_spill()
-            && used.spillable + additional > self.limit / 2
-            && reservation.size() > self.limit / LEAST_SHARE;
+        let spared = match used.spillable.saturating_add(additional) {
+            wanted if wanted <= self.limit / 2 => usize::MAX,
+            wanted if wanted <= self.limit / 4 * 3 => self.limit / LEAST_SHARE,
+            _ => TRIFLE_BYTES,
+        };
+        let should_spill = reservation.consumer().can_spill() && reservation.size() > spared;
         let has_rows_to_spill = reservation.consumer().can_spill() && reservation.size() > 0;
         let is_working_memory =
             !has_rows_to_spill && reservation.size() + additional <= WORKING_BYTES;
@@ -114,5 +119,24 @@ impl MemoryPool for QueryMemory {
 
     fn memory_limit(&self) -> MemoryLimit {
         MemoryLimit::Finite(self.limit)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_operators_that_can_spill_leave_room_for_one_that_cannot() {
+        let pool: Arc<dyn MemoryPool> = Arc::new(QueryMemory::new(1000 << 20));
+        let register =
+            |can_spill| MemoryConsumer::new("").with_can_spill(can_spill).register(&pool);
+        let spillers: Vec<_> = (0..40).map(|_| register(true)).collect();
+        for spiller in spillers.iter().cycle().take(2000) {
+            _ = spiller.try_grow(1 << 20);
+        }
+        assert_eq!(pool.reserved(), 750 << 20);
+        register(false).try_grow(250 << 20).unwrap();
+        register(true).try_grow(1 << 20).unwrap();
     }
 }

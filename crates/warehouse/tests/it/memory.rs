@@ -2,6 +2,7 @@
 
 use collet_types::Reason;
 use collet_warehouse::Options;
+use futures::future::join_all;
 
 use crate::support::Session;
 
@@ -49,4 +50,22 @@ async fn work_beyond_the_limit_spills_or_is_refused() {
     let collected = "SELECT ARRAY_LENGTH(ARRAY_AGG(REPEAT(text, 4))) FROM t";
     assert_eq!(session.run(collected).await.unwrap_err().reason, Reason::ResourcesExceeded);
     assert_eq!(session.query("SELECT COUNT(*) FROM t").await, [["200000"]]);
+}
+
+#[tokio::test]
+async fn queries_that_fit_alone_also_end_side_by_side() {
+    let session =
+        Session::open(Options { memory_limit: Some(64 << 20), ..Options::default() }).await;
+    let create = "CREATE TABLE t AS SELECT n, CONCAT(REPEAT('x', 300), n) AS text
+        FROM UNNEST(GENERATE_ARRAY(100001, 130000)) AS n";
+    session.run(create).await.unwrap();
+    let queries = [
+        "SELECT n - 100000 FROM t ORDER BY text LIMIT 1 OFFSET 29999",
+        "SELECT COUNT(*) FROM (SELECT text FROM t GROUP BY text)",
+        "SELECT COUNT(*) FROM t AS a JOIN t AS b USING (text)",
+        "SELECT SUM(size) FROM (SELECT COUNT(*) OVER (PARTITION BY text) AS size FROM t)",
+    ];
+    for rows in join_all(queries.repeat(4).into_iter().map(|sql| session.query(sql))).await {
+        assert_eq!(rows, [["30000"]]);
+    }
 }
