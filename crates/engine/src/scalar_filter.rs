@@ -2,7 +2,6 @@
 //!
 //! The scan is lowered only once that value is known, so it tests constants and skips blocks.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -11,13 +10,13 @@ use collet_plan::{Column, ColumnSet, Expr, Join, JoinKind, Plan};
 use collet_types::{Error, Result, Value};
 use futures::{StreamExt, TryStreamExt, stream};
 
+use crate::BatchStream;
 use crate::lower::{Demand, Lowering, Relation};
 use crate::operator::{
     Exec, Operator, Run, datums, gather, open, open_packed, operator, partition_count, schema_of,
 };
-use crate::scan::PARALLEL_ROWS;
+use crate::scan::large_scan;
 use crate::tasks::Once;
-use crate::{BatchStream, StoredTable};
 
 /// The input that is one row and the one that is a large table, if `join` only compares those.
 pub(crate) fn row_and_table(join: &Join) -> Option<[&Plan; 2]> {
@@ -26,7 +25,9 @@ pub(crate) fn row_and_table(join: &Join) -> Option<[&Plan; 2]> {
         && !join.conditions.is_empty()
         && !join.conditions.iter().any(Expr::has_subquery);
     let orders = [[&join.left, &join.right], [&join.right, &join.left]];
-    orders.into_iter().find(|[row, table]| is_filter && is_one_row(row) && is_large_scan(table))
+    orders
+        .into_iter()
+        .find(|[row, table]| is_filter && is_one_row(row) && large_scan(table).is_some())
 }
 
 fn is_one_row(plan: &Plan) -> bool {
@@ -35,12 +36,6 @@ fn is_one_row(plan: &Plan) -> bool {
         Plan::Aggregate(aggregate) => aggregate.keys.is_empty(),
         _ => false,
     }
-}
-
-fn is_large_scan(plan: &Plan) -> bool {
-    let source = if let Plan::Filter { input, .. } = plan { input } else { plan };
-    matches!(source, Plan::Scan(scan)
-        if (&*scan.table as &dyn Any).is::<StoredTable>() && scan.table.row_count() >= 2 * PARALLEL_ROWS)
 }
 
 impl Lowering {

@@ -4,6 +4,7 @@
 //! read and tested first, and the others are fetched only for the rows that pass.
 
 mod bounds;
+mod fetch;
 mod prune;
 mod rows;
 mod top;
@@ -16,11 +17,13 @@ use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
 use collet_eval::{Filter, Frame, Selection};
-use collet_plan::{Column, ColumnSet, Expr, Scan, ScanSource};
+use collet_plan::{Column, ColumnSet, Expr, Plan, Scan, ScanSource};
 use collet_storage::{Block, SegmentStore, TableSnapshot};
 use collet_types::{Error, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 
+pub(crate) use self::fetch::PLACE;
+use self::fetch::{place_column, with_places};
 use self::prune::BlockPruner;
 use self::rows::BlockRows;
 use self::top::TopTest;
@@ -33,6 +36,14 @@ use crate::{BatchStream, Meter, StoredTable};
 /// A second core pays for its task at about this many rows.
 pub(crate) const PARALLEL_ROWS: u64 = 32_768;
 
+/// The scan of a stored table that is worth several cores, if `plan` is one, filtered or not.
+pub(crate) fn large_scan(plan: &Plan) -> Option<&Scan> {
+    let source = if let Plan::Filter { input, .. } = plan { input } else { plan };
+    let Plan::Scan(scan) = source else { return None };
+    let is_stored = (&*scan.table as &dyn Any).is::<StoredTable>();
+    (is_stored && scan.table.row_count() >= 2 * PARALLEL_ROWS).then_some(scan)
+}
+
 impl Lowering {
     pub(crate) fn scan(
         &self,
@@ -43,6 +54,18 @@ impl Lowering {
         if let Some(table) = (&*scan.table as &dyn Any).downcast_ref() {
             return self.file_scan(table, scan, conditions, demand);
         }
+        let (scan, columns) = self.table_scan(scan, conditions, demand)?;
+        let partitions = (scan.table.row_count() / PARALLEL_ROWS) as usize;
+        let partitions = partitions.min(scan.table.blocks().len()).clamp(1, self.threads);
+        Ok(Relation { exec: operator(scan, Vec::new(), schema_of(&columns), partitions), columns })
+    }
+
+    fn table_scan(
+        &self,
+        scan: &Scan,
+        conditions: &[Expr],
+        demand: &Demand,
+    ) -> Result<(TableScan, Vec<Column>)> {
         let table = (&*scan.table as &dyn Any).downcast_ref::<StoredTable>();
         let table = table
             .ok_or_else(|| Error::internal("a scan of a table that is not stored"))?
@@ -51,7 +74,9 @@ impl Lowering {
         let pick = |ids: &ColumnSet| -> (Vec<Column>, Vec<ScanSource>) {
             scan.columns.iter().filter(|(column, _)| ids.contains(&column.id)).cloned().unzip()
         };
-        let (columns, outputs) = pick(&demand.columns);
+        let (mut columns, outputs) = pick(&demand.columns);
+        let gives_places = demand.columns.contains(&PLACE);
+        columns.extend(gives_places.then(place_column));
         let top = TopTest::new(scan, &table, self)?;
         let keys = demand.key_filters.iter().map(|(id, _)| *id);
         let keys = keys.chain(top.iter().map(|top| top.column.id));
@@ -61,8 +86,6 @@ impl Lowering {
             Some(KeyTest { position, slot: slot.clone(), rate: PassRate::default() })
         };
         let mut costly = self.compiler(&tested_columns).filter(conditions)?;
-        let partitions = (table.row_count() / PARALLEL_ROWS) as usize;
-        let partitions = partitions.min(table.blocks().len()).clamp(1, self.threads);
         let scan = TableScan {
             pruner: BlockPruner::new(scan, conditions, self),
             top: top.and_then(|top| {
@@ -76,9 +99,10 @@ impl Lowering {
             meter: self.meter.closed(),
             tested,
             outputs,
+            gives_places,
             next_block: AtomicUsize::new(0),
         };
-        Ok(Relation { exec: operator(scan, Vec::new(), schema_of(&columns), partitions), columns })
+        Ok((scan, columns))
     }
 }
 
@@ -96,6 +120,8 @@ struct TableScan {
     key_tests: Vec<KeyTest>,
     costly: Filter,
     outputs: Vec<ScanSource>,
+    /// Whether a last column holds each row's [`PLACE`].
+    gives_places: bool,
     /// Partitions take blocks as they become free, which evens out their work.
     next_block: AtomicUsize,
 }
@@ -110,7 +136,7 @@ struct KeyTest {
 impl TableScan {
     /// The next block that has rows to give.
     async fn next_rows(&self, schema: &SchemaRef) -> Result<Option<BlockRows>> {
-        while let Some(block) = self.take_block()? {
+        while let Some((position, block)) = self.take_block()? {
             take_turns().await;
             if self.can_skip(block) {
                 continue;
@@ -121,6 +147,11 @@ impl TableScan {
             let selection = self.select(&tested, rows, self.store.live_rows(block).await?)?;
             if selection.count() > 0 {
                 let columns = self.read(block, &self.outputs, &tested).await?;
+                if self.gives_places {
+                    let placed = with_places(&columns, position, &selection.to_rows())?;
+                    let all = Selection::All(placed.num_rows());
+                    return Ok(Some(BlockRows::new(placed, all, schema)));
+                }
                 return Ok(Some(BlockRows::new(
                     batch_of(schema, columns, rows)?,
                     selection,
@@ -131,10 +162,10 @@ impl TableScan {
         Ok(None)
     }
 
-    fn take_block(&self) -> Result<Option<&Block>> {
+    fn take_block(&self) -> Result<Option<(usize, &Block)>> {
         let turn = self.next_block.fetch_add(1, Ordering::Relaxed);
         let position = self.top.as_ref().map_or(Ok(Some(turn)), |(_, top)| top.block(turn))?;
-        Ok(position.and_then(|position| self.table.blocks().get(position)))
+        Ok(position.and_then(|at| Some((at, self.table.blocks().get(at)?))))
     }
 
     fn can_skip(&self, block: &Block) -> bool {

@@ -3,6 +3,7 @@
 mod arrange;
 mod external;
 mod in_memory;
+mod late;
 mod thin;
 mod threshold;
 mod top;
@@ -92,11 +93,19 @@ impl Lowering {
             _ if count == 0 => return Ok(self.values(&input.columns(), &[])),
             sort @ Plan::Sort { input, keys } => {
                 self.meter.describe(sort);
+                if let Some(rows) = self.fetch_late(input, keys, (offset, count), &demand)? {
+                    return Ok(rows);
+                }
                 self.sort(input, keys, Some(offset.saturating_add(count)), &demand)?
             }
             _ => self.lower(input, &demand)?,
         };
-        let exec = Arc::new(GlobalLimitExec::new(gather(input.exec), offset, Some(count)));
-        Ok(Relation { exec, columns: input.columns })
+        Ok(skipping(input, offset, count))
     }
+}
+
+/// `count` rows, after the first `offset`.
+fn skipping(input: Relation, offset: usize, count: usize) -> Relation {
+    let exec = Arc::new(GlobalLimitExec::new(gather(input.exec), offset, Some(count)));
+    Relation { exec, columns: input.columns }
 }

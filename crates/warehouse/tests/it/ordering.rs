@@ -114,6 +114,28 @@ async fn windows_agree_with_a_subquery() {
 }
 
 #[tokio::test]
+async fn the_first_rows_come_with_their_other_columns() {
+    let session = with_table(Options::default()).await;
+    session.run("DELETE t WHERE MOD(n, 5) = 1").await.unwrap();
+    for seed in seeds(6) {
+        let order = order(seed, &mut StdRng::seed_from_u64(seed));
+        let first = |from: &str| {
+            format!(
+                "SELECT AS STRUCT *, [n, 2 * near] AS pair, CONCAT(s, '!') AS text, -n AS last
+                 FROM {from} WHERE n > 10 {order}, last LIMIT 300 OFFSET {seed}"
+            )
+        };
+        let plain = format!(
+            "SELECT r.* FROM (SELECT ARRAY({}) AS sorted FROM (SELECT ARRAY_AGG(t) AS all_ FROM t)),
+             UNNEST(sorted) AS r",
+            first("UNNEST(all_)")
+        );
+        let found = session.query(&first("t")).await;
+        assert!(found.len() == 300 && found == session.query(&plain).await, "seed {seed}: {order}");
+    }
+}
+
+#[tokio::test]
 async fn a_threshold_keeps_the_rows_that_outer_joins_need() {
     let session = with_table(Options::default()).await;
     let unmatched =
