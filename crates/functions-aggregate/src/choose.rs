@@ -32,7 +32,7 @@ pub fn min_or_max<const MAX: bool>(binding: &Binding<'_>) -> Result<Box<dyn Accu
     let ty = &binding.arg_types[0];
     let preferred = if MAX { Ordering::Greater } else { Ordering::Less };
     with_native!(ty,
-        T => Reduce::<T, _>::new(extreme::<MAX, _>).accumulator(),
+        T => Reduce::<T, _>::extreme(extreme::<MAX, _>).accumulator(),
         _ => Ok(Box::new(Chosen::new(ty, Some(preferred)))),
     )
 }

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use arrow::array::{Array, ArrayRef, NullBufferBuilder};
+use arrow::array::{Array, ArrayRef};
 use arrow::buffer::NullBuffer;
 use collet_functions::aggregate::{Accumulator, Grouping};
-use collet_packed::unpack_all;
+use collet_packed::{bits_where, set_rows, unpack_all};
 use collet_types::{Native, Result, ValueResult};
 
 use crate::record::Record;
@@ -42,14 +42,14 @@ pub fn results<S, T: Native>(
     states: &[S],
     result: impl Fn(&S) -> ValueResult<Option<T>>,
 ) -> Result<ArrayRef> {
-    let mut slots = Vec::with_capacity(states.len());
-    let mut nulls = NullBufferBuilder::new(states.len());
-    for state in states {
+    let (mut slots, mut present) =
+        (vec![Default::default(); states.len()], vec![false; states.len()]);
+    for ((state, slot), is_present) in states.iter().zip(&mut slots).zip(&mut present) {
         let value = result(state)?;
-        nulls.append(value.is_some());
-        slots.push(value.unwrap_or_default().to_raw());
+        (*is_present, *slot) = (value.is_some(), value.unwrap_or_default().to_raw());
     }
-    Ok(T::array(slots, nulls.finish()))
+    let nulls = NullBuffer::new(bits_where(&present, |is_present| is_present));
+    Ok(T::array(slots, Some(nulls).filter(|nulls| nulls.null_count() > 0)))
 }
 
 struct Folding<F: Fold> {
@@ -76,7 +76,7 @@ pub fn any_nulls(args: &[ArrayRef]) -> Option<NullBuffer> {
 #[inline(always)]
 pub fn for_each_valid(rows: usize, nulls: Option<&NullBuffer>, visit: impl FnMut(usize)) {
     match nulls {
-        Some(nulls) => nulls.valid_indices().for_each(visit),
+        Some(nulls) => set_rows(nulls.inner()).into_iter().map(|row| row as usize).for_each(visit),
         None => (0..rows).for_each(visit),
     }
 }
@@ -107,6 +107,10 @@ impl<F: Fold> Accumulator for Folding<F> {
             });
         }
         Ok(())
+    }
+
+    fn reserve(&mut self, group_count: usize) {
+        self.states.reserve(group_count.saturating_sub(self.states.len()));
     }
 
     fn update_packed(&mut self, args: &[ArrayRef], rows: &Grouping<'_>) -> Result<()> {

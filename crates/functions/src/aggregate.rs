@@ -131,6 +131,9 @@ impl AggregateBody {
 pub trait Accumulator: Send + Sync {
     fn update(&mut self, args: &[ArrayRef], groups: &[usize], group_count: usize) -> Result<()>;
 
+    /// A hint of how many groups it will have.
+    fn reserve(&mut self, _group_count: usize) {}
+
     /// As `update`, for arguments that may be packed.
     fn update_packed(&mut self, args: &[ArrayRef], rows: &Grouping<'_>) -> Result<()> {
         self.update(&collet_packed::unpack_all(args)?, rows.groups, rows.group_count)

@@ -1,13 +1,13 @@
 //! Hashes rows, a column at a time.
 //!
-//! Invariant: two rows of one integer column, neither NULL, have one hash only if they are equal.
+//! Invariant: two rows that differ only in one integer, which is not NULL, have different hashes.
 
 use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
 use arrow::array::{Array, ArrayRef, Int64Array};
 use arrow::buffer::ScalarBuffer;
-use collet_packed::{Coded, Numbers, Views, copy, vectorized};
+use collet_packed::{Coded, Numbers, copy, vectorized};
 use collet_types::Result;
 use foldhash::fast::RandomState;
 
@@ -78,17 +78,24 @@ fn coded_words(key: &ArrayRef) -> Result<Option<ScalarBuffer<i64>>> {
 
 /// A word for each row: an integer itself, and otherwise a hash.
 fn words(column: &KeyColumn) -> ScalarBuffer<i64> {
-    let Seeds { hasher, null, .. } = &*SEEDS;
+    let Seeds { hasher, start, null } = &*SEEDS;
     let mut words: Vec<i64> = match &column.values {
         Values::Words(words) if column.nulls.is_none() => return words.clone(),
         Values::Words(words) => words.to_vec(),
         Values::Wide(values) => values.iter().map(|value| hasher.hash_one(value) as i64).collect(),
         Values::Views(views) => {
-            let hash = |(row, view): (usize, &u128)| match Views::is_inline(*view) {
-                true => hasher.hash_one(view) as i64,
-                false => hasher.hash_one(views.bytes(row)) as i64,
-            };
-            views.views().iter().enumerate().map(hash).collect()
+            let mut words = vec![0; views.views().len()];
+            let (slots, all, start) = (&mut words[..], &views.views()[..], *start);
+            vectorized(
+                #[inline(always)]
+                move || {
+                    for (word, view) in slots.iter_mut().zip(all) {
+                        *word = mix(*view as u64 ^ start).wrapping_add((view >> 64) as u64) as i64;
+                    }
+                },
+            );
+            views.for_each_long(|row, text| words[row] = hasher.hash_one(text) as i64);
+            words
         }
     };
     if let Some(nulls) = &column.nulls {

@@ -8,6 +8,7 @@ mod direct;
 mod hash;
 mod integers;
 mod row_table;
+mod runs;
 mod stored;
 mod table;
 

@@ -24,7 +24,14 @@ pub(crate) struct Stored {
 }
 
 impl Stored {
-    pub(crate) fn extend(&mut self, column: &KeyColumn, rows: &[u32]) {
+    /// `expected` is how many keys it will have in all, if that is known.
+    pub(crate) fn extend(&mut self, column: &KeyColumn, rows: &[u32], expected: usize) {
+        let more = expected.saturating_sub(self.count);
+        match &column.values {
+            Values::Words(_) => self.words.reserve(more),
+            Values::Wide(_) => self.wide.reserve(more),
+            Values::Views(_) => self.views.reserve(more),
+        }
         match &column.values {
             Values::Words(words) => self.words.extend(rows.iter().map(|row| words[*row as usize])),
             Values::Wide(wide) => self.wide.extend(rows.iter().map(|row| wide[*row as usize])),
@@ -49,24 +56,39 @@ impl Stored {
         pairs: impl Iterator<Item = (usize, usize)>,
         mut differs: impl FnMut(usize),
     ) {
-        macro_rules! each {
-            (|$row:ident, $key:ident| $equal:expr) => {
-                if column.nulls.is_none() && !self.has_nulls() {
-                    pairs.filter(|&($row, $key)| !$equal).for_each(|(row, _)| differs(row));
-                } else {
-                    for ($row, $key) in pairs {
-                        let is_null = self.is_null.get($key) == Some(&true);
-                        if is_null != column.is_null($row) || !(is_null || $equal) {
-                            differs($row);
-                        }
-                    }
-                }
-            };
+        if column.nulls.is_none() && !self.has_nulls() {
+            return self.check_values(column, pairs, differs);
+        }
+        let mut present = Vec::new();
+        for (row, key) in pairs {
+            match (self.is_null.get(key) == Some(&true), column.is_null(row)) {
+                (false, false) => present.push((row, key)),
+                (true, true) => {}
+                _ => differs(row),
+            }
+        }
+        self.check_values(column, present.into_iter(), differs);
+    }
+
+    #[inline(always)]
+    fn check_values(
+        &self,
+        column: &KeyColumn,
+        pairs: impl Iterator<Item = (usize, usize)>,
+        mut differs: impl FnMut(usize),
+    ) {
+        fn check<T: PartialEq>(
+            ours: &[T],
+            theirs: &[T],
+            pairs: impl Iterator<Item = (usize, usize)>,
+            mut differs: impl FnMut(usize),
+        ) {
+            pairs.filter(|(row, key)| ours[*key] != theirs[*row]).for_each(|(row, _)| differs(row));
         }
         match &column.values {
-            Values::Words(words) => each!(|row, key| words[row] == self.words[key]),
-            Values::Wide(wide) => each!(|row, key| wide[row] == self.wide[key]),
-            Values::Views(views) => each!(|row, key| self.views.equals(key, views, row)),
+            Values::Words(words) => check(&self.words, words, pairs, &mut differs),
+            Values::Wide(wide) => check(&self.wide, wide, pairs, &mut differs),
+            Values::Views(views) => self.views.check(views, pairs, differs),
         }
     }
 

@@ -11,6 +11,7 @@ use collet_types::Result;
 use crate::column::{KeyColumn, Values};
 use crate::direct::Direct;
 use crate::hash::{Hashes, hash_with};
+use crate::runs::Runs;
 use crate::stored::Stored;
 
 /// In place of a key's number.
@@ -28,6 +29,7 @@ pub struct KeyTable {
     /// Keys without a slot, since an earlier one has their hash.
     collided: Vec<u32>,
     direct: Direct,
+    expected: usize,
 }
 
 impl KeyTable {
@@ -40,6 +42,7 @@ impl KeyTable {
             slots: vec![MISSING; 2],
             collided: Vec::new(),
             direct: Direct::default(),
+            expected: 0,
         }
     }
 
@@ -59,9 +62,15 @@ impl KeyTable {
 
     /// The number of each row's key. `hashes`, if given, are from [`crate::hash_rows`].
     pub fn insert(&mut self, keys: &[ArrayRef], hashes: Option<Hashes>) -> Result<Vec<usize>> {
-        let Some(codes) = hashes.is_none().then(|| self.direct.codes(keys)).flatten() else {
+        if hashes.is_some() {
             return self.insert_hashed(keys, hashes);
-        };
+        }
+        if let Some(runs) = Runs::of(keys) {
+            let firsts = runs.firsts();
+            let heads: Vec<_> = keys.iter().map(|key| take(key, &firsts)).collect::<Result<_>>()?;
+            return Ok(runs.spread(&self.insert_hashed(&heads, None)?));
+        }
+        let Some(codes) = self.direct.codes(keys) else { return self.insert_hashed(keys, None) };
         if let Some(numbers) = self.direct.numbers(&codes) {
             return Ok(numbers);
         }
@@ -74,7 +83,10 @@ impl KeyTable {
     fn insert_hashed(&mut self, keys: &[ArrayRef], hashes: Option<Hashes>) -> Result<Vec<usize>> {
         let (columns, hashes) = prepare(keys, hashes)?;
         let (mut numbers, firsts) = self.place(&hashes);
-        self.columns.iter_mut().zip(&columns).for_each(|(ours, new)| ours.extend(new, &firsts));
+        self.columns
+            .iter_mut()
+            .zip(&columns)
+            .for_each(|(ours, new)| ours.extend(new, &firsts, self.expected));
         for row in self.mistaken(&columns, numbers.iter().copied().enumerate()) {
             numbers[row] = self.find_collided(&columns, row, hashes[row]).unwrap_or_else(|| {
                 self.collided.push(self.count() as u32);
@@ -82,7 +94,7 @@ impl KeyTable {
                 self.columns
                     .iter_mut()
                     .zip(&columns)
-                    .for_each(|(ours, new)| ours.extend(new, &[row as u32]));
+                    .for_each(|(ours, new)| ours.extend(new, &[row as u32], 0));
                 self.count() - 1
             });
         }
@@ -91,7 +103,7 @@ impl KeyTable {
 
     /// The number of each hash, and the rows at which new ones first appear.
     fn place(&mut self, new: &[u64]) -> (Vec<usize>, Vec<u32>) {
-        self.reserve(new.len());
+        self.grow(new.len());
         let (known, shift, last) = (self.count(), self.shift(), self.slots.len() - 1);
         self.hashes.resize(known + new.len() + 1, 0);
         let (mut numbers, mut firsts) = (vec![0; new.len()], vec![0; new.len() + 1]);
@@ -118,6 +130,12 @@ impl KeyTable {
 
     /// Makes room for so many more keys.
     pub fn reserve(&mut self, more: usize) {
+        self.expected = self.count() + more;
+        self.hashes.reserve(more + 1);
+        self.grow(more);
+    }
+
+    fn grow(&mut self, more: usize) {
         let wanted = (2 * (self.count() + more)).max((4 * self.count()).min(CACHED_SLOTS));
         if wanted <= self.slots.len() {
             return;
@@ -169,13 +187,17 @@ impl KeyTable {
         pairs: impl Iterator<Item = (usize, usize)> + Clone,
     ) -> Vec<usize> {
         let mut rows = Vec::new();
-        let is_hash_exact =
-            matches!(columns, [KeyColumn { values: Values::Words(_), nulls: None }])
-                && !self.columns[0].has_nulls();
-        if !is_hash_exact {
-            for (ours, column) in self.columns.iter().zip(columns) {
-                ours.check(column, pairs.clone(), |row| rows.push(row));
-            }
+        // If the hashes and all other columns agree, then so does one of integers.
+        let mut checked: Vec<_> = self.columns.iter().zip(columns).collect();
+        let implied = checked.iter().position(|(ours, column)| {
+            matches!(column, KeyColumn { values: Values::Words(_), nulls: None })
+                && !ours.has_nulls()
+        });
+        if let Some(at) = implied {
+            checked.remove(at);
+        }
+        for (ours, column) in checked {
+            ours.check(column, pairs.clone(), |row| rows.push(row));
         }
         rows.sort_unstable();
         rows.dedup();
@@ -193,6 +215,7 @@ impl KeyTable {
     pub fn drain(&mut self) -> Result<(Vec<ArrayRef>, Hashes)> {
         self.slots.fill(MISSING);
         self.collided.clear();
+        self.expected = 0;
         self.direct = Direct::default();
         let columns = self.columns.iter_mut().zip(&self.types);
         let columns = columns.map(|(column, ty)| std::mem::take(column).finish(ty));

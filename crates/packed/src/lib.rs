@@ -31,7 +31,7 @@ pub use blend::blend;
 pub use compare::{compare_columns, compare_to_constant};
 pub use dictionary::{Coded, dictionary};
 pub use footprint::Footprint;
-pub use numbers::{Numbers, Units, map};
+pub use numbers::{Numbers, Units, extremes, map};
 pub use pack::{narrowest, pack, with_fewest_decimals};
 pub use pick::{Subset, concat, copy, runs, take, true_rows};
 pub use simd::{bits_where, compress, set_rows, vectorized};

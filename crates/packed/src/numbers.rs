@@ -1,14 +1,15 @@
 //! Columns of whole numbers of some unit: integers, narrow decimals, dates and times.
 
 use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::buffer::ScalarBuffer;
+use arrow::buffer::{MutableBuffer, ScalarBuffer};
 use arrow::datatypes::{
     DataType, Date32Type, Decimal32Type, Decimal64Type, Int8Type, Int16Type, Int32Type, Int64Type,
     Time64MicrosecondType, TimeUnit, TimestampMicrosecondType,
 };
 use collet_types::Numeric;
 
-use crate::vectorized;
+use crate::slots::primitive;
+use crate::{unpack, vectorized};
 
 pub enum Units {
     I8(ScalarBuffer<i8>),
@@ -129,4 +130,14 @@ pub(crate) fn constant_units(constant: &ArrayRef) -> Option<i128> {
         None => with_units!(&Numbers::of(constant)?.units, values => values[0].into()),
     };
     constant.is_valid(0).then_some(units)
+}
+
+/// The least and the greatest slot of [`Numbers`], in the canonical encoding.
+pub fn extremes(array: &ArrayRef) -> Option<ArrayRef> {
+    let (least, most) = Numbers::of(array)?.bounds()?;
+    let ty = array.data_type();
+    let width = ty.primitive_width()?;
+    let mut slots = MutableBuffer::new(2 * width);
+    [least, most].iter().for_each(|end| slots.extend_from_slice(&end.to_le_bytes()[..width]));
+    unpack(&primitive(ty, slots.into(), None)?).ok()
 }

@@ -8,6 +8,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::DataType;
 use collet_types::{Error, Result, list_array, struct_array};
 
+use crate::simd::compress_bits;
 use crate::slots::{Rows, rearrange};
 use crate::{Coded, bits_where, dictionary, is_packed, set_rows, unpack_all};
 
@@ -119,7 +120,15 @@ impl Subset {
             return Ok(Coded { codes: self.apply(&coded.codes)?, ..coded }.into_array());
         }
         let rows = || self.rows.get_or_init(|| set_rows(&self.mask).into());
-        let nulls = (array.null_count() > 0).then(|| take_nulls(array, rows())).flatten();
+        let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
+        let nulls = nulls.map(|nulls| NullBuffer::new(compress_bits(nulls.inner(), &self.mask)));
+        let nulls = nulls.filter(|nulls| nulls.null_count() > 0);
+        if let Some(flags) = array.as_boolean_opt() {
+            return Ok(Arc::new(BooleanArray::new(
+                compress_bits(flags.values(), &self.mask),
+                nulls,
+            )));
+        }
         rearrange(array, Rows::Where(&self.mask), nulls).map_or_else(|| take(array, rows()), Ok)
     }
 }

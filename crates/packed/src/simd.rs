@@ -116,6 +116,53 @@ pub fn compress<T: ArrowNativeType>(values: &[T], mask: &BooleanBuffer) -> Vec<T
     kept
 }
 
+/// The bits whose bit in `mask` is set.
+pub(crate) fn compress_bits(bits: &BooleanBuffer, mask: &BooleanBuffer) -> BooleanBuffer {
+    let (mut words, mut length) = (vec![0u64; mask.len() / 64 + 2], 0);
+    let (bits, masks) = (bits.bit_chunks(), mask.bit_chunks());
+    vectorized(
+        #[inline(always)]
+        || {
+            for (bits, mask) in bits.iter_padded().zip(masks.iter_padded()) {
+                let kept = u128::from(extract(bits, mask)) << (length % 64);
+                words[length / 64] |= kept as u64;
+                words[length / 64 + 1] = (kept >> 64) as u64;
+                length += mask.count_ones() as usize;
+            }
+        },
+    );
+    BooleanBuffer::new(words.into(), 0, length)
+}
+
+#[inline(always)]
+fn extract(bits: u64, mut mask: u64) -> u64 {
+    // Processors of the level below may have the instruction, but take long over it.
+    #[cfg(target_arch = "x86_64")]
+    if *x86::LEVEL == x86::Level::Avx512 {
+        // SAFETY: this level includes BMI2.
+        return unsafe { std::arch::x86_64::_pext_u64(bits, mask) };
+    }
+    let mut kept = 0;
+    for at in 0..mask.count_ones() {
+        kept |= (bits >> mask.trailing_zeros() & 1) << at;
+        mask &= mask - 1;
+    }
+    kept
+}
+
+/// Asks for the memory of both ends of `bytes`, which will soon be read.
+#[inline(always)]
+pub(crate) fn prefetch(bytes: &[u8]) {
+    #[cfg(target_arch = "x86_64")]
+    for end in [bytes.as_ptr(), bytes.as_ptr_range().end.wrapping_sub(1)] {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 processor has SSE, and a prefetch never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(end.cast()) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    std::hint::black_box(bytes.first().copied());
+}
+
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::x86_64::*;

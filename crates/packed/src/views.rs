@@ -5,13 +5,17 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, StringViewArray};
 use arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
 
-use crate::Footprint;
+use crate::simd::prefetch;
+use crate::{Footprint, bits_where, set_rows};
 
 /// The longest value that lies in its view.
 const INLINE_BYTES: u32 = 12;
 
 /// An offset in a view has 32 bits.
 const MAX_COPIED: usize = 1 << 30;
+
+/// How many values ahead their text is asked for, since it may lie anywhere.
+const LOOKAHEAD: usize = 16;
 
 pub struct Views {
     array: BinaryViewArray,
@@ -26,6 +30,7 @@ impl Views {
         })
     }
 
+    #[inline(always)]
     pub fn views(&self) -> &ScalarBuffer<u128> {
         self.array.views()
     }
@@ -40,6 +45,25 @@ impl Views {
     pub fn bytes(&self, row: usize) -> &[u8] {
         self.array.value(row)
     }
+
+    /// Visits each row whose value is not inline.
+    #[inline(always)]
+    pub fn for_each_long(&self, mut visit: impl FnMut(usize, &[u8])) {
+        if self.array.data_buffers().is_empty() {
+            return;
+        }
+        let rows = set_rows(&bits_where(self.views(), |view| !Self::is_inline(view)));
+        let text = |row: u32| long_text(self.views()[row as usize], self.array.data_buffers());
+        for (at, row) in rows.iter().enumerate() {
+            rows.get(at + LOOKAHEAD).inspect(|later| prefetch(text(**later)));
+            visit(*row as usize, text(*row));
+        }
+    }
+}
+
+#[inline(always)]
+fn long_text(view: u128, buffers: &[Buffer]) -> &[u8] {
+    &buffers[(view >> 64) as u32 as usize][(view >> 96) as usize..][..view as u32 as usize]
 }
 
 #[derive(Default)]
@@ -67,11 +91,11 @@ impl ViewList {
             theirs.len() <= ours.len() && theirs.iter().zip(ours).all(|(a, b)| a.ptr_eq(b));
         let text_bytes = || added.iter().map(|view| *view as u32 as usize).sum::<usize>();
         let is_copied = !is_known && rows.len() * 16 < views.len() && text_bytes() <= MAX_COPIED;
-        let long = added.iter_mut().zip(rows).filter(|(view, _)| !Views::is_inline(**view));
         let known = self.buffers.len();
         if is_copied {
             let mut text = Vec::new();
-            for (view, row) in long {
+            for (view, row) in added.iter_mut().zip(rows).filter(|(it, _)| !Views::is_inline(**it))
+            {
                 *view =
                     u128::from(*view as u64) | (known as u128) << 64 | (text.len() as u128) << 96;
                 text.extend_from_slice(from.bytes(*row as usize));
@@ -82,24 +106,68 @@ impl ViewList {
                 self.last_buffers = known;
                 self.buffers.extend_from_slice(theirs);
             }
-            long.for_each(|(view, _)| *view += (self.last_buffers as u128) << 64);
+            for view in added {
+                *view += u128::from(self.last_buffers as u64 * u64::from(!Views::is_inline(*view)))
+                    << 64;
+            }
         }
         self.buffers[known..].iter().for_each(|buffer| self.footprint.add_buffer(buffer));
     }
 
+    /// Calls `differs` with each row of `other` whose value is not at the place that it is paired with.
     #[inline(always)]
-    pub fn equals(&self, at: usize, other: &Views, row: usize) -> bool {
-        let (ours, theirs) = (self.views[at], other.views()[row]);
-        if Views::is_inline(ours) {
-            return ours == theirs;
+    pub fn check(
+        &self,
+        other: &Views,
+        pairs: impl Iterator<Item = (usize, usize)>,
+        mut differs: impl FnMut(usize),
+    ) {
+        let (ours, theirs) = (&self.views[..], &other.views()[..]);
+        if self.buffers.is_empty() {
+            return pairs
+                .filter(|(row, at)| ours[*at] != theirs[*row])
+                .for_each(|(row, _)| differs(row));
         }
-        // The length and the first bytes.
-        ours as u64 == theirs as u64 && {
-            let (buffer, start) =
-                (&self.buffers[(ours >> 64) as u32 as usize], (ours >> 96) as usize);
-            let (ours, theirs) = (&buffer[start..][..ours as u32 as usize], other.bytes(row));
-            std::ptr::eq(ours, theirs) || ours == theirs
+        let (mut long, mut count) =
+            (vec![(0, 0); pairs.size_hint().1.unwrap_or(theirs.len()) + 1], 0);
+        for (row, at) in pairs {
+            // The low half has the length and the first bytes.
+            let (difference, is_inline) = (ours[at] ^ theirs[row], Views::is_inline(ours[at]));
+            if (difference as u64 != 0) | (is_inline & (difference != 0)) {
+                differs(row);
+                continue;
+            }
+            long[count] = (row as u32, at as u32);
+            count += usize::from(!is_inline);
         }
+        let texts = |(row, at): (u32, u32)| {
+            (
+                long_text(ours[at as usize], &self.buffers),
+                long_text(theirs[row as usize], other.array.data_buffers()),
+            )
+        };
+        // A row that has just been added shares its text, which then need not be read.
+        let mut unshared = 0;
+        for at in 0..count {
+            let (ours, theirs) = texts(long[at]);
+            long[unshared] = long[at];
+            unshared += usize::from(ours.as_ptr() != theirs.as_ptr());
+        }
+        let long = &long[..unshared];
+        for (at, pair) in long.iter().enumerate() {
+            if let Some((ours, theirs)) = long.get(at + LOOKAHEAD).copied().map(texts) {
+                prefetch(ours);
+                prefetch(theirs);
+            }
+            let (ours, theirs) = texts(*pair);
+            if ours != theirs {
+                differs(pair.0 as usize);
+            }
+        }
+    }
+
+    pub fn reserve(&mut self, more: usize) {
+        self.views.reserve(more);
     }
 
     pub fn bytes(&self) -> usize {

@@ -19,10 +19,10 @@ use parking_lot::Mutex;
 use super::groups::{Content, Groups, Recipe};
 use crate::dealt::{Dealt, Hashed, PARTS};
 use crate::error::IntoOurs;
-use crate::operator::join_columns;
+use crate::operator::{BATCH_ROWS, join_columns};
 use crate::pace::take_turns;
 
-const FULL_GROUPS: usize = 48 << 10;
+const FULL_GROUPS: usize = 44 << 10;
 const FULL_DIRECT_GROUPS: usize = 256 << 10;
 /// With fewer rows for each group, a table is not worth its time.
 const MIN_ROWS_PER_GROUP: f64 = 1.6;
@@ -124,7 +124,9 @@ impl Collector {
                 if (self.rows_in_table as f64) < MIN_ROWS_PER_GROUP * count as f64 {
                     self.ungrouped_to_come = UNGROUPED_ROWS;
                 }
-                self.deal_groups()
+                self.deal_groups()?;
+                self.groups.reserve(FULL_GROUPS + 2 * BATCH_ROWS);
+                Ok(())
             }
         }
     }
@@ -208,7 +210,9 @@ async fn merge(
     parts: Range<usize>,
 ) -> Result<Collector> {
     let rows = sources.iter().map(Dealt::rows).sum::<usize>() * parts.len() / PARTS;
-    into.groups.reserve(rows.min(2 * FULL_GROUPS));
+    if into.level == 1 && !sources.iter().any(Dealt::has_spilled) {
+        into.groups.reserve(rows.min(4 * FULL_GROUPS));
+    }
     for source in sources {
         for rows in source.read(parts.clone()) {
             into.groups.add(rows?)?;

@@ -93,6 +93,7 @@ impl Groups {
 
     pub(super) fn reserve(&mut self, groups: usize) {
         self.table.iter_mut().for_each(|table| table.reserve(groups));
+        self.accumulators.iter_mut().for_each(|accumulator| accumulator.reserve(groups));
     }
 
     /// Gives the count of groups.

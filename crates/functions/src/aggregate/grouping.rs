@@ -9,6 +9,10 @@ const LANES: usize = 4;
 /// With fewer rows for each group, adding the totals up would cost more than they save.
 const MIN_ROWS_PER_GROUP: usize = 16;
 
+/// So many groups' totals are kept in vector registers, in one pass over the rows.
+const GROUPS_PER_PASS: usize = 4;
+const MAX_PASSES: usize = 2;
+
 pub struct Grouping<'a> {
     pub groups: &'a [usize],
     pub group_count: usize,
@@ -54,6 +58,12 @@ impl<'a> Grouping<'a> {
 
     #[inline(always)]
     fn totals<T: Copy>(&self, values: &[T], amount: impl Fn(T) -> i64) -> Vec<i64> {
+        if self.group_count <= GROUPS_PER_PASS * MAX_PASSES {
+            let passes = (0..self.group_count).step_by(GROUPS_PER_PASS);
+            let totals =
+                passes.flat_map(|first| masked_totals(self.groups, values, first, &amount));
+            return totals.take(self.group_count).collect();
+        }
         let mut lanes = vec![[0i64; LANES]; self.group_count];
         let ((groups, last_groups), (values, last_values)) =
             (self.groups.as_chunks::<LANES>(), values.as_chunks::<LANES>());
@@ -76,6 +86,27 @@ fn sum<T: Copy + Into<i64>>(values: &[T]) -> i64 {
                 sum += (*value).into();
             }
             sum
+        },
+    )
+}
+
+#[inline(always)]
+fn masked_totals<T: Copy>(
+    groups: &[usize],
+    values: &[T],
+    first: usize,
+    amount: impl Fn(T) -> i64,
+) -> [i64; GROUPS_PER_PASS] {
+    vectorized(
+        #[inline(always)]
+        move || {
+            let mut totals = [0; GROUPS_PER_PASS];
+            for (group, value) in groups.iter().zip(values) {
+                for (at, total) in totals.iter_mut().enumerate() {
+                    *total += amount(*value) & -i64::from(*group == first + at);
+                }
+            }
+            totals
         },
     )
 }

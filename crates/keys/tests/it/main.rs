@@ -47,6 +47,9 @@ fn keys_are_numbered_as_in_a_list() {
                 let row =
                     |_| types.iter().map(|ty| value(ty, random.random_range(0..spread))).collect();
                 rows = (0..400).map(row).collect();
+                if seed % 5 == 0 {
+                    rows.sort_by_key(|row| format!("{row:?}"));
+                }
                 let column = |(at, ty)| {
                     let array = values_to_array(
                         &Vec::from_iter(rows.iter().map(|row: &Vec<Value>| Value::clone(&row[at]))),
@@ -58,7 +61,13 @@ fn keys_are_numbered_as_in_a_list() {
             }
             let half: Vec<_> = batch.iter().map(|it| it.slice(round % 2 * 200, 200)).collect();
             let names = rows[round % 2 * 200..][..200].iter().map(|row| format!("{row:?}"));
-            let weak = || hash_rows(&half, 200).unwrap().iter().map(|hash| hash % 7).collect();
+            // Integers must keep their part in the hash, so only other columns collide.
+            let integers = half
+                .iter()
+                .zip(&types)
+                .filter(|(_, ty)| matches!(ty, Type::Int64 | Type::Timestamp | Type::Bool));
+            let integers: Vec<_> = integers.map(|(column, _)| column.clone()).collect();
+            let weak = || hash_rows(&integers, 200).unwrap();
             let before =
                 names.clone().map(|name| known.get(&name).map_or(MISSING, |it| *it as u32));
             assert!(before.eq(table.find(&half, collides.then(weak)).unwrap()), "seed {seed}");

@@ -16,6 +16,7 @@ mod materialized_views;
 mod memory;
 mod optimizer;
 mod ordering;
+mod packed_columns;
 mod pruning;
 mod random_merge;
 mod random_reports;
