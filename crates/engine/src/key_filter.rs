@@ -19,7 +19,7 @@ use crate::lower::Relation;
 use crate::operator::{BATCH_ROWS, Operator, Run, batch_of, operator, partition_count};
 
 /// Below one row in this many, picking the selected keys costs less than looking up every key's bit.
-const SPARSE: usize = 3;
+const SPARSE: usize = 4;
 const BLOOM_BITS_PER_KEY: usize = 16;
 /// A larger Bloom filter misses the cache as often as the join's own table does.
 const MAX_BLOOM_KEYS: usize = 1 << 22;
@@ -245,7 +245,8 @@ mod tests {
 
     #[test]
     fn filters_keep_every_match_and_drop_most_other_rows() {
-        let encodings: [fn(&[Option<i64>]) -> ArrayRef; 6] = [
+        let encodings: [fn(&[Option<i64>]) -> ArrayRef; 7] = [
+            |keys| Arc::new(Int64Array::from_iter(keys.iter().map(|key| Some((*key)? * 23)))),
             |keys| Arc::new(Int64Array::from_iter(keys.iter().map(|key| Some((*key)? - 100)))),
             |keys| Arc::new(Int64Array::from_iter(keys.iter().map(|key| Some((*key)? * 999)))),
             |keys| Arc::new(Int64Array::from_iter(keys.iter().map(|key| Some((*key)? << 50)))),
@@ -260,13 +261,16 @@ mod tests {
             },
         ];
         let mut random = StdRng::seed_from_u64(1);
-        for encode in encodings.iter().cycle().take(90) {
+        for encode in encodings.iter().cycle().take(210) {
             let mut keys = |rows: usize, range: i64| -> Vec<_> {
                 let rows = random.random_range(0..rows);
                 let key = |_| random.random_bool(0.9).then(|| random.random_range(0..range));
                 (0..rows).map(key).collect()
             };
-            let (held, tested) = (keys(60, 300), keys(2000, 600));
+            let (held, mut tested) = (keys(60, 300), keys(2000, 600));
+            if random.random_bool(0.5) {
+                tested.sort_unstable();
+            }
             let filter = KeyFilter::new(&[pack(&encode(&held)).unwrap()]).unwrap().unwrap();
             let (column, share) = (pack(&encode(&tested)).unwrap(), random.random_range(0.0..1.3));
             let mask =

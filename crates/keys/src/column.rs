@@ -46,6 +46,14 @@ impl KeyColumn {
         self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
     }
 
+    /// Its values, if they are integers and none is NULL.
+    pub(crate) fn plain_words(&self) -> Option<&[i64]> {
+        match (&self.values, &self.nulls) {
+            (Values::Words(words), None) => Some(words),
+            _ => None,
+        }
+    }
+
     /// Whether its value at `at` is that of `other`, a column of the same type, at `row`.
     #[inline(always)]
     pub(crate) fn equals(&self, at: usize, other: &Self, row: usize) -> bool {

@@ -5,7 +5,7 @@
 
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::BooleanBuffer;
-use collet_packed::{Numbers, bits_where, map, vectorized, with_units};
+use collet_packed::{Numbers, bits_at, bits_where, map, vectorized, with_units};
 
 use crate::MISSING;
 
@@ -133,7 +133,7 @@ impl IntegerSet {
         let (words, width) = (&self.words[..], self.width);
         let found = with_bits!(self, column, |values, bit| match self.count == width {
             true => bits_where(values, move |value| bit(value) < width),
-            false => bits_where(values, move |value| is_set(words, bit(value))),
+            false => bits_at(values, words, bit),
         });
         match column.nulls() {
             Some(nulls) => &found & nulls.inner(),

@@ -4,6 +4,7 @@
 //! strings and the like must have been through `collet_types::to_key`.
 
 mod column;
+mod combined;
 mod direct;
 mod hash;
 mod integers;
@@ -12,6 +13,7 @@ mod runs;
 mod stored;
 mod table;
 
+pub use combined::Combination;
 pub use hash::{Hashes, hash_rows};
 pub use integers::{IntegerSet, integer_range};
 pub use row_table::RowTable;

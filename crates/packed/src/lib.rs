@@ -34,6 +34,6 @@ pub use footprint::Footprint;
 pub use numbers::{Numbers, Units, extremes, map};
 pub use pack::{narrowest, pack, with_fewest_decimals};
 pub use pick::{Subset, concat, copy, runs, take, true_rows};
-pub use simd::{bits_where, compress, set_rows, vectorized};
+pub use simd::{bits_at, bits_where, compress, set_rows, vectorized};
 pub use unpack::{detach, is_packed, unpack, unpack_all};
 pub use views::{ViewList, Views};

@@ -53,6 +53,25 @@ pub(crate) fn pairs_where<T: Copy>(
     BooleanBuffer::new(words.into(), 0, left.len())
 }
 
+/// For each value, the bit of `words` at its `place`, or their last bit if it lies beyond them.
+#[inline(always)]
+pub fn bits_at<T: Copy>(
+    values: &[T],
+    words: &[u32],
+    place: impl Fn(T) -> u32 + Copy,
+) -> BooleanBuffer {
+    let last = u32::try_from(32 * words.len() as i64 - 1).expect("1 to 2^27 words");
+    let place = move |value| last.min(place(value));
+    // SAFETY: no place is beyond the last bit.
+    let bit = move |place: u32| unsafe { words.get_unchecked((place / 32) as usize) } >> (place % 32) & 1 == 1;
+    #[cfg(target_arch = "x86_64")]
+    if *x86::LEVEL == x86::Level::Avx512 {
+        // SAFETY: the processor has these instructions.
+        return unsafe { x86::bits_at(values, words, place, bit) };
+    }
+    bits_where(values, move |value| bit(place(value)))
+}
+
 /// The top bit of each flag.
 #[inline(always)]
 #[cfg(target_arch = "x86_64")]
@@ -227,6 +246,49 @@ mod x86 {
         // SAFETY: so many were stored.
         unsafe { rows.set_len(length) };
         rows
+    }
+
+    /// Sorted values have their bits close together, where registers serve far faster than memory.
+    #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2")]
+    pub(super) fn bits_at<T: Copy>(
+        values: &[T],
+        words: &[u32],
+        place: impl Fn(T) -> u32,
+        bit: impl Fn(u32) -> bool,
+    ) -> BooleanBuffer {
+        // SAFETY: the part has 64 bytes.
+        let load = |part: &[u32; 16]| unsafe { _mm512_loadu_si512(part.as_ptr().cast()) };
+        let mut results = vec![0; values.len().div_ceil(64)];
+        let (chunks, rest) = values.as_chunks::<64>();
+        for (result, chunk) in results.iter_mut().zip(chunks) {
+            let (first, mut places, mut reach) = (place(chunk[0]) / 32, [0; 64], 0);
+            for at in 0..64 {
+                places[at] = place(chunk[at]);
+                reach |= (places[at] / 32).wrapping_sub(first);
+            }
+            if let ([low, high, ..], ..32) = (words[first as usize..].as_chunks::<16>().0, reach) {
+                for (at, part) in places.as_chunks::<16>().0.iter().enumerate() {
+                    let (part, first) = (load(part), _mm512_set1_epi32(first as i32));
+                    let near = _mm512_sub_epi32(_mm512_srli_epi32::<5>(part), first);
+                    let found = _mm512_permutex2var_epi32(load(low), near, load(high));
+                    let bits = _mm512_test_epi32_mask(
+                        _mm512_rorv_epi32(found, part),
+                        _mm512_set1_epi32(1),
+                    );
+                    *result |= u64::from(bits) << (16 * at);
+                }
+            } else {
+                let mut flags = [0; 64];
+                for at in 0..64 {
+                    flags[at] = u8::from(bit(places[at])).wrapping_neg();
+                }
+                *result = super::word_of(&flags);
+            }
+        }
+        for (at, value) in rest.iter().enumerate() {
+            results[chunks.len()] |= u64::from(bit(place(*value))) << at;
+        }
+        BooleanBuffer::new(results.into(), 0, values.len())
     }
 
     /// # Safety

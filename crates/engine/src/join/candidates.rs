@@ -18,57 +18,46 @@ pub(super) struct Span {
     length: u32,
 }
 
+impl Span {
+    /// The first `length` places, and the rest.
+    fn split(self, length: u32) -> (Span, Span) {
+        let length = length.min(self.length);
+        let rest = Span { start: self.start + length, length: self.length - length, ..self };
+        (Span { length, ..self }, rest)
+    }
+}
+
 pub(super) enum Candidates {
-    /// In each round, every row meets up to `quota` partners. What is left of it waits in `later`.
-    Spans { spans: Vec<Span>, next: usize, later: Vec<Span>, quota: u32 },
+    /// Once `round` is used up, rows without a match meet up to `quota` more partners from `later`.
+    Spans { round: Vec<Span>, next: usize, later: Vec<Span>, quota: u32 },
     /// Each held row in turn meets all streamed rows.
     Product { streamed_rows: u32, held: std::ops::Range<u32> },
 }
 
 impl Candidates {
-    /// With `one_suffices`, a row meets no more partners than it takes to find a match.
+    /// With `one_suffices`, a row meets hardly more partners than it takes to find a match.
     pub(super) fn of_keys(numbers: &[u32], index: &Index, one_suffices: bool) -> Self {
-        let span = |row: u32| {
-            let places = index.places(numbers[row as usize]);
-            Span { row, start: places.start, length: places.end - places.start }
+        let span = |row: &u32| {
+            let places = index.places(numbers[*row as usize]);
+            Span { row: *row, start: places.start, length: places.end - places.start }
         };
-        let spans = set_rows(&found(numbers)).into_iter().map(span).collect();
-        let quota = if one_suffices { 1 } else { u32::MAX };
-        Candidates::Spans { spans, next: 0, later: Vec::new(), quota }
+        let spans = set_rows(&found(numbers)).iter().map(span).collect();
+        let (round, later) = if one_suffices { (Vec::new(), spans) } else { (spans, Vec::new()) };
+        Candidates::Spans { round, next: 0, later, quota: 1 }
     }
 
     /// `matched` tells which streamed rows have found a match so far.
     pub(super) fn next(&mut self, index: &Index, matched: &[bool]) -> Option<Pairs> {
         match self {
-            Candidates::Spans { spans, next, later, quota } => {
-                if *next == spans.len() {
-                    later.retain(|span| !matched[span.row as usize]);
-                    (*spans, *next) = (std::mem::take(later), 0);
-                    *quota =
-                        (*quota).max(quota.saturating_mul(QUOTA_GROWTH).min(BATCH_ROWS as u32));
+            Candidates::Spans { round, next, later, quota } => {
+                if *next == round.len() {
+                    later.retain(|span| span.length > 0 && !matched[span.row as usize]);
+                    (*round, *later) = later.iter().map(|span| span.split(*quota)).unzip();
+                    (*next, *quota) = (0, (*quota * QUOTA_GROWTH).min(BATCH_ROWS as u32));
                 }
-                let (mut taken, mut room) =
-                    (Vec::with_capacity(spans.len() - *next), BATCH_ROWS as u32);
-                while room > 0
-                    && let Some(span) = spans.get_mut(*next)
-                {
-                    let length = span.length.min(*quota).min(room);
-                    taken.push(Span { length, ..*span });
-                    (span.start, span.length) = (span.start + length, span.length - length);
-                    room -= length;
-                    if span.length == 0 {
-                        *next += 1;
-                    } else if *quota != u32::MAX {
-                        later.push(*span);
-                        *next += 1;
-                    }
-                }
-                (!taken.is_empty()).then(|| Pairs {
-                    streamed: Selection::Rows(runs::<0>(
-                        taken.iter().map(|it| (it.row, it.length)),
-                    )),
-                    held: index.rows_at(runs::<1>(taken.iter().map(|it| (it.start, it.length)))),
-                })
+                let (pairs, finished) = first_pairs(&mut round[*next..], index)?;
+                *next += finished;
+                Some(pairs)
             }
             Candidates::Product { streamed_rows, held } => {
                 let (rows, first) = (*streamed_rows, held.start);
@@ -83,4 +72,20 @@ impl Candidates {
             }
         }
     }
+}
+
+/// Up to a batch of pairs, and how many spans they finish. The next is left with its remainder.
+fn first_pairs(spans: &mut [Span], index: &Index) -> Option<(Pairs, usize)> {
+    let (mut last, mut room) = (0, BATCH_ROWS as u32);
+    while last < spans.len().checked_sub(1)? && spans[last].length < room {
+        room -= spans[last].length;
+        last += 1;
+    }
+    let rest;
+    (spans[last], rest) = spans[last].split(room);
+    let taken = &spans[..=last];
+    let streamed = Selection::Rows(runs::<0>(taken.iter().map(|it| (it.row, it.length))));
+    let held = index.rows_at(runs::<1>(taken.iter().map(|it| (it.start, it.length))));
+    spans[last] = rest;
+    Some((Pairs { streamed, held }, last + usize::from(rest.length == 0)))
 }

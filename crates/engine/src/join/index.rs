@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use collet_keys::{IntegerSet, MISSING, RowTable};
+use collet_keys::{Combination, IntegerSet, MISSING, RowTable, integer_range};
 use collet_packed::{bits_where, concat};
 use collet_types::Result;
 
@@ -19,6 +19,8 @@ use crate::scan::PARALLEL_ROWS;
 use crate::tasks::in_parallel;
 
 pub(super) struct Index {
+    /// Makes one key of several, before they are looked up.
+    combination: Option<Combination>,
     keys: Keys,
     /// Where each number's places start.
     starts: Option<Vec<u32>>,
@@ -47,12 +49,38 @@ pub(super) struct HeldKeys {
 }
 
 impl HeldKeys {
+    fn has_matching_null(&self) -> bool {
+        let mut keys = self.columns.iter().zip(&self.nulls_match);
+        keys.any(|(parts, matches)| *matches && parts.iter().any(|part| part.null_count() > 0))
+    }
+
+    /// Replaces several integer keys by one, if it can.
+    async fn combine(&mut self) -> Result<Option<Combination>> {
+        if self.columns.len() < 2 || self.has_matching_null() {
+            return Ok(None);
+        }
+        let mut ranges = Vec::new();
+        for parts in &self.columns {
+            let Some(range) = integer_range(&without_nulls(parts)?) else { return Ok(None) };
+            ranges.push(range);
+        }
+        let Some(combination) = Combination::new(&ranges) else { return Ok(None) };
+        let mut combined = Vec::new();
+        for batch in 0..self.columns[0].len() {
+            let keys: Vec<_> = self.columns.iter().map(|parts| parts[batch].clone()).collect();
+            combined.push(combination.apply(&keys));
+            take_turns().await;
+        }
+        (self.columns, self.nulls_match, self.set) = (vec![combined], vec![false], None);
+        Ok(Some(combination))
+    }
+
     fn integers(&self) -> Result<Option<Arc<IntegerSet>>> {
         let [parts] = &self.columns[..] else { return Ok(None) };
         if self.set.is_some() {
             return Ok(self.set.clone());
         }
-        if self.nulls_match[0] && parts.iter().any(|part| part.null_count() > 0) {
+        if self.has_matching_null() {
             return Ok(None);
         }
         Ok(IntegerSet::of(&without_nulls(parts)?).map(Arc::new))
@@ -82,8 +110,13 @@ impl HeldKeys {
 }
 
 impl Index {
-    pub(super) async fn new(held: HeldKeys) -> Result<Self> {
-        let plain = |keys| Self { keys, starts: None, rows: None };
+    pub(super) async fn new(mut held: HeldKeys) -> Result<Self> {
+        let combination = held.combine().await?;
+        Ok(Self { combination, ..Self::of_columns(held).await? })
+    }
+
+    async fn of_columns(held: HeldKeys) -> Result<Self> {
+        let plain = |keys| Self { combination: None, keys, starts: None, rows: None };
         if held.rows == 0 {
             return Ok(plain(Keys::Constant(MISSING)));
         }
@@ -174,8 +207,8 @@ impl Index {
     }
 
     /// Whether it keeps the keys' columns.
-    pub(super) fn is_hashed(&self) -> bool {
-        matches!(self.keys, Keys::Hashed(_))
+    pub(super) fn keeps_columns(&self) -> bool {
+        self.combination.is_none() && matches!(self.keys, Keys::Hashed(_))
     }
 
     /// Whether each key has one row, so that its number is its place.
@@ -183,18 +216,22 @@ impl Index {
         self.starts.is_none()
     }
 
+    fn combined(&self, keys: &[ArrayRef]) -> Vec<ArrayRef> {
+        self.combination.as_ref().map_or_else(|| keys.to_vec(), |it| vec![it.apply(keys)])
+    }
+
     /// The number of each row's key, or [`MISSING`].
     pub(super) fn find(&self, keys: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
         match &self.keys {
             Keys::Constant(number) => Ok(vec![*number; rows]),
-            Keys::Integers(set) => Ok(set.find(&keys[0])),
-            Keys::Hashed(table) => table.find(keys),
+            Keys::Integers(set) => Ok(set.find(&self.combined(keys)[0])),
+            Keys::Hashed(table) => table.find(&self.combined(keys)),
         }
     }
 
     pub(super) fn contains(&self, keys: &[ArrayRef], rows: usize) -> Result<BooleanBuffer> {
         match &self.keys {
-            Keys::Integers(set) => Ok(set.contains(&keys[0])),
+            Keys::Integers(set) => Ok(set.contains(&self.combined(keys)[0])),
             _ => Ok(found(&self.find(keys, rows)?)),
         }
     }

@@ -13,7 +13,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::candidates::Candidates;
 use super::index::found;
 use super::recipe::{Alone, opposite};
-use super::table::{Pairs, Table};
+use super::table::{Pairs, Table, selection_of};
 use crate::BatchStream;
 use crate::pace::take_turns;
 
@@ -77,9 +77,10 @@ fn join_distinct(
     numbers: Vec<u32>,
 ) -> Result<Vec<RecordBatch>> {
     let (found, rows, roles) = (found(&numbers), batch.num_rows(), table.roles);
-    let (streamed, places) = match found.count_set_bits() == rows {
-        true => (Selection::All(rows), numbers),
-        false => (Selection::Mask(found.clone()), compress(&numbers, &found)),
+    let streamed = selection_of(found);
+    let places = match &streamed {
+        Selection::Mask(found) => compress(&numbers, found),
+        _ => numbers,
     };
     let pairs =
         table.confirm(batch, Pairs { streamed, held: table.index.rows_at(places.into()) })?;

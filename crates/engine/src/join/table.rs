@@ -8,8 +8,9 @@ use arrow::array::{
 };
 use arrow::buffer::BooleanBuffer;
 use collet_eval::Selection;
+use collet_functions::Datum;
 use collet_keys::IntegerSet;
-use collet_packed::{Footprint, bits_where, compress, set_rows};
+use collet_packed::{Footprint, bits_where, compress, set_rows, unpack};
 use collet_types::{Error, Result};
 use datafusion_execution::TaskContext;
 use datafusion_execution::memory_pool::{MemoryConsumer, MemoryReservation};
@@ -43,14 +44,15 @@ pub(super) struct Pairs {
 
 impl Pairs {
     fn keep(self, kept: &BooleanBuffer) -> Self {
-        if kept.count_set_bits() == kept.len() {
+        let held = compress(self.held.values(), kept);
+        if held.len() == kept.len() {
             return self;
         }
         let streamed = match self.streamed {
             Selection::All(_) => Selection::Mask(kept.clone()),
             some => Selection::Rows(compress(some.to_rows().values(), kept).into()),
         };
-        Self { streamed, held: compress(self.held.values(), kept).into() }
+        Self { streamed, held: held.into() }
     }
 }
 
@@ -96,7 +98,7 @@ impl Table {
 
         let mut footprint = Footprint::default();
         columns.iter().for_each(|column| footprint.add(column));
-        for position in input.keys.iter().filter(|_| index.is_hashed()) {
+        for position in input.keys.iter().filter(|_| index.keeps_columns()) {
             held.batches().for_each(|batch| footprint.add(batch.column(*position)));
         }
         let flags = if tracks_matches { rows } else { 0 };
@@ -116,14 +118,38 @@ impl Table {
         }
         let (conditions, rows) = (&self.recipe.conditions, pairs.held.len());
         if !conditions.is_empty() && rows > 0 {
-            let columns = datums(&self.gather(&self.recipe.tested, Parts::of(batch, &pairs))?);
+            let columns = self.tested_columns(batch, &pairs)?;
             let passed = conditions.narrow_in_parts(&columns, rows, Selection::All(rows))?;
             pairs = pairs.keep(&passed.into_mask(rows));
         }
         if !self.matched.is_empty() {
-            pairs.held.values().iter().for_each(|row| self.note_match(*row as usize));
+            for row in pairs.held.values() {
+                // Without pairs, only rows that had no match are left.
+                if !self.roles.gives_pairs || !self.is_matched(*row as usize) {
+                    self.note_match(*row as usize);
+                }
+            }
         }
         Ok(pairs)
+    }
+
+    /// If all pairs have one held row, its values are constants, and what follows from them alone is
+    /// computed once.
+    fn tested_columns(&self, batch: &RecordBatch, pairs: &Pairs) -> Result<Vec<Datum>> {
+        let (sources, held) = (&self.recipe.tested, pairs.held.values());
+        if held[1..] != held[..held.len() - 1] {
+            return Ok(datums(&self.gather(sources, Parts::of(batch, pairs))?));
+        }
+        let only = pairs.held.slice(0, 1);
+        let columns =
+            self.gather(sources, Parts { held: Some(&only), ..Parts::of(batch, pairs) })?;
+        let datum = |(source, column): (&Source, ArrayRef)| match source {
+            Source::Column(side, _) if *side == self.roles.held => {
+                unpack(&column).map(Datum::Constant)
+            }
+            _ => Ok(Datum::Column(column)),
+        };
+        sources.iter().zip(columns).map(datum).collect()
     }
 
     /// Notes that all rows with these keys have a match.
@@ -140,11 +166,9 @@ impl Table {
         self.matched[row].load(Relaxed)
     }
 
+    /// It takes the memory from every other core's cache, so callers look first.
     fn note_match(&self, row: usize) {
-        // A write would take the memory from every other core's cache.
-        if !self.is_matched(row) {
-            self.matched[row].store(true, Relaxed);
-        }
+        self.matched[row].store(true, Relaxed);
     }
 
     pub(super) fn pair_rows(&self, batch: &RecordBatch, pairs: &Pairs) -> Result<RecordBatch> {
@@ -158,8 +182,8 @@ impl Table {
         matched: BooleanBuffer,
     ) -> Result<RecordBatch> {
         let kept = kept_alone(self.roles.of_streamed, &matched);
-        let rows = kept.count_set_bits();
-        let kept = if rows == kept.len() { Selection::All(rows) } else { Selection::Mask(kept) };
+        let kept = selection_of(kept);
+        let rows = kept.count();
         self.output(Parts {
             streamed: Some((batch, &kept)),
             held: None,
@@ -222,4 +246,9 @@ fn kept_alone(alone: Alone, matched: &BooleanBuffer) -> BooleanBuffer {
         Alone::Unmatched => !matched,
         Alone::Marked => BooleanBuffer::new_set(matched.len()),
     }
+}
+
+pub(super) fn selection_of(mask: BooleanBuffer) -> Selection {
+    let (rows, marked) = (mask.len(), Selection::Mask(mask));
+    if marked.count() == rows { Selection::All(rows) } else { marked }
 }

@@ -48,6 +48,7 @@ impl Operator for Source {
 enum KeyForm {
     Dense,
     Sparse,
+    Scattered,
     Extreme,
     Day,
     Decimal,
@@ -56,14 +57,14 @@ enum KeyForm {
 }
 
 impl KeyForm {
-    const ALL: [Self; 7] = {
-        use KeyForm::{Day, Decimal, Dense, Extreme, List, Sparse, Text};
-        [Dense, Sparse, Extreme, Day, Decimal, Text, List]
+    const ALL: [Self; 8] = {
+        use KeyForm::{Day, Decimal, Dense, Extreme, List, Scattered, Sparse, Text};
+        [Dense, Sparse, Scattered, Extreme, Day, Decimal, Text, List]
     };
 
     fn ty(self) -> Type {
         match self {
-            Self::Dense | Self::Sparse | Self::Extreme => Type::Int64,
+            Self::Dense | Self::Sparse | Self::Scattered | Self::Extreme => Type::Int64,
             Self::Day => Type::Date,
             Self::Decimal => Type::Numeric,
             Self::Text => Type::STRING,
@@ -75,6 +76,7 @@ impl KeyForm {
         match self {
             Self::Dense => Value::Int64(number - 3),
             Self::Sparse => Value::Int64(number * 331 + i64::from(i32::MAX) - 9000),
+            Self::Scattered => Value::Int64((number - 5) << 34),
             Self::Extreme => Value::Int64((i64::MAX - 2).wrapping_add(number)),
             Self::Day => Value::Date(Date(number as i32 * 2 - 9)),
             Self::Decimal => Value::Numeric(Numeric(i128::from(number) * 250_000_000)),
@@ -260,6 +262,18 @@ async fn one_table_agrees_with_a_nested_loop() {
     for seed in 0..28 * 16 {
         let swap_rows = if seed / 28 % 4 == 0 { 1 } else { usize::MAX };
         Case::any(seed).check(seed, Limits { swap_rows, ..Limits::default() }, AMPLE_MEMORY).await;
+    }
+}
+
+#[tokio::test]
+async fn several_integer_keys_agree_with_a_nested_loop() {
+    use KeyForm::{Day, Dense, Extreme, Scattered, Sparse};
+    let forms =
+        [[Dense, Day], [Day, Sparse], [Scattered, Dense], [Scattered, Scattered], [Extreme, Day]];
+    for seed in 0..28 * 5 {
+        let mut case = Case::new(seed, forms[seed as usize % 5].into());
+        (0..2).for_each(|side| case.fill(side, 50, Some(3 + 4 * side as i64)));
+        case.check(seed, Limits::default(), AMPLE_MEMORY).await;
     }
 }
 
