@@ -4,6 +4,7 @@ mod residents;
 
 use std::hash::Hash;
 use std::sync::Arc;
+use std::time::Instant;
 
 use collet_types::Result;
 use hashbrown::HashMap;
@@ -16,11 +17,17 @@ pub(crate) struct Cache<K, V> {
     residents: RwLock<Residents<K, V>>,
     /// What is being loaded, and how many wait for it.
     loads: Mutex<HashMap<K, (Arc<OnceCell<V>>, usize)>>,
+    start: Instant,
 }
 
 impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
     pub(crate) fn new(budget: usize) -> Self {
-        Self { residents: RwLock::new(Residents::new(budget)), loads: Mutex::default() }
+        let residents = RwLock::new(Residents::new(budget));
+        Self { residents, loads: Mutex::default(), start: Instant::now() }
+    }
+
+    fn now(&self) -> u64 {
+        self.start.elapsed().as_nanos() as u64
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -43,7 +50,7 @@ impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
                 return Ok(value);
             }
             let (value, bytes) = load.await?;
-            self.residents.write().insert(key.clone(), value.clone(), bytes);
+            self.residents.write().insert(key.clone(), value.clone(), bytes, self.now());
             Ok(value)
         };
         waiter.cell.get_or_try_init(load_and_keep).await.cloned()
@@ -51,7 +58,7 @@ impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
 
     /// The value if it is here.
     pub(crate) fn hit(&self, key: &K) -> Option<V> {
-        self.residents.read().hit(key).cloned()
+        self.residents.read().hit(key, self.now()).cloned()
     }
 
     /// As [`Self::hit`], without counting that as a use.

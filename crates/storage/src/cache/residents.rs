@@ -5,6 +5,9 @@
 //! and an entry displaces a settled one only if it was last here more recently than that one was
 //! used. A repeated scan then keeps the part that fitted, a single one displaces nothing, and what
 //! is in use replaces what is not. Other entries are *passing*, and take turns in the rest.
+//! What has long been idle gives way to anything.
+//!
+//! Times are nanoseconds from any start.
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hash};
@@ -25,6 +28,9 @@ const PASSING_SHARE: usize = 8;
 /// One part in this many may go to traces.
 const TRACE_SHARE: usize = 32;
 
+/// Ten minutes.
+const IDLE: u64 = 600_000_000_000;
+
 pub(super) struct Residents<K, V> {
     budget: usize,
     entries: HashMap<K, Entry<V>>,
@@ -32,8 +38,7 @@ pub(super) struct Residents<K, V> {
     passing: Queue<K>,
     /// The last uses of evicted entries, by the hashes of their keys.
     traces: LinkedHashMap<u64, u64>,
-    /// It counts insertions, so that a hit writes nothing but its own entry.
-    clock: u64,
+    insertions: u64,
 }
 
 struct Entry<V> {
@@ -44,7 +49,7 @@ struct Entry<V> {
     place: Place,
 }
 
-/// A use, which may not be the last, and the insertion.
+/// A use and the number of the insertion. A hit moves nothing, so the use may not be the last.
 type Place = (u64, u64);
 
 struct Queue<K> {
@@ -56,7 +61,7 @@ impl<K: Clone + Eq + Hash, V> Residents<K, V> {
     pub(super) fn new(budget: usize) -> Self {
         let [settled, passing] = [(); 2].map(|()| Queue { keys: BTreeMap::new(), bytes: 0 });
         let (entries, traces) = Default::default();
-        Self { budget, entries, settled, passing, traces, clock: 0 }
+        Self { budget, entries, settled, passing, traces, insertions: 0 }
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -71,29 +76,26 @@ impl<K: Clone + Eq + Hash, V> Residents<K, V> {
         self.entries.get(key).map(|entry| &entry.value)
     }
 
-    pub(super) fn hit(&self, key: &K) -> Option<&V> {
+    pub(super) fn hit(&self, key: &K, now: u64) -> Option<&V> {
         let entry = self.entries.get(key)?;
-        if entry.used.load(Relaxed) != self.clock {
-            entry.used.store(self.clock, Relaxed);
-        }
+        entry.used.store(now, Relaxed);
         Some(&entry.value)
     }
 
-    pub(super) fn insert(&mut self, key: K, value: V, bytes: usize) {
+    pub(super) fn insert(&mut self, key: K, value: V, bytes: usize, now: u64) {
         self.remove(&key);
-        self.clock += 1;
-        let (bytes, place) = (bytes + ENTRY_BYTES, (self.clock, self.clock));
-        let is_settled = self.make_room(bytes, self.traces.get(&self.hash(&key)).copied());
-        self.traces.remove(&self.hash(&key));
+        self.insertions += 1;
+        let (bytes, place) = (bytes + ENTRY_BYTES, (now, self.insertions));
+        let last_use = self.traces.remove(&self.hash(&key)).unwrap_or(0);
+        let is_settled = self.make_room(bytes, last_use.max(now.saturating_sub(IDLE)));
         // What cannot stay must not push the others out on its way.
         if !is_settled && self.settled.bytes + bytes > self.budget {
-            self.leave_trace(&key, self.clock);
+            self.leave_trace(&key, now);
         } else {
             let queue = self.queue(is_settled);
             queue.bytes += bytes;
             queue.keys.insert(place, key.clone());
-            self.entries
-                .insert(key, Entry { value, bytes, is_settled, used: place.0.into(), place });
+            self.entries.insert(key, Entry { value, bytes, is_settled, used: now.into(), place });
         }
         while self.bytes() > self.budget && self.evict(false, u64::MAX) {}
     }
@@ -105,12 +107,12 @@ impl<K: Clone + Eq + Hash, V> Residents<K, V> {
         queue.keys.remove(&entry.place);
     }
 
-    /// Whether an entry can be settled, in place of those that have been idle since its last use.
-    fn make_room(&mut self, bytes: usize, last_use: Option<u64>) -> bool {
+    /// Whether an entry can be settled, in place of those that were last used `before` this time.
+    fn make_room(&mut self, bytes: usize, before: u64) -> bool {
         let Some(limit) = (self.budget - self.budget / PASSING_SHARE).checked_sub(bytes) else {
             return false;
         };
-        while self.settled.bytes > limit && last_use.is_some_and(|time| self.evict(true, time)) {}
+        while self.settled.bytes > limit && self.evict(true, before) {}
         self.settled.bytes <= limit
     }
 
@@ -162,40 +164,53 @@ mod tests {
     const BYTES: usize = 100_000;
 
     /// It holds about a hundred entries.
-    fn residents() -> Residents<u32, ()> {
-        Residents::new(100 * BYTES)
+    struct Clocked {
+        residents: Residents<u32, ()>,
+        now: u64,
     }
 
-    fn hits(residents: &mut Residents<u32, ()>, keys: Range<u32>) -> usize {
-        let is_hit = |key: &u32| {
-            let is_hit = residents.hit(key).is_some();
-            if !is_hit {
-                residents.insert(*key, (), BYTES - ENTRY_BYTES);
-            }
-            is_hit
-        };
-        keys.filter(is_hit).count()
+    impl Clocked {
+        fn new() -> Self {
+            Self { residents: Residents::new(100 * BYTES), now: 0 }
+        }
+
+        fn hits(&mut self, keys: Range<u32>) -> usize {
+            let is_hit = |key: &u32| {
+                self.now += 1;
+                let is_hit = self.residents.hit(key, self.now).is_some();
+                if !is_hit {
+                    self.residents.insert(*key, (), BYTES - ENTRY_BYTES, self.now);
+                }
+                is_hit
+            };
+            keys.filter(is_hit).count()
+        }
     }
 
     #[test]
     fn a_repeated_scan_keeps_the_part_that_fits() {
         for (length, least) in [(99, 99), (101, 87), (300, 87), (20_000, 87)] {
-            let mut residents = residents();
-            assert_eq!(hits(&mut residents, 0..length), 0);
-            assert!((0..4).all(|_| hits(&mut residents, 0..length) >= least), "{length}");
+            let mut cache = Clocked::new();
+            assert_eq!(cache.hits(0..length), 0);
+            for pause in [0, 0, IDLE, 0] {
+                cache.now += pause;
+                assert!(cache.hits(0..length) >= least, "{length}");
+            }
         }
     }
 
     #[test]
     fn what_is_in_use_outlasts_a_scan_and_replaces_what_is_not() {
-        let mut residents = residents();
-        hits(&mut residents, 0..60);
-        hits(&mut residents, 1000..2000);
-        assert_eq!(hits(&mut residents, 0..60), 60);
-        assert_eq!([(); 2].map(|()| hits(&mut residents, 100..110)), [0, 10]);
-        assert_eq!([(); 3].map(|()| hits(&mut residents, 200..280))[2], 80);
-        residents.insert(5000, (), 200 * BYTES);
-        assert_eq!(hits(&mut residents, 200..280), 80, "an oversized entry evicts nothing");
+        let mut cache = Clocked::new();
+        cache.hits(0..60);
+        cache.hits(1000..2000);
+        assert_eq!(cache.hits(0..60), 60);
+        assert_eq!([(); 2].map(|()| cache.hits(100..110)), [0, 10]);
+        assert_eq!([(); 3].map(|()| cache.hits(200..280))[2], 80);
+        cache.residents.insert(5000, (), 200 * BYTES, cache.now);
+        assert_eq!(cache.hits(200..280), 80, "an oversized entry evicts nothing");
+        cache.now += IDLE;
+        assert_eq!([(); 2].map(|()| cache.hits(300..380)), [0, 80]);
     }
 
     #[test]
@@ -204,12 +219,12 @@ mod tests {
             let mut random = StdRng::seed_from_u64(seed);
             let budget = random.random_range(0..200_000);
             let mut residents = Residents::new(budget);
-            for _ in 0..1000 {
+            for now in (0..1000).map(|step| step * IDLE / 50) {
                 let key = random.random_range(0..100u32);
                 match random.random_range(0..10) {
                     0 => residents.remove(&key),
-                    1..5 => assert!(residents.hit(&key).is_none_or(|value| *value == key)),
-                    _ => residents.insert(key, key, 1 << random.random_range(0..18)),
+                    1..5 => assert!(residents.hit(&key, now).is_none_or(|value| *value == key)),
+                    _ => residents.insert(key, key, 1 << random.random_range(0..18), now),
                 }
                 let Residents { entries, settled, passing, .. } = &residents;
                 let bytes: usize = entries.values().map(|entry| entry.bytes).sum();

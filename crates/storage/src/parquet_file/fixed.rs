@@ -15,7 +15,7 @@ use parquet::data_type::{BoolType, DataType as Stored, DoubleType, Int32Type, In
 use super::leaf::Leaf;
 use super::malformed;
 use super::nesting::Slots;
-use super::pages::Pages;
+use super::pages::{Pages, read_codes};
 
 /// Values are narrowed this many at a time, while they are in the processor's nearest cache.
 const STEP: usize = 2048;
@@ -62,11 +62,29 @@ fn fill<T: ArrowNativeType>(mut values: Vec<T>, slots: &Slots) -> Result<Buffer>
     Ok(Buffer::from_vec(values))
 }
 
-fn read<S: Stored, T>(pages: Pages, room: usize, narrow: impl Fn(S::T) -> T) -> Result<Vec<T>> {
+fn read<S: Stored, T: Copy + Default>(
+    mut pages: Pages,
+    room: usize,
+    narrow: impl Fn(S::T) -> T,
+) -> Result<Vec<T>> {
+    let Some((listed, coded)) = pages.take_dictionary() else {
+        return extend::<S, T>(Vec::with_capacity(room), pages, &narrow);
+    };
+    let listed = Pages { column: pages.column.clone(), pages: [listed].into() };
+    let listed = &extend::<S, T>(Vec::new(), listed, &narrow)?[..];
+    let last = listed.len().checked_sub(1).ok_or_else(malformed)?;
+    extend::<S, T>(read_codes(&coded, room, move |code| listed[code.min(last)])?, pages, &narrow)
+}
+
+fn extend<S: Stored, T>(
+    mut values: Vec<T>,
+    pages: Pages,
+    narrow: &impl Fn(S::T) -> T,
+) -> Result<Vec<T>> {
     let mut reader = ColumnReaderImpl::<S>::new(pages.column.clone(), Box::new(pages));
-    let (mut values, mut step) = (Vec::with_capacity(room), Vec::with_capacity(STEP));
+    let mut step = Vec::with_capacity(STEP);
     while reader.read_records(STEP, None, None, &mut step).map_err(Error::internal)?.0 > 0 {
-        values.extend(step.drain(..).map(&narrow));
+        values.extend(step.drain(..).map(narrow));
     }
     Ok(values)
 }

@@ -4,8 +4,6 @@
 //! that it got down: one for each thing that is not NULL, and one for each list that is not empty.
 //! Its repetition is the depth of the list that it continues, or 0 if it starts a row.
 
-use std::hint::select_unpredictable;
-
 use arrow::array::ArrayRef;
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use collet_packed::{bits_where, compress, vectorized};
@@ -26,7 +24,12 @@ pub(super) struct Nesting(Vec<(Slots, Option<OffsetBuffer<i32>>)>);
 
 impl Nesting {
     /// Also gives the slots of the leaf itself.
-    pub(super) fn of(nests: &[Nest], Levels { definitions, repetitions }: Levels) -> (Self, Slots) {
+    pub(super) fn of(nests: &[Nest], levels: Levels) -> (Self, Slots) {
+        let Levels { count, definitions, repetitions } = levels;
+        if definitions.is_empty() {
+            let full = || Slots { count, nulls: None };
+            return (Self(nests.iter().map(|_| (full(), None)).collect()), full());
+        }
         let no_deeper = |depth: u16| bits_where(&repetitions, move |at| at <= depth);
         // The entries that have a slot at this depth, unless all do.
         let mut entries = nests.contains(&Nest::List).then(|| no_deeper(0));
@@ -78,10 +81,21 @@ impl Slots {
         let Some(nulls) = &self.nulls else { return Ok(()) };
         values.resize(self.count, filler);
         let words: Vec<u64> = nulls.inner().bit_chunks().iter_padded().collect();
-        for slot in (0..self.count).rev() {
-            let is_valid = words[slot / 64] >> (slot % 64) & 1 == 1;
-            next -= usize::from(is_valid);
-            values[slot] = select_unpredictable(is_valid, values[next], filler);
+        let mut moved = [filler; 64];
+        for (start, mut word) in (0..self.count).step_by(64).zip(words).rev() {
+            let count = word.count_ones() as usize;
+            next -= count;
+            if count == 64 {
+                values.copy_within(next..next + 64, start);
+                continue;
+            }
+            moved[..count].copy_from_slice(&values[next..next + count]);
+            let slots = &mut values[start..self.count.min(start + 64)];
+            slots.fill(filler);
+            for value in &moved[..count] {
+                slots[word.trailing_zeros() as usize] = *value;
+                word &= word - 1;
+            }
         }
         Ok(())
     }

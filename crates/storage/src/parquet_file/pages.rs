@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytes::{Buf, Bytes};
 use collet_packed::bits_where;
 use collet_types::{Error, Result};
+use parquet::basic::Encoding;
 use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::ColumnChunkMetaData;
@@ -16,6 +17,8 @@ use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 use super::{malformed, runs};
 
 pub(super) struct Levels {
+    pub count: usize,
+    /// Empty outside any list if nothing is NULL.
     pub definitions: Vec<u16>,
     /// Empty outside any list.
     pub repetitions: Vec<u16>,
@@ -30,38 +33,88 @@ pub(super) struct Pages {
 impl Pages {
     pub(super) fn read(chunk: &ColumnChunkMetaData, bytes: Bytes) -> Result<(Self, Levels)> {
         let (column, count) = (chunk.column_descr(), chunk.num_values() as usize);
-        let (most_defined, most_repeated) = (column.max_def_level(), column.max_rep_level());
-        let room = |most| Vec::with_capacity(if most > 0 { count + runs::GROUP } else { 0 });
-        let (mut definitions, mut repetitions) = (room(most_defined), room(most_repeated));
         let part = Arc::new(FilePart { start: chunk.byte_range().0, bytes });
+        let mut levels = Levels { count: 0, definitions: Vec::new(), repetitions: Vec::new() };
         let mut pages = VecDeque::new();
         for page in SerializedPageReader::new(part, chunk, count, None).map_err(Error::internal)? {
             let mut page = page.map_err(Error::internal)?;
             if let Page::DataPage { buf, num_values, .. } = &mut page {
-                let (start, count) = (definitions.len(), *num_values as usize);
-                take_levels(buf, most_repeated, count, &mut repetitions)?;
-                take_levels(buf, most_defined, count, &mut definitions)?;
-                let present = bits_where(&definitions[start..], |at| at == most_defined as u16);
-                *num_values = present.count_set_bits() as u32;
+                *num_values = levels.take(chunk, buf, *num_values as usize)? as u32;
             }
-            if page.is_dictionary_page() || page.num_values() > 0 {
+            if page.num_values() > 0 {
                 pages.push_back(page);
             }
         }
+        if levels.count != count {
+            return Err(malformed());
+        }
         let column = ColumnDescriptor::new(column.self_type_ptr(), 0, 0, column.path().clone());
-        Ok((Self { column: Arc::new(column), pages }, Levels { definitions, repetitions }))
+        Ok((Self { column: Arc::new(column), pages }, levels))
+    }
+
+    /// The dictionary's values as a plain page, and the pages of its codes. Any that remain were
+    /// written after it was given up.
+    pub(super) fn take_dictionary(&mut self) -> Option<(Page, Vec<Page>)> {
+        let listed = self.pages.pop_front_if(|page| page.is_dictionary_page())?;
+        let listed = Page::DataPage {
+            buf: listed.buffer().clone(),
+            num_values: listed.num_values(),
+            encoding: Encoding::PLAIN,
+            def_level_encoding: Encoding::RLE,
+            rep_level_encoding: Encoding::RLE,
+            statistics: None,
+        };
+        let coded = self.pages.partition_point(|page| page.encoding() == Encoding::RLE_DICTIONARY);
+        Some((listed, self.pages.drain(..coded).collect()))
     }
 }
 
-fn take_levels(page: &mut Bytes, most: i16, count: usize, levels: &mut Vec<u16>) -> Result<()> {
-    if most == 0 {
-        return Ok(());
+/// What the codes in `pages` mean, with room for so many values.
+pub(super) fn read_codes<T: Copy + Default>(
+    pages: &[Page],
+    room: usize,
+    meaning: impl Fn(usize) -> T + Copy,
+) -> Result<Vec<T>> {
+    let mut values = Vec::with_capacity(room + runs::GROUP);
+    for page in pages {
+        let (width, bytes) = page.buffer().split_first().ok_or_else(malformed)?;
+        runs::append(bytes, usize::from(*width), page.num_values() as usize, meaning, &mut values)?;
     }
+    Ok(values)
+}
+
+impl Levels {
+    /// Takes `count` of each from the start of a page, and says how many of them are values.
+    fn take(&mut self, of: &ColumnChunkMetaData, page: &mut Bytes, count: usize) -> Result<usize> {
+        let (column, start) = (of.column_descr(), self.count);
+        let (defined, depth) = (column.max_def_level() as u16, column.max_rep_level() as u16);
+        let width = |most: u16| (u16::BITS - most.leading_zeros()) as usize;
+        let append = |bytes: Bytes, most: u16, levels: &mut Vec<u16>| {
+            levels.reserve_exact(
+                (of.num_values() as usize + runs::GROUP).saturating_sub(levels.len()),
+            );
+            levels.resize(start, most);
+            runs::append(&bytes, width(most), count, |level| level as u16, levels)
+        };
+        self.count += count;
+        if depth > 0 {
+            append(take_section(page)?, depth, &mut self.repetitions)?;
+        }
+        let definitions = take_section(page)?;
+        if depth == 0
+            && self.definitions.is_empty()
+            && runs::repeat(&definitions, width(defined), count, defined.into())
+        {
+            return Ok(count);
+        }
+        append(definitions, defined, &mut self.definitions)?;
+        Ok(bits_where(&self.definitions[start..], |level| level == defined).count_set_bits())
+    }
+}
+
+fn take_section(page: &mut Bytes) -> Result<Bytes> {
     let length = page.try_get_u32_le().map_err(Error::internal)? as usize;
-    let width = most.ilog2() as usize + 1;
-    runs::append(page.get(..length).ok_or_else(malformed)?, width, count, levels)?;
-    page.advance(length);
-    Ok(())
+    (length <= page.len()).then(|| page.split_to(length)).ok_or_else(malformed)
 }
 
 impl Iterator for Pages {

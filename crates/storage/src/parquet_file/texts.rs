@@ -5,59 +5,43 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BinaryViewArray, PrimitiveArray, StringViewArray};
 use arrow::buffer::Buffer;
 use arrow::datatypes::{
-    ArrowPrimitiveType, BinaryViewType, DataType, UInt8Type, UInt16Type, UInt32Type,
+    ArrowNativeType, ArrowPrimitiveType, BinaryViewType, DataType, UInt8Type, UInt16Type,
+    UInt32Type,
 };
 use collet_packed::dictionary;
 use collet_types::{Result, ViewBuilder};
-use parquet::basic::Encoding;
 use parquet::column::page::Page;
 
+use super::malformed;
 use super::nesting::Slots;
-use super::pages::Pages;
-use super::{malformed, runs};
+use super::pages::{Pages, read_codes};
 
-pub(super) fn decode(
-    Pages { mut pages, .. }: Pages,
-    ty: &DataType,
-    slots: Slots,
-) -> Result<ArrayRef> {
-    let listed = pages.pop_front_if(|page| page.is_dictionary_page());
-    let pages = Vec::from(pages);
-    let (coded, plain) =
-        pages.split_at(pages.partition_point(|it| it.encoding() != Encoding::PLAIN));
-    // A column of NULLs needs a value too, for the codes under them.
-    let values = match listed.filter(|page| page.num_values() > 0) {
-        Some(page) => views_of(&[], std::slice::from_ref(&page), page.num_values() as usize)?,
-        None => BinaryViewArray::from_iter_values([b""]),
+pub(super) fn decode(mut pages: Pages, ty: &DataType, slots: Slots) -> Result<ArrayRef> {
+    let (values, coded) = match pages.take_dictionary() {
+        Some((listed, coded)) => {
+            let count = listed.num_values() as usize;
+            (views_of(&[], &[listed], count)?, coded)
+        }
+        // A column of NULLs needs a value too, for the codes under them.
+        None => (BinaryViewArray::from_iter_values([b""]), Vec::new()),
     };
-    let count = values.views().len();
+    let (count, plain) = (values.views().len(), Vec::from(pages.pages));
     if plain.is_empty() {
         let codes = match count {
-            ..=0x100 => codes_in::<UInt8Type>(coded, slots),
-            ..=0x1_0000 => codes_in::<UInt16Type>(coded, slots),
-            _ => codes_in::<UInt32Type>(coded, slots),
+            ..=0x100 => codes_in::<UInt8Type>(&coded, slots),
+            ..=0x1_0000 => codes_in::<UInt16Type>(&coded, slots),
+            _ => codes_in::<UInt32Type>(&coded, slots),
         };
         return dictionary(codes?, &finish(values, ty, &Slots { count, nulls: None })?);
     }
-    // The writer gave up its dictionary, or had none.
-    let first: Vec<_> = read_codes::<UInt32Type>(coded, 0)?;
-    let first: Vec<_> = first.into_iter().map(|code| values.value(code as usize)).collect();
-    finish(views_of(&first, plain, slots.count)?, ty, &slots)
+    let first = read_codes(&coded, 0, |code| values.value(code.min(count - 1)))?;
+    finish(views_of(&first, &plain, slots.count)?, ty, &slots)
 }
 
 fn codes_in<K: ArrowPrimitiveType>(pages: &[Page], slots: Slots) -> Result<ArrayRef> {
-    let mut codes = read_codes::<K>(pages, slots.count + runs::GROUP)?;
+    let mut codes = read_codes(pages, slots.count, K::Native::usize_as)?;
     slots.spread(&mut codes, Default::default())?;
     Ok(Arc::new(PrimitiveArray::<K>::new(codes.into(), slots.nulls)))
-}
-
-fn read_codes<K: ArrowPrimitiveType>(pages: &[Page], room: usize) -> Result<Vec<K::Native>> {
-    let mut codes = Vec::with_capacity(room);
-    for page in pages {
-        let (width, bytes) = page.buffer().split_first().ok_or_else(malformed)?;
-        runs::append(bytes, usize::from(*width), page.num_values() as usize, &mut codes)?;
-    }
-    Ok(codes)
 }
 
 /// `first`, and then the values of `pages`, each of which follows its length.

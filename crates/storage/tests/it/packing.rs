@@ -130,6 +130,15 @@ async fn numbers_are_as_narrow_as_their_bounds_allow() {
 }
 
 #[tokio::test]
+async fn a_null_may_be_in_any_page() {
+    for null in [0, 1500, 2999] {
+        let mut values: Vec<_> = (0..3000).map(|n| Value::String(format!("{n:01000}"))).collect();
+        values[null] = Value::Null;
+        assert_eq!(packed(&Type::STRING, &values).await.null_count(), 1);
+    }
+}
+
+#[tokio::test]
 async fn text_is_a_dictionary_if_it_repeats() {
     let texts = |distinct: usize| -> Vec<Value> {
         (0..50_000).map(|row| Value::String(format!("{:050}", row % distinct))).collect()
