@@ -78,7 +78,7 @@ async fn spill(
 
 #[derive(Clone)]
 pub(crate) struct SharedRows {
-    columns: Vec<ColumnId>,
+    columns: Arc<[ColumnId]>,
     partitions: usize,
     source: Source,
 }
@@ -119,7 +119,8 @@ impl Lowering {
         body: &Plan,
         demand: &Demand,
     ) -> Result<Relation> {
-        let columns: Vec<ColumnId> = definition.columns().iter().map(|column| column.id).collect();
+        let columns: Arc<[ColumnId]> =
+            definition.borrowed_columns().iter().map(|column| column.id).collect();
         let input = self.lower_as(definition, &columns, Demand::default())?;
         let rows = SharedRows {
             columns,

@@ -21,6 +21,7 @@ use crate::operator::{Exec, Operator, Run, operator, partition_count};
 const MAX_STAGES: usize = 200;
 const MAX_STEPS: usize = 20;
 const MAX_STEP_CHARS: usize = 500;
+const MAX_STEP_COLUMNS: usize = 60;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Stage {
@@ -75,7 +76,11 @@ impl Meter {
     pub(crate) fn new(plan: &Plan) -> Self {
         let stages =
             Arc::new(Mutex::new(vec![Stage { kind: "Output".into(), ..Stage::default() }]));
-        Self { stages, position: 0, printer: Some(Arc::new(Printer::of(plan))) }
+        Self {
+            stages,
+            position: 0,
+            printer: Some(Arc::new(Printer::of(plan).abridged(MAX_STEP_COLUMNS))),
+        }
     }
 
     /// What has been measured so far. Each stage comes after its inputs, and their positions count

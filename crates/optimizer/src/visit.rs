@@ -13,6 +13,9 @@ pub fn operators(plan: &mut Plan, visit: &mut dyn FnMut(&mut Plan)) {
 /// Every operator, those of subqueries too.
 pub fn nested_operators(plan: &mut Plan, visit: &mut dyn FnMut(&mut Plan)) {
     fn in_expr(expr: &mut Expr, visit: &mut dyn FnMut(&mut Plan)) {
+        if expr.as_column().is_some() {
+            return;
+        }
         for operand in expr.operands_mut() {
             in_expr(operand, visit);
         }

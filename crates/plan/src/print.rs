@@ -43,6 +43,8 @@ impl Display for Column {
 #[derive(Default)]
 pub struct Printer {
     names: HashMap<ColumnId, Arc<str>>,
+    /// The most entries of a list that are printed.
+    max_entries: Option<usize>,
 }
 
 impl Printer {
@@ -52,6 +54,14 @@ impl Printer {
         printer
     }
 
+    pub fn abridged(self, max_entries: usize) -> Self {
+        Self { max_entries: Some(max_entries), ..self }
+    }
+
+    fn shown<'l, T>(&self, list: &'l [T]) -> impl Iterator<Item = &'l T> + use<'l, T> {
+        list.iter().take(self.max_entries.unwrap_or(usize::MAX))
+    }
+
     /// The top operator of a part of the plan, without its inputs.
     pub fn line(&self, part: &Plan) -> String {
         self.operator(part, 0)
@@ -59,7 +69,7 @@ impl Printer {
 
     fn learn_plan(&mut self, plan: &Plan) {
         self.names
-            .extend(plan.listed_columns().iter().map(|column| (column.id, column.name.clone())));
+            .extend(plan.defined_columns().iter().map(|column| (column.id, column.name.clone())));
         plan.exprs().into_iter().for_each(|expr| self.learn_expr(expr));
         plan.inputs().into_iter().for_each(|input| self.learn_plan(input));
     }
@@ -83,8 +93,9 @@ impl Printer {
     }
 
     fn operator(&self, plan: &Plan, depth: usize) -> String {
-        let sources =
-            |ids: &[ColumnId]| format!("({})", ids.iter().map(|id| self.column(*id)).join(", "));
+        let sources = |ids: &[ColumnId]| {
+            format!("({})", self.shown(ids).map(|id| self.column(*id)).join(", "))
+        };
         match plan {
             Plan::Scan(scan) => print_scan(scan),
             Plan::Values { columns, rows } => {
@@ -105,9 +116,8 @@ impl Printer {
             ),
             Plan::Join(join) => self.join(join, depth),
             Plan::Aggregate(aggregate) => {
-                let mut calls = aggregate
-                    .aggregates
-                    .iter()
+                let mut calls = self
+                    .shown(&aggregate.aggregates)
                     .map(|(column, call)| format!("{column} := {}", self.call(call, depth)));
                 let keys = clause("by", self.assignments(&aggregate.keys, depth));
                 format!("Aggregate{keys}{}", clause("with", calls.join(", ")))
@@ -123,8 +133,8 @@ impl Printer {
             ),
             Plan::With { id, .. } => format!("With @{}", id.0),
             Plan::Shared { id, columns } => {
-                let mut columns = columns
-                    .iter()
+                let mut columns = self
+                    .shown(columns)
                     .map(|(column, source)| format!("{column} := {}", self.column(*source)));
                 format!("Shared @{} {}", id.0, columns.join(", "))
             }
@@ -204,7 +214,7 @@ impl Printer {
             Some(id) if id == column.id => column.to_string(),
             _ => format!("{column} := {}", self.expr(expr, depth)),
         };
-        columns.iter().map(assignment).join(", ")
+        self.shown(columns).map(assignment).join(", ")
     }
 
     fn list(&self, exprs: &[Expr], depth: usize) -> String {

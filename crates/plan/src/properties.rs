@@ -249,6 +249,9 @@ impl Expr {
     }
 
     fn all_subqueries(&self, test: fn(&Plan) -> bool) -> bool {
+        if self.as_column().is_some() {
+            return true;
+        }
         !matches!(&self.kind, ExprKind::Subquery(subquery) if !test(&subquery.plan))
             && self.operands().into_iter().all(|operand| operand.all_subqueries(test))
     }

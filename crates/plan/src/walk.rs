@@ -4,7 +4,7 @@ use crate::{AggregateCall, Expr, ExprKind, Plan, SubqueryKind};
 
 /// Defines each accessor twice, for shared and for mutable references.
 macro_rules! accessors {
-    ($operands:ident, $inputs:ident, $exprs:ident, $iter:ident, $($mutable:tt)?) => {
+    ($operands:ident, $inputs:ident, $exprs:ident, $add:ident, $iter:ident, $($mutable:tt)?) => {
         impl Expr {
             /// The operands, in order of evaluation. A subquery's plan is not among them.
             pub fn $operands(&$($mutable)? self) -> Vec<&$($mutable)? Expr> {
@@ -43,9 +43,16 @@ macro_rules! accessors {
         impl AggregateCall {
             /// The arguments, then the expressions of the modifiers.
             pub fn $exprs(&$($mutable)? self) -> Vec<&$($mutable)? Expr> {
-                let having = self.having.$iter().map(|having| &$($mutable)? having.key);
-                let order = self.order.$iter().map(|key| &$($mutable)? key.expr);
-                self.args.$iter().chain(self.filter.$iter()).chain(having).chain(order).collect()
+                let mut all = Vec::new();
+                self.$add(&mut all);
+                all
+            }
+
+            fn $add<'c>(&'c $($mutable)? self, all: &mut Vec<&'c $($mutable)? Expr>) {
+                all.extend(self.args.$iter());
+                all.extend(self.filter.$iter());
+                all.extend(self.having.$iter().map(|having| &$($mutable)? having.key));
+                all.extend(self.order.$iter().map(|key| &$($mutable)? key.expr));
             }
         }
 
@@ -89,8 +96,9 @@ macro_rules! accessors {
                         keys.chain(join.conditions.$iter()).collect()
                     }
                     Plan::Aggregate(aggregate) => {
-                        let calls = aggregate.aggregates.$iter().flat_map(|(_, call)| call.$exprs());
-                        aggregate.keys.$iter().map(|(_, expr)| expr).chain(calls).collect()
+                        let mut all: Vec<_> = aggregate.keys.$iter().map(|(_, expr)| expr).collect();
+                        aggregate.aggregates.$iter().for_each(|(_, call)| call.$add(&mut all));
+                        all
                     }
                     Plan::Window(window) => {
                         let order = window.order.$iter().map(|key| &$($mutable)? key.expr);
@@ -103,12 +111,15 @@ macro_rules! accessors {
     };
 }
 
-accessors!(operands, inputs, exprs, iter,);
-accessors!(operands_mut, inputs_mut, exprs_mut, iter_mut, mut);
+accessors!(operands, inputs, exprs, add_exprs, iter,);
+accessors!(operands_mut, inputs_mut, exprs_mut, add_exprs_mut, iter_mut, mut);
 
 impl Expr {
     /// Whether `test` holds for this expression or any inside it, also in the plans of subqueries.
     pub fn any(&self, test: &dyn Fn(&Expr) -> bool) -> bool {
+        if self.as_column().is_some() {
+            return test(self);
+        }
         test(self)
             || self.operands().into_iter().any(|operand| operand.any(test))
             || matches!(&self.kind, ExprKind::Subquery(subquery) if subquery.plan.any_expr(test))

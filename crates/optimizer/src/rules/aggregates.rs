@@ -13,15 +13,24 @@ pub fn simplify(query: &mut Query) {
         let mut derived = take_repeated_calls(aggregate);
         derived.extend(take_derived_keys(aggregate));
         count_distinct_in_two_steps(aggregate, &mut query.ids);
-        let key_columns = aggregate.keys.iter().filter_map(|(_, key)| key.as_column()).collect();
-        if aggregate.aggregates.is_empty()
-            && !aggregate.keys.is_empty()
-            && is_unique(&aggregate.input, &key_columns)
-        {
-            *plan = aggregate.input.take().project(std::mem::take(&mut aggregate.keys));
-        }
         *plan = plan.take().extend(derived);
     });
+    drop_needless(&mut query.plan);
+}
+
+/// Of rows that are distinct already. From the top down, so that each proof ends at the next one.
+fn drop_needless(plan: &mut Plan) {
+    if let Plan::Aggregate(aggregate) = plan
+        && aggregate.aggregates.is_empty()
+        && !aggregate.keys.is_empty()
+        && is_unique(
+            &aggregate.input,
+            &aggregate.keys.iter().filter_map(|it| it.1.as_column()).collect(),
+        )
+    {
+        *plan = aggregate.input.take().project(std::mem::take(&mut aggregate.keys));
+    }
+    plan.inputs_mut().into_iter().for_each(drop_needless);
 }
 
 /// Returns the columns of the removed calls, each as a copy of another.

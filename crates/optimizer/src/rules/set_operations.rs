@@ -12,6 +12,9 @@ pub fn to_joins(query: &mut Query) -> Result<()> {
 
 /// Subqueries that run in their batch need no join.
 fn rewrite_subqueries(expr: &mut Expr) {
+    if expr.as_column().is_some() {
+        return;
+    }
     expr.operands_mut().into_iter().for_each(rewrite_subqueries);
     if let ExprKind::Subquery(subquery) = &mut expr.kind
         && !subquery.plan.runs_in_batch()
