@@ -80,8 +80,9 @@ pub fn follow<'p>(start: &'p mut Plan, turns: &[usize], keys: &[(Column, Expr)])
     })
 }
 
+/// A constant key is not read: a left join could make it NULL.
 pub fn read_keys(expr: &mut Expr, keys: &[(Column, Expr)]) {
-    match keys.iter().find(|(_, key)| key == expr) {
+    match keys.iter().find(|(_, key)| key == expr && key.as_literal().is_none()) {
         Some((column, _)) => *expr = Expr::column(column),
         None => expr.operands_mut().into_iter().for_each(|operand| read_keys(operand, keys)),
     }
