@@ -11,7 +11,7 @@ use collet_eval::Compiler;
 use collet_functions::Context;
 use collet_plan::{Column, ColumnId, ColumnSet, Expr, Plan, SetOperator, SharedId};
 use collet_storage::SegmentStore;
-use collet_types::{Error, Result};
+use collet_types::{Error, Result, key_type};
 
 use crate::compute::Output;
 use crate::key_filter::{KeyFilterSlot, drop_thinned_groups};
@@ -66,6 +66,14 @@ impl Demand {
             columns: ColumnSet::new(),
             key_filters: self.key_filters.iter().filter_map(below).collect(),
         }
+    }
+
+    /// Without the key filters that could split the rows that agree in `keys`.
+    fn with_key_filters_on(&self, keys: &[Expr]) -> Self {
+        let exact = || keys.iter().filter(|key| key_type(&key.ty).is_none());
+        let mut kept = self.clone();
+        kept.key_filters.retain(|(id, _)| exact().any(|key| key.as_column() == Some(*id)));
+        kept
     }
 
     pub(crate) fn wanted(&self, columns: &[Column]) -> Vec<Column> {
@@ -145,8 +153,10 @@ impl Lowering {
                 Ok(drop_thinned_groups(groups, &demand.key_filters))
             }
             Plan::Window(window) => {
-                let below = Demand::of(demand.columns.clone()).with(plan.exprs());
-                self.window(window, filter, self.lower(&window.input, &below)?, demand)
+                let kept = demand.with_key_filters_on(&window.partition);
+                let input = self.lower(&window.input, &kept.clone().with(plan.exprs()))?;
+                let rows = self.window(window, filter, input, demand)?;
+                Ok(drop_thinned_groups(rows, &kept.key_filters))
             }
             Plan::Sort { input, keys } => self.sort(input, keys, None, demand),
             Plan::Limit { input, offset, count } => self.limit(input, *offset, *count, demand),

@@ -196,6 +196,17 @@ impl Reports {
         parts.join(" UNION ALL ")
     }
 
+    pub fn joined_windows(&mut self) -> String {
+        let call = self.pick(&["SUM(v)", "COUNT(*)", "ROW_NUMBER()", "LAG(v)"]);
+        let keys = self.pick(&["k", "k, g", "v", "k + 1", "g, v"]);
+        let on = self.pick(&["f.k = s.k", "f.v = s.size", "f.k IS NOT DISTINCT FROM s.k"]);
+        let (facts, join) = (self.pick(&FACTS), self.pick(&["JOIN", "LEFT JOIN", "RIGHT JOIN"]));
+        format!(
+            "SELECT n, w, name FROM (SELECT *, {call} OVER (PARTITION BY {keys} ORDER BY n) AS w
+             FROM {facts}) f {join} shops s ON {on}"
+        )
+    }
+
     /// A statement that changes the shops.
     pub fn change(&mut self) -> String {
         let [k, size] = [(); 2].map(|()| self.pick(&["-1", "0", "1", "2", "5", "9", "NULL"]));

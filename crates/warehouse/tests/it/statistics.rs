@@ -46,7 +46,7 @@ impl Pair {
 async fn random_reports_keep_their_answers() {
     type Family = (fn(&mut Reports) -> String, u64, fn(&str) -> bool);
     // Each with its number of queries, and a sign that its rewrite has been applied.
-    let families: [Family; 6] = [
+    let families: [Family; 7] = [
         (Reports::totals, 80, |plan| plan.contains("part#")),
         (Reports::unmatched, 20, |plan| plan.contains("Join Anti")),
         (Reports::read_twice, 20, |plan| plan.contains(" IN (")),
@@ -55,6 +55,7 @@ async fn random_reports_keep_their_answers() {
             plan.lines().any(|step| step.starts_with("Filter") && step.contains("$DIVIDE"))
         }),
         (Reports::spelled_twice, 40, |plan| plan.contains("Shared")),
+        (Reports::joined_windows, 30, |plan| plan.contains("Window")),
     ];
     let pair = Pair::open(&TABLES).await;
     for (family, (write, count, is_rewritten)) in families.into_iter().enumerate() {
