@@ -81,7 +81,8 @@ impl KeyTable {
     }
 
     fn insert_hashed(&mut self, keys: &[ArrayRef], hashes: Option<Hashes>) -> Result<Vec<usize>> {
-        let (columns, hashes) = prepare(keys, hashes)?;
+        let columns: Vec<_> = keys.iter().map(KeyColumn::new).collect::<Result<_>>()?;
+        let hashes = hashes.map_or_else(|| hash_with(keys, keys[0].len(), Some(&columns)), Ok)?;
         let (mut numbers, firsts) = self.place(&hashes);
         self.columns
             .iter_mut()
@@ -158,28 +159,6 @@ impl KeyTable {
         u64::BITS - self.slots.len().ilog2()
     }
 
-    /// The number of each row's key, or [`MISSING`].
-    pub fn find(&self, keys: &[ArrayRef], hashes: Option<Hashes>) -> Result<Vec<u32>> {
-        let (columns, hashes) = prepare(keys, hashes)?;
-        let (shift, last) = (self.shift(), self.slots.len() - 1);
-        // A loop of its own lets many reads of memory overlap.
-        let mut numbers: Vec<u32> =
-            hashes.iter().map(|it| self.slots[(it >> shift) as usize]).collect();
-        for (number, &hash) in numbers.iter_mut().zip(&hashes) {
-            let mut at = (hash >> shift) as usize;
-            while self.hashes.get(*number as usize).is_some_and(|known| *known != hash) {
-                at += 1;
-                *number = self.slots[at & last];
-            }
-        }
-        let found = numbers.iter().enumerate().filter(|(_, number)| **number != MISSING);
-        for row in self.mistaken(&columns, found.map(|(row, number)| (row, *number as usize))) {
-            numbers[row] =
-                self.find_collided(&columns, row, hashes[row]).map_or(MISSING, |it| it as u32);
-        }
-        Ok(numbers)
-    }
-
     /// The rows that are paired with a key of their hash, and have other values.
     fn mistaken(
         &self,
@@ -221,10 +200,4 @@ impl KeyTable {
         let columns = columns.map(|(column, ty)| std::mem::take(column).finish(ty));
         Ok((columns.collect::<Result<_>>()?, std::mem::take(&mut self.hashes).into()))
     }
-}
-
-fn prepare(keys: &[ArrayRef], hashes: Option<Hashes>) -> Result<(Vec<KeyColumn>, Hashes)> {
-    let columns: Vec<_> = keys.iter().map(KeyColumn::new).collect::<Result<_>>()?;
-    let hashes = hashes.map_or_else(|| hash_with(keys, keys[0].len(), Some(&columns)), Ok)?;
-    Ok((columns, hashes))
 }

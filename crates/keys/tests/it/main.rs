@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use arrow::array::ArrayRef;
-use collet_keys::{KeyTable, MISSING, hash_rows};
+use collet_keys::{KeyTable, hash_rows};
 use collet_packed::pack;
 use collet_types::{Numeric, Timestamp, Type, Value, values_to_array};
 use rand::rngs::StdRng;
@@ -68,9 +68,6 @@ fn keys_are_numbered_as_in_a_list() {
                 .filter(|(_, ty)| matches!(ty, Type::Int64 | Type::Timestamp | Type::Bool));
             let integers: Vec<_> = integers.map(|(column, _)| column.clone()).collect();
             let weak = || hash_rows(&integers, 200).unwrap();
-            let before =
-                names.clone().map(|name| known.get(&name).map_or(MISSING, |it| *it as u32));
-            assert!(before.eq(table.find(&half, collides.then(weak)).unwrap()), "seed {seed}");
             for (name, number) in names.zip(table.insert(&half, collides.then(weak)).unwrap()) {
                 let next = known.len();
                 assert!(collides || number <= next, "seed {seed}");
