@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BooleanArray, UInt32Array};
+use arrow::array::{Array, ArrayRef, BooleanArray, UInt8Array, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::concat;
 use collet_functions::Datum;
+use collet_packed::{copy, dictionary};
 use collet_types::{Error, Result};
 
 use crate::selection::{filled, keep, mask_of, rows_where, valid_rows};
@@ -61,10 +62,10 @@ pub(crate) fn case(
         }
     }
     pieces.add(evaluate_on(otherwise, frame, &open)?, open);
-    pieces.assemble()
+    pieces.assemble_packed()
 }
 
-/// For a few branches of numbers whose parts are cheap enough to run on every row.
+/// For a few branches of numbers or constants, whose parts are cheap enough to run on every row.
 fn blended(
     branches: &[(Program, Program)],
     otherwise: &Program,
@@ -73,19 +74,31 @@ fn blended(
     const MAX_BRANCHES: usize = 4;
     // Every row reaches the first condition.
     let parts = branches.iter().flat_map(|(condition, result)| [condition, result]).skip(1);
-    if branches.len() > MAX_BRANCHES
-        || !matches!(otherwise.arrow_type().primitive_width(), Some(..=16))
-        || !parts.chain([otherwise]).all(|part| part.is_cheap)
-    {
+    if branches.len() > MAX_BRANCHES || !parts.chain([otherwise]).all(|part| part.is_cheap) {
         return Ok(None);
     }
-    let mut rest = otherwise.evaluate(frame)?;
-    for (condition, result) in branches.iter().rev() {
-        let taken = rows_where(&condition.evaluate(frame)?, true, frame.rows());
-        let blended = collet_packed::blend(&taken, &result.evaluate(frame)?, &rest);
-        rest = Datum::Column(blended.ok_or_else(|| Error::internal("branches differ in type"))?);
+    let results = branches.iter().map(|(_, result)| result).chain([otherwise]);
+    let blend = |mut choices: Vec<Datum>| -> Result<Datum> {
+        let mut rest = choices.remove(branches.len());
+        for ((condition, _), choice) in branches.iter().zip(choices).rev() {
+            let taken = rows_where(&condition.evaluate(frame)?, true, frame.rows());
+            let blended = collet_packed::blend(&taken, &choice, &rest);
+            rest =
+                Datum::Column(blended.ok_or_else(|| Error::internal("branches differ in type"))?);
+        }
+        Ok(rest)
+    };
+    if matches!(otherwise.arrow_type().primitive_width(), Some(..=16)) {
+        return blend(results.map(|result| result.evaluate(frame)).collect::<Result<_>>()?)
+            .map(Some);
     }
-    Ok(Some(rest))
+    let Some(constants) = results.map(Program::as_constant).collect::<Option<Vec<_>>>() else {
+        return Ok(None);
+    };
+    let code = |code| Datum::Constant(Arc::new(UInt8Array::from_value(code as u8, 1)));
+    let codes =
+        blend((0..constants.len()).map(code).collect())?.into_packed_column(frame.rows())?;
+    Ok(Some(Datum::Column(dictionary(codes, &concat_all(constants)?)?)))
 }
 
 pub(crate) fn coalesce(operands: &[Program], frame: &Frame<'_>) -> Result<Datum> {
@@ -137,7 +150,12 @@ impl Pieces {
         }
     }
 
-    pub(crate) fn assemble(mut self) -> Result<Datum> {
+    pub(crate) fn assemble(self) -> Result<Datum> {
+        self.assemble_packed()?.unpacked()
+    }
+
+    /// Where few values serve many rows, as constants do, they become a dictionary.
+    fn assemble_packed(mut self) -> Result<Datum> {
         if self.parts.len() <= 1 {
             return self
                 .parts
@@ -154,7 +172,11 @@ impl Pieces {
             start += values.array().len() as u32;
         }
         let all = concat_all(self.parts.iter().map(|(values, _)| values.array()))?;
-        Ok(Datum::Column(collet_packed::copy(&all, &positions.into())?))
+        let positions = UInt32Array::from(positions);
+        Ok(Datum::Column(match 2 * all.len() <= self.rows {
+            true => dictionary(Arc::new(positions), &all)?,
+            false => copy(&all, &positions)?,
+        }))
     }
 }
 

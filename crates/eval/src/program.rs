@@ -113,6 +113,13 @@ impl Program {
         }
     }
 
+    pub(crate) fn as_constant(&self) -> Option<&ArrayRef> {
+        match &self.node {
+            Node::Constant(value) => Some(value),
+            _ => None,
+        }
+    }
+
     /// One value for each row.
     pub fn evaluate_column(&self, frame: &Frame<'_>) -> Result<ArrayRef> {
         self.evaluate(frame)?.into_column(frame.rows())

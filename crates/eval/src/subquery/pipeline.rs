@@ -248,8 +248,9 @@ impl Pipeline {
             Pipeline::Sort(input, keys) => {
                 let rows = input.run(outer)?;
                 let frame = rows.frame(outer);
-                let keys =
-                    keys.iter().map(|(key, options)| Ok((key.evaluate_column(&frame)?, *options)));
+                let keys = keys
+                    .iter()
+                    .map(|(key, options)| Ok((key.evaluate_packed_column(&frame)?, *options)));
                 rows.pick(&rows.order_by(keys.collect::<Result<_>>()?)?)
             }
             Pipeline::Limit { input, offset, count } => {

@@ -104,10 +104,9 @@ impl Rows {
 
     /// The rows of each outer row in the order of `keys`. Ties keep their order.
     pub(super) fn order_by(&self, keys: Vec<(ArrayRef, SortOptions)>) -> Result<UInt32Array> {
-        let encoded = self.encode(keys)?;
-        let mut order: Vec<u32> = (0..self.parents.len() as u32).collect();
-        order.sort_by_key(|row| encoded.row(*row as usize));
-        Ok(order.into())
+        let parents = self.parents.values();
+        let count = parents.last().map_or(0, |last| *last as usize + 1);
+        Ok(collet_order::order_groups(&keys, parents, count, None)?.rows.into())
     }
 
     /// Bytes for each row that compare as its outer row and then its `keys` do.

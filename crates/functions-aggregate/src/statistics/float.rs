@@ -4,6 +4,8 @@
 //! deviation may. So such values are held in another unit, a power of `STEP`.
 
 use arrow::array::ArrayRef;
+use collet_functions::aggregate::Grouping;
+use collet_packed::bits_where;
 use collet_types::{Native, Result};
 
 use super::{Statistic, correlation};
@@ -14,6 +16,9 @@ use crate::record::record;
 const STEP: f64 = f64::from_bits((1023 + 600) << 52);
 /// 2^400.
 const LARGE: f64 = f64::from_bits((1023 + 400) << 52);
+
+/// Smaller batches are added row by row, which is a little more precise.
+const MIN_SUMMED_ROWS: usize = 1024;
 
 /// `value` times `STEP` to the power of `steps`.
 fn scale(value: f64, steps: i32) -> f64 {
@@ -80,6 +85,34 @@ impl Fold for FloatStatistic {
             let (x, y) = (Axis::of(xs[row]), Axis::of(ys[row]));
             self.merge(moments, &Moments { count: 1, x, y, products: x.squares + y.squares });
         }
+    }
+
+    /// Sums each group's distances from its first value, which takes no division for each row.
+    fn add_packed(&self, states: &mut [Moments], args: &[ArrayRef], rows: &Grouping<'_>) -> bool {
+        let ([values], Some(sizes)) = (args, rows.sizes()) else { return false };
+        let is_ordinary = |x: f64| (x == 0.0) | (x.abs() >= LARGE.recip()) & (x.abs() <= LARGE);
+        let xs = f64::slots(values);
+        if xs.len() < MIN_SUMMED_ROWS
+            || values.null_count() > 0
+            || bits_where(xs, is_ordinary).count_set_bits() < xs.len()
+        {
+            return false;
+        }
+        let mut sums = vec![(0.0, 0.0, 0.0); sizes.len()];
+        rows.groups.iter().zip(xs).rev().for_each(|(group, x)| sums[*group].0 = *x);
+        for (group, x) in rows.groups.iter().zip(xs) {
+            let (first, sum, squares) = &mut sums[*group];
+            *sum += x - *first;
+            *squares += (x - *first) * (x - *first);
+        }
+        for ((state, &count), (first, sum, squares)) in states.iter_mut().zip(sizes).zip(sums) {
+            let shift = sum / count as f64;
+            let spread =
+                Axis { unit: 0, mean: first + shift, squares: (squares - sum * shift).max(0.0) };
+            let x = if squares == 0.0 { Axis::of(first) } else { spread };
+            self.merge(state, &Moments { count, x, y: x, products: x.squares });
+        }
+        true
     }
 
     fn merge(&self, moments: &mut Moments, later: &Moments) {

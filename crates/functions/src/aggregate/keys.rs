@@ -74,6 +74,7 @@ impl KeyIndex {
 
     /// The number of each row's value.
     pub fn number(&mut self, columns: &[ArrayRef], groups: &[usize]) -> Result<Vec<u32>> {
+        self.table.reserve(groups.len(), |slot| self.hasher.hash_one((slot.word, slot.tag)));
         let nulls = columns[0].nulls().filter(|_| self.types.len() == 1);
         let is_null = |row| nulls.is_some_and(|nulls| nulls.is_null(row));
         let tags = groups.iter().enumerate().map(|(row, &group)| {

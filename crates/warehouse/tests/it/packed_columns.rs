@@ -13,7 +13,8 @@ const ROWS: &str = "SELECT n, DIV(n, 5) AS run, NULLIF(MOD(h, 7), 3) AS small,
       IF(MOD(n, 2) = 0, [], [STRUCT(MOD(h, 3) AS v, IF(h > 0, 'a', NULL) AS name), (1, 'b')]) AS items
     FROM (SELECT n, FARM_FINGERPRINT(CAST(n AS STRING)) AS h FROM UNNEST(GENERATE_ARRAY(0, 134999)) n)";
 
-const QUERIES: [&str; 12] = [
+const QUERIES: [&str; 13] = [
+    "AGGREGATE COUNT(*) GROUP BY CASE WHEN small < 0 THEN 'low' WHEN wide > 9 THEN NULL ELSE 'other' END",
     "AGGREGATE SUM(price * (1 - price) + wide), AVG(small), MIN(price), MAX(wide), COUNT(kind)",
     "WHERE price BETWEEN 0.125 AND 7.005 AND small != 2 |> AGGREGATE SUM(price), COUNT(*) GROUP BY small > 0",
     "AGGREGATE COUNTIF(wide > small), SUM(IF(kind = 'kind number 1', wide, 1)) GROUP BY kind, small",
