@@ -1,4 +1,4 @@
-//! Runs plans on DataFusion's physical operators and our own.
+//! Runs plans on our own operators, behind DataFusion's interface, and on a few of its.
 //!
 //! Invariant: DataFusion never sees a SQL expression's parts. Whatever it sorts, groups or joins on
 //! is first computed into a column by `collet_eval`, as a key whose plain equality and order are SQL's.
