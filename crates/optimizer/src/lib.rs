@@ -75,6 +75,7 @@ const REFINING: &[(&str, Rule)] = &[
     ("share equal inputs", Optional(rules::equal_inputs::share)),
     ("order joins", Optional(join_order::order_joins)),
     ("aggregate before joins", Evaluating(rules::early_aggregation::aggregate_early)),
+    ("window totals to joins", Optional(rules::window_totals::to_joins)),
     ("share totals", Optional(rules::shared_totals::share)),
     ("merge projections", Optional(rules::projections::merge)),
     ("order conditions", Optional(rules::condition_order::order)),

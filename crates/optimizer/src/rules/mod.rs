@@ -29,3 +29,4 @@ pub mod shared_totals;
 pub mod simplify;
 pub mod sorts;
 pub mod struct_leaves;
+pub mod window_totals;

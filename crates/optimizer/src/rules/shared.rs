@@ -13,7 +13,11 @@ use crate::visit;
 const MAX_CHEAP_SIZE: usize = 200;
 
 pub fn inline(query: &mut Query) {
-    inline_if(query, &|plan| cost_to_repeat(plan).is_some_and(|cost| cost <= MAX_CHEAP_SIZE));
+    inline_if(query, &is_cheap_to_repeat);
+}
+
+pub fn is_cheap_to_repeat(plan: &Plan) -> bool {
+    cost_to_repeat(plan).is_some_and(|cost| cost <= MAX_CHEAP_SIZE)
 }
 
 /// Gives each reader of a definition its own copy, if `may_repeat` allows that.

@@ -17,3 +17,6 @@ SELECT p_name FROM part WHERE p_brand = 'a' AND p_name LIKE '%x%' OR p_brand = '
 -- One join feeds both the totals and their grand total.
 SELECT ps_partkey FROM partsupp JOIN supplier ON ps_suppkey = s_suppkey WHERE s_nationkey = 1 GROUP BY 1
 HAVING SUM(ps_availqty) > (SELECT AVG(ps_supplycost) FROM partsupp JOIN supplier ON ps_suppkey = s_suppkey WHERE s_nationkey = 1);
+
+-- A total over each partition of a large table comes from its groups.
+SELECT o_orderkey, o_totalprice / SUM(o_totalprice) OVER (PARTITION BY o_custkey) FROM orders;

@@ -28,6 +28,10 @@ async fn work_beyond_the_limit_spills_or_is_refused() {
         ("RANK() OVER (PARTITION BY n < 5 ORDER BY DIV(n, 5))", "IF(n < 5, 1, DIV(n, 5) * 5 - 4)"),
         ("SUM(n) OVER (ORDER BY n)", "DIV(n * (n + 1), 2)"),
         ("LEAD(n, 2, -1) OVER (PARTITION BY MOD(n, 2) ORDER BY n)", "IF(n < 199996, n + 4, -1)"),
+        (
+            "MAX(n) OVER (ORDER BY n ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)",
+            "199999",
+        ),
         ("MAX(n) OVER (PARTITION BY n < 5)", "IF(n < 5, 4, 199999)"),
     ] {
         let windowed = format!(

@@ -22,7 +22,7 @@ const KEYS: [&str; 9] =
     ["day", "x", "s", "price", "many", "COLLATE(s, 'und:ci')", "near", "few", "few = 1"];
 
 /// `?` is the order's keys, and `!` the same made unique.
-const CALLS: [&str; 12] = [
+const CALLS: [&str; 15] = [
     "ROW_NUMBER() OVER (w !)",
     "RANK() OVER (w ?) + 7 * DENSE_RANK() OVER (w ?)",
     "SUM(price) OVER (w ?)",
@@ -35,6 +35,9 @@ const CALLS: [&str; 12] = [
     "LAST_VALUE(few IGNORE NULLS) OVER (w ! ROWS 2 PRECEDING)",
     "FIRST_VALUE(n) OVER (w !)",
     "LAG(n, 20000) OVER (w !)",
+    "SUM(n) OVER (w ? ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)",
+    "SUM(n) OVER (w) + MIN(price) OVER (PARTITION BY day, s) + RANK() OVER (w ?) + COUNT(x) OVER ()",
+    "MAX(n) OVER (PARTITION BY COLLATE(s, 'und:ci'), few) + MIN(n) OVER (PARTITION BY many > 9)",
 ];
 
 const CUTS: [(&str, &str); 5] = [
