@@ -12,6 +12,10 @@ COMMANDS = [
     "tpch",
     "events",
     "nested",
+    *(
+        f"{suite} --queries tools/bench/sql/untuned/{suite}"
+        for suite in ["tpch", "events", "nested"]
+    ),
     "tpch --scale 5",
     "tpch --cold",
     "events --cold",

@@ -1,0 +1,4 @@
+SELECT days, COUNT(*) AS users
+FROM (SELECT user_id, COUNT(DISTINCT CAST(event_time AS DATE)) AS days FROM events GROUP BY 1) AS t
+GROUP BY 1
+ORDER BY 1

@@ -1,0 +1,6 @@
+SELECT ARRAY_TO_STRING(tags, ',') AS list, COUNT(*) AS total
+FROM orders
+WHERE ARRAY_LENGTH(tags) = 2
+GROUP BY 1
+ORDER BY total DESC, list
+LIMIT 10
