@@ -245,7 +245,8 @@ mod tests {
 
     #[test]
     fn filters_keep_every_match_and_drop_most_other_rows() {
-        let encodings: [fn(&[Option<i64>]) -> ArrayRef; 7] = [
+        type Encoding = fn(&[Option<i64>]) -> ArrayRef;
+        let encodings: [Encoding; 7] = [
             |keys| Arc::new(Int64Array::from_iter(keys.iter().map(|key| Some((*key)? * 23)))),
             |keys| Arc::new(Int64Array::from_iter(keys.iter().map(|key| Some((*key)? - 100)))),
             |keys| Arc::new(Int64Array::from_iter(keys.iter().map(|key| Some((*key)? * 999)))),

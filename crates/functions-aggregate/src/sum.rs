@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use arrow::array::{ArrayRef, ArrowNativeTypeOp};
 use arrow::datatypes::ArrowNativeType;
 use collet_functions::aggregate::{Accumulator, Binding, Grouping};
-use collet_packed::{Numbers, with_units};
+use collet_packed::Numbers;
 use collet_types::{
     BigNumeric, Error, Interval, Native, Numeric, Raw, Result, Type, Value, ValueError,
     ValueResult, values_to_array,
@@ -115,9 +115,11 @@ where
             }
             return true;
         }
-        with_units!(&numbers.units, values => for_each_valid(groups.len(), nulls.as_ref(), |row| {
-            Self::add(&mut totals[groups[row]], T::multiple(values[row].into(), unit), 1);
-        }));
+        let words = numbers.words();
+        let values = &words[..];
+        for_each_valid(groups.len(), nulls.as_ref(), |row| {
+            Self::add(&mut totals[groups[row]], T::multiple(values[row], unit), 1);
+        });
         true
     }
 

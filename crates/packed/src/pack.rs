@@ -106,8 +106,10 @@ fn texts(array: &ArrayRef) -> Result<Option<ArrayRef>> {
     let nulls = nulls.cloned();
     let codes: ArrayRef = match firsts.len() {
         0 => return Ok(None),
-        ..=0x100 => Arc::new(UInt8Array::new(map(&codes, |code| code as u8).into(), nulls)),
-        ..=0x1_0000 => Arc::new(UInt16Array::new(map(&codes, |code| code as u16).into(), nulls)),
+        1..=0x100 => Arc::new(UInt8Array::new(map(&codes, |code| code as u8).into(), nulls)),
+        0x101..=0x1_0000 => {
+            Arc::new(UInt16Array::new(map(&codes, |code| code as u16).into(), nulls))
+        }
         _ => Arc::new(UInt32Array::new(codes.into(), nulls)),
     };
     Ok(Some(Coded { codes, values: detach(&copy(array, &firsts.into())?)? }.into_array()))

@@ -13,10 +13,12 @@ use tokio::sync::OnceCell;
 
 use self::residents::Residents;
 
+/// What is being loaded, and how many wait for it.
+type Load<V> = (Arc<OnceCell<V>>, usize);
+
 pub(crate) struct Cache<K, V> {
     residents: RwLock<Residents<K, V>>,
-    /// What is being loaded, and how many wait for it.
-    loads: Mutex<HashMap<K, (Arc<OnceCell<V>>, usize)>>,
+    loads: Mutex<HashMap<K, Load<V>>>,
     start: Instant,
 }
 

@@ -84,7 +84,7 @@ impl Thinner {
         }
         match self.chunk.rows_in_memory() {
             0 => Ok(None),
-            ..BATCH_ROWS => Ok(Some(self.chunk.take())),
+            1..BATCH_ROWS => Ok(Some(self.chunk.take())),
             _ => self.thin().map(Some),
         }
     }

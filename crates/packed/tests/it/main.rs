@@ -21,7 +21,7 @@ fn types() -> Vec<Type> {
 fn value(random: &mut StdRng, ty: &Type, bits: u32, unit: i128) -> Value {
     let number = random.random::<i64>() >> (64 - bits);
     match ty {
-        _ if bits % 2 == 0 && random.random_bool(0.1) => Value::Null,
+        _ if bits.is_multiple_of(2) && random.random_bool(0.1) => Value::Null,
         Type::Int64 => Value::Int64(number),
         Type::Numeric => Value::Numeric(Numeric(i128::from(number) * unit)),
         Type::Bool => Value::Bool(number < 0),

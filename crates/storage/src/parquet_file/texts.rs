@@ -29,7 +29,7 @@ pub(super) fn decode(mut pages: Pages, ty: &DataType, slots: Slots) -> Result<Ar
     if plain.is_empty() {
         let codes = match count {
             ..=0x100 => codes_in::<UInt8Type>(&coded, slots),
-            ..=0x1_0000 => codes_in::<UInt16Type>(&coded, slots),
+            0x101..=0x1_0000 => codes_in::<UInt16Type>(&coded, slots),
             _ => codes_in::<UInt32Type>(&coded, slots),
         };
         return dictionary(codes?, &finish(values, ty, &Slots { count, nulls: None })?);
