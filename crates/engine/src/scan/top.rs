@@ -32,7 +32,8 @@ impl TopTest {
     ) -> Result<Option<Self>> {
         let found = scan.columns.iter().find_map(|(column, source)| {
             let (_, threshold) = lowering.thresholds.iter().find(|(id, _)| *id == column.id)?;
-            Some((column.clone(), source, threshold.clone()))
+            // A union may give the column a collation on its way.
+            (column.ty == threshold.ty).then(|| (column.clone(), source, threshold.clone()))
         });
         let Some((column, source, threshold)) =
             found.filter(|_| table.row_count() >= 2 * PARALLEL_ROWS)

@@ -24,7 +24,7 @@ use crate::dealt::{Dealt, Hashed, PARTS};
 use crate::held::Held;
 use crate::lower::Lowering;
 use crate::operator::{
-    Exec, Operator, Run, any_batch, join_columns, open_packed, operator, partition_count,
+    Exec, Operator, Run, any_batch, gather, join_columns, open_packed, operator, partition_count,
 };
 use crate::pace::take_turns;
 use crate::spill::Scratch;
@@ -65,7 +65,7 @@ struct Parts {
 impl Lowering {
     pub(crate) fn arrange(&self, input: Exec, wanted: Arrangement) -> Exec {
         if wanted.partition_keys.is_empty() && wanted.order.0.is_empty() {
-            return crate::operator::gather(input);
+            return gather(input);
         }
         let is_dealt = !wanted.partition_keys.is_empty() && partition_count(&input) > 1;
         let (schema, threads) = (input.schema(), self.threads);

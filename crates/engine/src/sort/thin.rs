@@ -37,9 +37,14 @@ struct Thinner {
 impl Sorting {
     /// The rows that are left keep their order.
     pub(super) fn thinned(self: Arc<Self>, input: BatchStream, task: &TaskContext) -> BatchStream {
-        let (Cut::RowNumber(most) | Cut::Rank(most) | Cut::DenseRank(most)) =
-            self.wanted.cut.unwrap_or(Cut::RowNumber(usize::MAX));
-        let Some(cut) = self.wanted.cut.filter(|_| most < MAX_CHUNK_ROWS / 2) else { return input };
+        let cut = match self.wanted.cut {
+            Some(cut @ (Cut::RowNumber(most) | Cut::Rank(most) | Cut::DenseRank(most)))
+                if most < MAX_CHUNK_ROWS / 2 =>
+            {
+                cut
+            }
+            _ => return input,
+        };
         let thinner = Thinner {
             chunk: Held::new(&self.scratch, task),
             sorting: self,

@@ -9,11 +9,12 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::SortOptions;
 use collet_order::{Key, rows_before};
 use collet_plan::{ColumnId, JoinKind, Plan, SetOperator, SortKey};
-use collet_types::Result;
+use collet_types::{Result, Type};
 use parking_lot::Mutex;
 
 pub(crate) struct Threshold {
-    /// Of the first key.
+    /// Of the first key, as are the options.
+    pub ty: Type,
     pub options: SortOptions,
     bound: Mutex<Option<Arc<[ArrayRef]>>>,
 }
@@ -21,7 +22,7 @@ pub(crate) struct Threshold {
 impl Threshold {
     pub(super) fn new(keys: &[SortKey]) -> Self {
         let options = SortOptions::new(keys[0].descending, keys[0].nulls_first);
-        Self { options, bound: Mutex::default() }
+        Self { ty: keys[0].expr.ty.clone(), options, bound: Mutex::default() }
     }
 
     pub(crate) fn is_set(&self) -> bool {

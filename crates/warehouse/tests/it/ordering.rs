@@ -139,7 +139,7 @@ async fn the_first_rows_come_with_their_other_columns() {
 }
 
 #[tokio::test]
-async fn a_threshold_keeps_the_rows_that_outer_joins_need() {
+async fn a_threshold_keeps_the_rows_that_joins_and_unions_need() {
     let session = with_table(Options::default()).await;
     let unmatched =
         "SELECT a.n, b.n FROM t AS a LEFT JOIN t AS b ON b.n = a.n + 1 ORDER BY b.n LIMIT 2";
@@ -147,4 +147,8 @@ async fn a_threshold_keeps_the_rows_that_outer_joins_need() {
     let united =
         "SELECT n FROM (SELECT n FROM t UNION ALL SELECT near FROM t) ORDER BY n DESC LIMIT 1";
     assert_eq!(session.query(united).await, [["133000"]]);
+    let collated =
+        "SELECT LOWER(s) FROM (SELECT COLLATE('b', 'und:ci') AS s UNION ALL SELECT s FROM t)
+        ORDER BY s NULLS LAST LIMIT 1 OFFSET 5000";
+    assert_eq!(session.query(collated).await, [["a0"]]);
 }
