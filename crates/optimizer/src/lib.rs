@@ -42,9 +42,10 @@ const NORMALIZING: &[(&str, Rule)] = &[
     ("dissolve join keys", Required(rules::join_keys::dissolve)),
     ("set operations to joins", Required(rules::set_operations::to_joins)),
     ("simplify", Evaluating(rules::simplify::simplify)),
+    // Before any rule copies a subquery, since copies share their ids and so cannot become joins.
+    ("lookups to joins", Optional(rules::lookups::to_joins)),
     ("push filters below subqueries", Optional(rules::filters::push_below_subqueries)),
     ("push limits", Optional(rules::limits::push)),
-    ("lookups to joins", Optional(rules::lookups::to_joins)),
     ("set operations to joins", Required(rules::set_operations::to_joins)),
     ("decorrelate", Required(decorrelate::decorrelate)),
     // From here on subqueries read no table, and rules treat them as any other expression.
