@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::compute::BatchCoalescer;
-use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
+use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
 use collet_functions::Datum;
 use collet_functions::aggregate::retained_bytes;
-use collet_packed::{concat, detach, is_packed, unpack_all};
+use collet_packed::{concat, detach, is_packed, unpack_all, unpacked_bytes};
 use collet_types::{Error, Reason, Result, Type};
 use datafusion_common::tree_node::TreeNodeRecursion;
 use datafusion_execution::{SendableRecordBatchStream, TaskContext};
@@ -201,11 +201,12 @@ pub(crate) fn join_columns(batches: &[RecordBatch]) -> Result<Vec<ArrayRef>> {
     (0..batches[0].num_columns()).map(column).collect()
 }
 
-/// The size of the columns' own values.
+/// The size of the columns' own values, or what unpacking would make of them.
 pub(crate) fn bytes_of(columns: &[ArrayRef]) -> usize {
     let bytes = |column: &ArrayRef| match column.data_type() {
-        // Once unpacked, it has a view for each row.
-        DataType::Dictionary(..) => column.len() * size_of::<u128>(),
+        ty if is_packed(ty) && !ty.is_primitive() => {
+            retained_bytes(column).max(unpacked_bytes(column))
+        }
         _ => retained_bytes(column),
     };
     columns.iter().map(bytes).sum()

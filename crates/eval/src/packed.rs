@@ -6,6 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use collet_functions::{Datum, Function};
 use collet_packed::{
     Arithmetic, Coded, as_numeric, compare_columns, compare_to_constant, dictionary, take, unpack,
+    unpacked_bytes,
 };
 use collet_types::{CompareOp, Result, Type};
 
@@ -51,6 +52,8 @@ impl Operation {
             return Ok(None);
         }
         let first = args[0].array();
+        // The kernel must see arrays that would outgrow the limit once unpacked, to refuse them.
+        let fits = |result: &ArrayRef| unpacked_bytes(result) <= rows.byte_limit;
         Ok(match self {
             Operation::Call { shortcut: Some(Shortcut::Arithmetic(op)), .. } => {
                 op.apply(&args[0], &args[1])
@@ -75,7 +78,7 @@ impl Operation {
             Operation::Call { .. }
             | Operation::Cast { .. }
             | Operation::InArray(_)
-            | Operation::Key => self.on_distinct(operands, args, ty, rows)?,
+            | Operation::Key => self.on_distinct(operands, args, ty, rows)?.filter(fits),
             Operation::Not | Operation::MakeStruct | Operation::MakeArray => None,
         })
     }

@@ -30,7 +30,7 @@ pub use arithmetic::{Arithmetic, as_numeric};
 pub use blend::blend;
 pub use compare::{compare_columns, compare_to_constant};
 pub use dictionary::{Coded, dictionary};
-pub use footprint::Footprint;
+pub use footprint::{Footprint, unpacked_bytes};
 pub use numbers::{Numbers, Units, extremes, map};
 pub use pack::{narrowest, pack, with_fewest_decimals};
 pub use pick::{Subset, concat, copy, runs, take, true_rows};

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use collet_keys::hash_rows;
+use collet_packed::{Footprint, unpacked_bytes};
 use collet_types::Result;
 use datafusion_execution::TaskContext;
 use datafusion_execution::memory_pool::{MemoryConsumer, MemoryReservation};
@@ -29,6 +30,7 @@ const MIN_ROWS_PER_GROUP: f64 = 1.6;
 /// How many rows are dealt as they are before a table is tried again.
 const UNGROUPED_ROWS: usize = 1 << 20;
 const CHUNK_ROWS: usize = 48 << 10;
+const CHUNK_BYTES: usize = 32 << 20;
 /// Parts are merged together up to about this many rows.
 const MERGED_ROWS: usize = 4 << 10;
 /// Beyond this, dealing again would not divide the groups that take the memory.
@@ -42,8 +44,37 @@ pub(super) struct Collector {
     level: u32,
     rows_in_table: usize,
     ungrouped_to_come: usize,
-    ungrouped: Vec<RecordBatch>,
+    ungrouped: Ungrouped,
     dealt: Dealt<Content>,
+}
+
+/// Rows that wait to be dealt as one chunk.
+#[derive(Default)]
+struct Ungrouped {
+    batches: Vec<RecordBatch>,
+    rows: usize,
+    footprint: Footprint,
+    /// What joining them may take besides.
+    joined_bytes: usize,
+}
+
+impl Ungrouped {
+    fn push(&mut self, batch: RecordBatch) {
+        for column in batch.columns() {
+            self.footprint.add(column);
+            self.joined_bytes += unpacked_bytes(column);
+        }
+        self.rows += batch.num_rows();
+        self.batches.push(batch);
+    }
+
+    fn is_full(&self) -> bool {
+        self.rows >= CHUNK_ROWS || self.joined_bytes >= CHUNK_BYTES
+    }
+
+    fn bytes(&self) -> usize {
+        self.footprint.bytes() + self.joined_bytes
+    }
 }
 
 impl Collector {
@@ -67,7 +98,7 @@ impl Collector {
             level,
             rows_in_table: 0,
             ungrouped_to_come: 0,
-            ungrouped: Vec::new(),
+            ungrouped: Ungrouped::default(),
             dealt: Dealt::new(level, &recipe.scratch, task),
         })
     }
@@ -83,7 +114,10 @@ impl Collector {
         }
         self.ungrouped_to_come = self.ungrouped_to_come.saturating_sub(rows);
         self.ungrouped.push(batch);
-        if self.ungrouped_to_come == 0 || self.ungrouped_rows() >= CHUNK_ROWS {
+        if self.ungrouped_to_come == 0
+            || self.ungrouped.is_full()
+            || self.memory.try_resize(self.groups.bytes() + self.ungrouped.bytes()).is_err()
+        {
             self.deal_ungrouped()?;
         }
         Ok(())
@@ -95,16 +129,14 @@ impl Collector {
         self.make_room(rows)
     }
 
-    fn ungrouped_rows(&self) -> usize {
-        self.ungrouped.iter().map(RecordBatch::num_rows).sum()
-    }
-
     fn deal_ungrouped(&mut self) -> Result<()> {
-        let rows = self.ungrouped_rows();
+        let Ungrouped { batches, rows, .. } = std::mem::take(&mut self.ungrouped);
         if rows == 0 {
             return Ok(());
         }
-        let columns = join_columns(&std::mem::take(&mut self.ungrouped))?;
+        let columns = join_columns(&batches)?;
+        drop(batches);
+        self.memory.free();
         let hashes = hash_rows(&self.groups.recipe.keys_of(&columns), rows)?;
         self.dealt.push(Hashed { columns, hashes, tag: Content::Rows })
     }

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float64Array, Int64Array, StringViewArray};
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::DataType;
 use collet_functions::{Argument, Context, resolve};
 use collet_functions_aggregate as _;
 use collet_plan::{
@@ -10,16 +12,18 @@ use collet_plan::{
     WindowCall,
 };
 use collet_storage::Storage;
-use collet_types::{CompareOp, Reason, Result, TimeZone, Timestamp, Type, Value};
+use collet_types::{CompareOp, Reason, Result, TimeZone, Timestamp, Type, Value, list_array};
 use datafusion_execution::TaskContext;
 use datafusion_execution::config::SessionConfig;
 use datafusion_execution::memory_pool::FairSpillPool;
 use datafusion_execution::runtime_env::RuntimeEnvBuilder;
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::collector::Collector;
+use super::groups::Recipe;
 use crate::BatchStream;
 use crate::lower::{Demand, Lowering, Relation};
-use crate::operator::{Operator, Run, batch_of, gather, open, operator, schema_of};
+use crate::operator::{Operator, Run, any_batch, batch_of, gather, open, operator, schema_of};
 
 const BATCHES: usize = 30;
 const BATCH_ROWS: usize = 1000;
@@ -132,12 +136,16 @@ fn call(name: &str, args: &[&Expr]) -> AggregateCall {
     AggregateCall::new(resolved.function, args, resolved.return_type)
 }
 
-/// The rows, in the order of their first column.
-async fn run(relation: &Relation, memory: usize) -> Result<Vec<Vec<Value>>> {
+fn task_with(memory: usize) -> Arc<TaskContext> {
     let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(memory)));
     let config = SessionConfig::new().with_batch_size(BATCH_ROWS);
     let task = TaskContext::default().with_session_config(config);
-    let task = Arc::new(task.with_runtime(runtime.build_arc().unwrap()));
+    Arc::new(task.with_runtime(runtime.build_arc().unwrap()))
+}
+
+/// The rows, in the order of their first column.
+async fn run(relation: &Relation, memory: usize) -> Result<Vec<Vec<Value>>> {
+    let task = task_with(memory);
     let batches: Vec<_> = open(&gather(relation.exec.clone()), 0, &task).try_collect().await?;
     let mut rows = Vec::new();
     for batch in batches {
@@ -170,6 +178,29 @@ async fn aggregates_agree_across_partitions_and_spills() {
             }
         }
     }
+}
+
+#[test]
+fn rows_that_wait_to_be_dealt_are_accounted_for() {
+    const ELEMENTS: usize = 1 << 17;
+    let (task, scratch) = (task_with(32 << 20), Fixture::new().lowering.scratch());
+    let recipe = Recipe::new(vec![0], vec![DataType::Int64], Vec::new(), scratch);
+    let mut collector = Collector::new(&recipe, false, &task).unwrap();
+    let numbers =
+        |count: usize| -> ArrayRef { Arc::new(Int64Array::from_iter_values(0..count as i64)) };
+    // Keys that never repeat, after which rows are dealt as they are.
+    collector.add(any_batch(vec![numbers(50_000)], 50_000).unwrap()).unwrap();
+    let (mut given, mut most_waiting) = (Vec::new(), 0);
+    for _ in 0..40 {
+        let arrays = list_array(OffsetBuffer::from_lengths([ELEMENTS]), numbers(ELEMENTS), None);
+        given.push(Arc::downgrade(&arrays));
+        collector.add(any_batch(vec![numbers(1), arrays], 1).unwrap()).unwrap();
+        let waiting = given.iter().filter(|arrays| arrays.strong_count() > 0).count();
+        assert!(waiting * ELEMENTS * size_of::<i64>() <= task.memory_pool().reserved());
+        most_waiting = most_waiting.max(waiting);
+    }
+    assert!(most_waiting > 1);
+    assert_eq!(collector.into_dealt().unwrap().rows(), 50_040);
 }
 
 #[tokio::test]

@@ -220,3 +220,19 @@ fn a_branch_fails_only_when_it_is_taken() {
     assert_eq!(choose(false), Ok(Value::Int64(7)));
     assert!(choose(true).unwrap_err().message.starts_with("division by zero"));
 }
+
+#[test]
+fn arrays_made_of_a_dictionary_keep_to_the_limit_of_a_batch() {
+    let column = IdGenerator::default().column("text", Type::STRING);
+    let comma = Expr::literal(Value::String(",".into()), Type::STRING);
+    let split = call("SPLIT", vec![Expr::column(&column), comma]);
+    let program = Compiler::new(&[column], &context()).expr(&split).unwrap();
+    let texts = values_to_array(&[Value::String(",".repeat(4999))], &Type::STRING);
+    let split = |rows: usize| {
+        let codes = Arc::new(arrow::array::UInt8Array::from_value(0, rows));
+        let data = [Datum::Column(collet_packed::dictionary(codes, &texts).unwrap())];
+        program.evaluate_packed_column(&Frame::divisible(&data, rows)).map(|arrays| arrays.len())
+    };
+    assert_eq!(split(100).unwrap(), 100);
+    assert_eq!(split(1000).unwrap_err().reason, collet_types::Reason::ResourcesExceeded);
+}

@@ -1,5 +1,7 @@
 //! Every kernel gives on packed columns what the plain one gives on canonical columns.
 
+use std::sync::Arc;
+
 use arrow::array::{Array, ArrayRef, BooleanArray, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use collet_packed::{
@@ -78,7 +80,7 @@ fn picking_and_joining_keep_the_values() {
             let picked =
                 picks.iter().map(|row| row.map_or(Value::Null, |it| all[it as usize].clone()));
             let picked: Vec<_> = picked.collect();
-            let lazy = dictionary(std::sync::Arc::new(picks.clone()), &array).unwrap();
+            let lazy = dictionary(Arc::new(picks.clone()), &array).unwrap();
             for result in [&lazy, &take(&array, &picks).unwrap(), &copy(&array, &picks).unwrap()] {
                 assert_eq!(values(result, ty), picked);
             }
@@ -193,4 +195,20 @@ fn blending_takes_each_row_from_its_side() {
             }
         }
     });
+}
+
+#[test]
+fn the_unpacked_size_counts_an_array_for_each_row_that_picks_it() {
+    let elements: ArrayRef = Arc::new(arrow::array::Int8Array::from(vec![1; 1001]));
+    let offsets = arrow::buffer::OffsetBuffer::from_lengths([1, 1000]);
+    let lists = collet_types::list_array(offsets, elements, None);
+    let records = collet_types::struct_array(vec![lists.clone()], None, 2);
+    let rows = UInt32Array::from(vec![Some(1), None, Some(1), Some(0), Some(1)]);
+    for values in [lists, records] {
+        let picked = collet_packed::take(&values, &rows).unwrap();
+        for array in [unpack(&picked).unwrap(), picked] {
+            assert_eq!(collet_packed::unpacked_bytes(&array), 5 * 4 + 3001 * 8);
+            assert_eq!(collet_packed::unpacked_bytes(&array.slice(3, 1)), 4 + 8);
+        }
+    }
 }
