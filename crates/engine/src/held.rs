@@ -3,19 +3,23 @@
 use std::ops::Range;
 
 use arrow::array::RecordBatch;
-use collet_packed::Footprint;
+use collet_packed::{Footprint, unpack_all};
 use collet_types::Result;
 use datafusion_execution::TaskContext;
 use datafusion_execution::memory_pool::{MemoryConsumer, MemoryReservation};
 
-use crate::operator::split;
+use crate::operator::{bytes_of, split, split_by};
 use crate::spill::{Scratch, SpillFile};
+
+/// About the most that is read back at once.
+pub(crate) const PIECE_BYTES: usize = 1 << 20;
 
 pub(crate) struct Held {
     /// These came before those in memory.
     on_disk: Option<(SpillFile, Vec<Range<u64>>)>,
     in_memory: Vec<RecordBatch>,
     rows: usize,
+    spilled_rows: usize,
     footprint: Footprint,
     memory: MemoryReservation,
     scratch: Scratch,
@@ -27,6 +31,7 @@ impl Held {
             on_disk: None,
             in_memory: Vec::new(),
             rows: 0,
+            spilled_rows: 0,
             footprint: Footprint::default(),
             memory: MemoryConsumer::new("Held").with_can_spill(true).register(task.memory_pool()),
             scratch: scratch.clone(),
@@ -43,6 +48,12 @@ impl Held {
 
     pub(crate) fn rows_in_memory(&self) -> usize {
         self.rows
+    }
+
+    /// The mean of those on disk.
+    pub(crate) fn spilled_bytes_per_row(&self) -> Option<usize> {
+        let (_, places) = self.on_disk.as_ref()?;
+        (places.last()?.end as usize).checked_div(self.spilled_rows)
     }
 
     pub(crate) fn push(&mut self, batch: RecordBatch) -> Result<()> {
@@ -74,7 +85,11 @@ impl Held {
                 Some(known) => known,
                 none => none.insert((SpillFile::new(&self.scratch)?, Vec::new())),
             };
-            places.push(file.write(&batch)?);
+            let (rows, bytes) = (batch.num_rows(), bytes_of(&unpack_all(batch.columns())?));
+            for piece in split_by(batch, rows.div_ceil(bytes / PIECE_BYTES + 1)) {
+                places.push(file.write(&piece)?);
+            }
+            self.spilled_rows += rows;
         }
         Ok(())
     }

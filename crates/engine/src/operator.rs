@@ -218,8 +218,12 @@ pub(crate) fn datums(columns: &[ArrayRef]) -> Vec<Datum> {
 
 /// The batch in pieces of the usual size.
 pub(crate) fn split(batch: RecordBatch) -> impl Iterator<Item = RecordBatch> {
+    split_by(batch, BATCH_ROWS)
+}
+
+pub(crate) fn split_by(batch: RecordBatch, step: usize) -> impl Iterator<Item = RecordBatch> {
     let rows = batch.num_rows();
-    (0..rows).step_by(BATCH_ROWS).map(move |start| batch.slice(start, BATCH_ROWS.min(rows - start)))
+    (0..rows).step_by(step).map(move |start| batch.slice(start, step.min(rows - start)))
 }
 
 /// Joins small batches, which may be packed, into ones that own their memory. Large ones go through
@@ -250,9 +254,9 @@ pub(crate) fn coalesce(input: BatchStream, schema: SchemaRef) -> BatchStream {
     stream::try_unfold((input.fuse(), None, schema), next).boxed()
 }
 
-/// Copies canonical rows into full batches that own their memory. An operator that holds on to its
-/// input would otherwise keep, and be charged for, every block that a slice or string view points into.
-pub(crate) fn compact(input: BatchStream, schema: SchemaRef) -> BatchStream {
+/// Copies canonical rows into batches of so many that own their memory. An operator that holds on to
+/// its input would otherwise keep, and be charged for, every block that a slice or view points into.
+pub(crate) fn compact(input: BatchStream, schema: SchemaRef, rows: usize) -> BatchStream {
     let next = |(mut input, mut coalescer): (Option<BatchStream>, BatchCoalescer)| async move {
         while let (false, Some(batches)) = (coalescer.has_completed_batch(), &mut input) {
             match batches.try_next().await? {
@@ -265,7 +269,7 @@ pub(crate) fn compact(input: BatchStream, schema: SchemaRef) -> BatchStream {
         }
         Ok(coalescer.next_completed_batch().map(|batch| (batch, (input, coalescer))))
     };
-    stream::try_unfold((Some(input), BatchCoalescer::new(schema, BATCH_ROWS)), next).boxed()
+    stream::try_unfold((Some(input), BatchCoalescer::new(schema, rows)), next).boxed()
 }
 
 /// [`coalesce`] as an operator.
@@ -284,7 +288,7 @@ pub(crate) fn coalesced(input: Exec) -> Exec {
     operator(Coalesce, vec![input], schema, partitions)
 }
 
-/// [`compact`] as an operator.
+/// [`compact`] as an operator, with the task's batch size.
 pub(crate) fn compacted(input: Exec) -> Exec {
     struct Compact;
     impl Operator for Compact {
@@ -293,7 +297,7 @@ pub(crate) fn compacted(input: Exec) -> Exec {
         }
 
         fn run(self: Arc<Self>, run: Run) -> BatchStream {
-            compact(run.input(), run.schema)
+            compact(run.input(), run.schema, run.task.session_config().batch_size())
         }
     }
     let (schema, partitions) = (input.schema(), partition_count(&input));

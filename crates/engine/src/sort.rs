@@ -25,7 +25,7 @@ use crate::compute::Output;
 use crate::lower::{Demand, Lowering, Relation};
 use crate::operator::{gather, operator};
 
-/// More rows than this go through a sort, which can spill.
+/// More rows than this go through a sort.
 const TOP_ROWS: usize = 100_000;
 
 /// Positions of key columns, each with its direction.
@@ -67,15 +67,14 @@ impl Lowering {
         let positions: Vec<usize> =
             keys.iter().map(|key| Output::add_key(&mut outputs, &key.expr)).collect();
         let (keyed, order) = (self.compute(&input, &outputs)?, Order::new(&positions, keys));
+        let wanted =
+            Arrangement { partition_keys: Vec::new(), order, cut: fetch.map(Cut::RowNumber) };
         let exec = match top {
             Some((rows, threshold)) => {
-                let top = Top { order, rows, threshold, meter: self.meter.closed() };
+                let top = Top { sorting: self.sorting(&keyed, wanted), rows, threshold };
                 operator(top, vec![keyed.clone()], keyed.schema(), 1)
             }
-            None => {
-                let cut = fetch.map(Cut::RowNumber);
-                self.arrange(keyed, Arrangement { partition_keys: Vec::new(), order, cut })
-            }
+            None => self.arrange(keyed, wanted),
         };
         Ok(Relation { exec, columns })
     }

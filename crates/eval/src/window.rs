@@ -1,5 +1,6 @@
 //! Computes window calls over rows that are whole partitions, in window order.
 
+mod carry;
 mod frames;
 mod long;
 
@@ -116,10 +117,7 @@ impl Windowing {
         };
         let report = &|rows| self.report(rows);
         let layout = Partitions::new(&partitions, &peers, report);
-        let measure = self.measure.as_ref().map(|(position, key)| Measure {
-            values: &input[*position],
-            descending: key.descending,
-        });
+        let measure = self.measure(input);
 
         let mut columns = input[..self.passed].to_vec();
         let (mut known_frame, mut known_frames) = (None, Vec::new());
@@ -134,6 +132,11 @@ impl Windowing {
             );
         }
         Ok(columns)
+    }
+
+    fn measure<'a>(&self, input: &'a [ArrayRef]) -> Option<Measure<'a>> {
+        let (position, key) = self.measure.as_ref()?;
+        Some(Measure { values: &input[*position], descending: key.descending })
     }
 
     fn report(&self, rows: usize) -> Result<()> {

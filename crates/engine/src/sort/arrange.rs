@@ -68,10 +68,13 @@ impl Lowering {
             return gather(input);
         }
         let is_dealt = !wanted.partition_keys.is_empty() && partition_count(&input) > 1;
-        let (schema, threads) = (input.schema(), self.threads);
-        let sorting = Sorting { wanted, schema: schema.clone(), scratch: self.scratch(), threads };
-        let arrange = Arrange { sorting: Arc::new(sorting), parts: is_dealt.then(Once::default) };
-        operator(arrange, vec![input], schema, if is_dealt { threads } else { 1 })
+        let (schema, sorting) = (input.schema(), Arc::new(self.sorting(&input, wanted)));
+        let arrange = Arrange { sorting, parts: is_dealt.then(Once::default) };
+        operator(arrange, vec![input], schema, if is_dealt { self.threads } else { 1 })
+    }
+
+    pub(super) fn sorting(&self, input: &Exec, wanted: Arrangement) -> Sorting {
+        Sorting { wanted, schema: input.schema(), scratch: self.scratch(), threads: self.threads }
     }
 }
 

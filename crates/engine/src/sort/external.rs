@@ -13,15 +13,22 @@ use parking_lot::Mutex;
 
 use super::arrange::Sorting;
 use crate::BatchStream;
-use crate::held::Held;
-use crate::operator::{Exec, Operator, Run, column_of, compacted, open, operator};
+use crate::held::{Held, PIECE_BYTES};
+use crate::operator::{BATCH_ROWS, Exec, Operator, Run, column_of, compacted, open, operator};
 
 impl Sorting {
+    /// All of `held` is on disk.
     pub(super) fn sort_on_disk(
         &self,
         held: Vec<Held>,
         task: &Arc<TaskContext>,
     ) -> Result<BatchStream> {
+        // The sort holds whole batches, and the merge one or two of each run.
+        let row_bytes = held.iter().filter_map(Held::spilled_bytes_per_row).fold(1, usize::max);
+        let batch_rows = (PIECE_BYTES / row_bytes).clamp(1, BATCH_ROWS);
+        let task = TaskContext::default()
+            .with_session_config(task.session_config().clone().with_batch_size(batch_rows))
+            .with_runtime(task.runtime_env());
         let partitions = held.len();
         let input =
             compacted(operator(Replay(held.into()), vec![], self.schema.clone(), partitions));
@@ -37,7 +44,7 @@ impl Sorting {
             let runs = self.scratch.meter.part(compacted(exec));
             exec = Arc::new(SortPreservingMergeExec::new(order, runs));
         }
-        Ok(open(&exec, 0, task))
+        Ok(open(&exec, 0, &Arc::new(task)))
     }
 }
 

@@ -1,31 +1,30 @@
 //! The operator that gives the first N rows of an order.
 //!
 //! Each task keeps its best rows, and all share one threshold. A batch is tested against that by
-//! its keys alone, so that most batches are never unpacked or copied.
+//! its keys alone, so that most batches are never unpacked or copied. If memory cannot hold N rows,
+//! the contenders are sorted on disk.
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
-use collet_order::{Cut, order_rows};
+use collet_order::{Cut, Key, order_rows};
 use collet_packed::{copy, detach, set_rows, unpack};
-use collet_types::{Error, Result};
+use collet_types::Result;
 use datafusion_execution::TaskContext;
-use datafusion_execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::{Order, Threshold};
-use crate::error::IntoOurs;
-use crate::operator::{
-    Operator, Run, any_batch, bytes_of, join_columns, open_packed, partition_count, split,
-};
+use super::Threshold;
+use super::arrange::Sorting;
+use crate::BatchStream;
+use crate::held::Held;
+use crate::operator::{Operator, Run, any_batch, join_columns, open_packed, partition_count};
 use crate::tasks::in_parallel;
-use crate::{BatchStream, Meter};
 
+/// Some later rows may follow the first N.
 pub(super) struct Top {
-    pub order: Order,
+    pub sorting: Sorting,
     pub rows: usize,
     pub threshold: Arc<Threshold>,
-    pub meter: Meter,
 }
 
 impl Operator for Top {
@@ -37,13 +36,13 @@ impl Operator for Top {
         let batches = async move {
             let parts = (0..partition_count(&run.inputs[0])).map(|part| {
                 let batches = open_packed(&run.inputs[0], part, &run.task);
-                self.meter.timed(part, self.clone().collect(batches, run.task.clone()))
+                self.sorting
+                    .scratch
+                    .meter
+                    .timed(part, self.clone().collect(batches, run.task.clone()))
             });
-            let mut parts = in_parallel(parts.collect::<Vec<_>>()).await?;
-            let all: Vec<_> = parts.iter_mut().flat_map(|part| part.0.drain(..)).collect();
-            let first = (!all.is_empty()).then(|| self.first_of(&all)).transpose()?;
-            let batches = first.into_iter().flat_map(split).inspect(move |_| _ = &parts);
-            Ok::<_, Error>(stream::iter(batches.map(Ok)))
+            let held = in_parallel(parts.collect::<Vec<_>>()).await?;
+            self.sorting.sort_whole(held, &run.task).await
         };
         stream::once(batches).try_flatten().boxed()
     }
@@ -55,31 +54,33 @@ impl Top {
         self: Arc<Self>,
         mut input: BatchStream,
         task: Arc<TaskContext>,
-    ) -> Result<(Vec<RecordBatch>, MemoryReservation)> {
-        let memory = MemoryConsumer::new("Top").register(task.memory_pool());
-        let (mut batches, mut rows) = (Vec::new(), 0);
+    ) -> Result<Held> {
+        let mut held = Held::new(&self.sorting.scratch, &task);
         while let Some(batch) = input.try_next().await? {
             let Some(batch) = self.contenders(&batch)? else { continue };
-            memory.try_grow(bytes_of(batch.columns())).ours()?;
-            rows += batch.num_rows();
-            batches.push(batch);
-            if rows >= self.rows + if self.threshold.is_set() { self.rows / 2 } else { 0 } {
-                let first = self.first_of(&batches)?;
-                let last = self.order.keys(first.columns()).into_iter();
-                let last = last.map(|(key, options)| {
+            let has_room = held.add(batch);
+            let spare_rows = if self.threshold.is_set() { self.rows / 2 } else { 0 };
+            if held.rows_in_memory() >= self.rows + spare_rows {
+                let first = self.first_of(&held.take())?;
+                let last = self.keys(first.columns()).into_iter().map(|(key, options)| {
                     Ok((detach(&unpack(&key.slice(self.rows - 1, 1))?)?, options))
                 });
                 self.threshold.tighten(last.collect::<Result<_>>()?)?;
-                memory.try_resize(bytes_of(first.columns())).ours()?;
-                (batches, rows) = (vec![first], self.rows);
+                held.push(first)?;
+            } else if !has_room {
+                held.spill()?;
             }
         }
-        Ok((batches, memory))
+        Ok(held)
+    }
+
+    fn keys(&self, columns: &[ArrayRef]) -> Vec<Key> {
+        self.sorting.wanted.order.keys(columns)
     }
 
     /// No more than N of the batch's rows.
     fn contenders(&self, batch: &RecordBatch) -> Result<Option<RecordBatch>> {
-        let keys = self.order.keys(batch.columns());
+        let keys = self.keys(batch.columns());
         let mut rows = UInt32Array::from(match self.threshold.admits(&keys)? {
             Some(admitted) => set_rows(&admitted),
             None => (0..batch.num_rows() as u32).collect(),
@@ -96,7 +97,7 @@ impl Top {
     fn first_of(&self, batches: &[RecordBatch]) -> Result<RecordBatch> {
         let columns = join_columns(batches)?;
         let cut = Some(Cut::RowNumber(self.rows));
-        detached(&columns, &order_rows(&self.order.keys(&columns), columns[0].len(), cut)?.into())
+        detached(&columns, &order_rows(&self.keys(&columns), columns[0].len(), cut)?.into())
     }
 }
 

@@ -22,7 +22,9 @@ use crate::operator::{BATCH_ROWS, Operator, Run, batch_of, bytes_of, join_column
 use crate::pace::take_turns;
 use crate::spill::Scratch;
 
+/// A partition is long once it passes either.
 const LONG_ROWS: usize = 2 * BATCH_ROWS;
+const LONG_BYTES: usize = 4 << 20;
 
 pub(super) struct Evaluation {
     pub windowing: Arc<Windowing>,
@@ -88,7 +90,7 @@ impl Cutter {
             let Some(batch) = self.read().await? else { return self.close() };
             let Some(cut) = self.last_partition_start(&batch)? else {
                 self.hold(batch)?;
-                if self.open_rows > LONG_ROWS
+                if (self.open_rows > LONG_ROWS || self.open_memory.size() > LONG_BYTES)
                     && let Some(state) = LongPartition::new(&self.evaluation.windowing)?
                 {
                     self.long = Some(self.start_long(state).await?);

@@ -1,20 +1,20 @@
 //! Evaluates one partition a piece at a time, so that it need not be in memory.
 //!
-//! A piece comes with the rows around it that its calls reach. Aggregates that reach back to the
-//! partition's start carry their state. Calls that reach its end need a survey of all rows first.
+//! A piece comes with the rows around it that its calls reach. Calls that reach back to the
+//! partition's start carry a state. Calls that reach its end need a survey of all rows first.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, UInt32Array};
-use collet_functions::Body;
-use collet_functions::aggregate::{Accumulator, Modifiers, accumulator, retained_bytes};
+use collet_functions::aggregate::retained_bytes;
 use collet_functions::window::{Outside, Partitions};
 use collet_packed::{concat, copy, detach};
 use collet_plan::{FrameBound, FrameUnit};
 use collet_types::{Result, Value};
 
-use super::frames::frames;
+use super::carry::Carry;
+use super::frames::{frames, has_range_offset};
 use super::{Call, WORKING_BYTES_PER_ROW, Windowing, runs};
 
 /// What a call needs besides the rows of a piece.
@@ -24,9 +24,9 @@ enum Need {
     /// Some rows before and after it.
     Neighbours,
     /// Those, and the state of all rows before them.
-    Earlier(Box<dyn Accumulator>),
+    Earlier(Carry),
     /// The state of all rows.
-    Survey(Box<dyn Accumulator>),
+    Survey(Carry),
     /// The one result for all rows.
     Surveyed(ArrayRef),
 }
@@ -71,7 +71,7 @@ impl Reach {
 
     /// Grows to take in the call. `None` if that needs its whole partition at once.
     fn need_of(&mut self, call: &Call) -> Result<Option<Need>> {
-        use FrameBound::{CurrentRow, UnboundedFollowing, UnboundedPreceding};
+        use FrameBound::{UnboundedFollowing, UnboundedPreceding};
         let (function, binding) = (call.prepared.function(), call.prepared.binding());
         if !call.reads_frames() {
             let offset = || binding.constants[1].clone().unwrap_or(Value::Null);
@@ -87,25 +87,22 @@ impl Reach {
             let is_shift = matches!(function.name, "LAG" | "LEAD");
             return Ok(Some(if is_shift { Need::Neighbours } else { Need::Place }));
         }
-        let is_orderless = matches!(&function.body, Body::Aggregate(body) if !body.ordered);
-        let modifiers = Modifiers { distinct: call.distinct, ..Modifiers::default() };
-        let state = || accumulator(function, &binding, &modifiers);
         let (unit, start, end) = (call.frame.unit, &call.frame.start, &call.frame.end);
-        let need = match (unit, start, end) {
-            (_, UnboundedPreceding, _) if !is_orderless => return Ok(None),
-            (_, UnboundedPreceding, UnboundedFollowing) => return Ok(Some(Need::Survey(state()?))),
-            (_, _, UnboundedFollowing) => return Ok(None),
-            _ if call.distinct => return Ok(None),
-            (FrameUnit::Rows, UnboundedPreceding, _) | (_, UnboundedPreceding, CurrentRow) => {
-                Need::Earlier(state()?)
+        let need = match (start, end) {
+            (UnboundedPreceding, UnboundedFollowing) => {
+                return Ok(Carry::new(call)?.map(Need::Survey));
             }
-            (FrameUnit::Rows, ..) => Need::Neighbours,
-            _ => return Ok(None),
+            (_, UnboundedFollowing) => None,
+            _ if call.distinct => None,
+            (UnboundedPreceding, _) => Carry::new(call)?.map(Need::Earlier),
+            _ => Some(Need::Neighbours),
         };
-        self.peers |= unit == FrameUnit::Range;
-        self.include(start);
-        self.include(end);
-        Ok(Some(need))
+        match unit {
+            FrameUnit::Rows => [start, end].into_iter().for_each(|bound| self.include(bound)),
+            // How far its offsets reach, only the keys of each piece tell.
+            FrameUnit::Range => self.peers = true,
+        }
+        Ok(need)
     }
 }
 
@@ -131,7 +128,7 @@ impl LongPartition {
 
     pub fn bytes(&self) -> usize {
         let states = self.needs.iter().map(|need| match need {
-            Need::Earlier(state) | Need::Survey(state) => state.allocated_bytes(),
+            Need::Earlier(state) | Need::Survey(state) => state.bytes(),
             _ => 0,
         });
         self.bytes + states.sum::<usize>()
@@ -146,16 +143,16 @@ impl LongPartition {
         self.size += rows;
         for (call, need) in self.windowing.calls.iter().zip(&mut self.needs) {
             if let Need::Survey(state) = need {
-                state.update(&call.arguments(input, 0..rows)?, &vec![0; rows], 1)?;
+                state.add(&call.arguments(input, 0..rows)?, rows)?;
             }
         }
         Ok(())
     }
 
     pub fn end_survey(&mut self) -> Result<()> {
-        for need in &mut self.needs {
+        for (call, need) in self.windowing.calls.iter().zip(&mut self.needs) {
             if let Need::Survey(state) = need {
-                *need = Need::Surveyed(state.finish(0..1)?);
+                *need = Need::Surveyed(state.finish(call)?);
             }
         }
         Ok(())
@@ -184,22 +181,36 @@ impl LongPartition {
         let input = (0..self.batches[0].len()).map(column).collect::<Result<Vec<_>>>()?;
         let keys = if self.reach.peers { &self.windowing.order_keys[..] } else { &[] };
         let peers = runs(&input, rows, keys)?;
-        // At least one row waits, since the next may be its peer or the partition may end.
-        let mut end = if has_ended { rows } else { rows.saturating_sub(self.reach.after.max(1)) };
-        if self.reach.peers && !has_ended {
-            end = peers[peers.partition_point(|run| run.end <= end)].start;
+        let frames = self.frames(&input, &peers)?;
+        let by_keys = self.windowing.calls.iter().zip(&frames);
+        let by_keys =
+            by_keys.filter(|(call, _)| call.reads_frames() && has_range_offset(&call.frame));
+        let mut end = rows;
+        if !has_ended {
+            // At least one row waits, since the next may be its peer or the partition may end.
+            end = rows.saturating_sub(self.reach.after.max(1));
+            for (_, frames) in by_keys.clone() {
+                end = end.min(frames.partition_point(|frame| frame.end < rows));
+            }
+            if self.reach.peers {
+                end = peers[peers.partition_point(|run| run.end <= end)].start;
+            }
         }
         if end <= self.done {
             self.due_rows = 2 * rows;
             return Ok(None);
         }
+        let first_needed = by_keys.filter_map(|(call, frames)| {
+            let is_carried = call.frame.start == FrameBound::UnboundedPreceding;
+            frames.get(end).map(|next| if is_carried { next.end } else { next.start })
+        });
+        let kept = first_needed.fold(end.saturating_sub(self.reach.before), usize::min);
         let piece = self.done..end;
-        let output = self.evaluate_piece(&input, &peers, &piece, reserve)?;
+        let output = self.evaluate_piece(&input, &peers, &frames, &piece, reserve)?;
 
-        let kept = end.saturating_sub(self.reach.before);
         for (call, need) in self.windowing.calls.iter().zip(&mut self.needs) {
             if let Need::Earlier(state) = need {
-                state.update(&call.arguments(&input, 0..kept)?, &vec![0; kept], 1)?;
+                state.add(&call.arguments(&input, 0..kept)?, kept)?;
             }
         }
         (self.batches, self.rows, self.bytes) = (Vec::new(), 0, 0);
@@ -210,10 +221,24 @@ impl LongPartition {
         Ok(Some((output, piece.len())))
     }
 
+    /// For each call, the frames of all rows that are held, if it reads any.
+    fn frames(&self, input: &[ArrayRef], peers: &[Range<usize>]) -> Result<Vec<Vec<Range<usize>>>> {
+        let (all, measure) = (0..self.rows, self.windowing.measure(input));
+        let layout = Partitions::new(std::slice::from_ref(&all), peers, &|_| Ok(()));
+        let of_call = |(call, need): (&Call, &Need)| match need {
+            Need::Neighbours | Need::Earlier(_) if call.reads_frames() => {
+                frames(&call.frame, &layout, measure.as_ref())
+            }
+            _ => Ok(Vec::new()),
+        };
+        self.windowing.calls.iter().zip(&self.needs).map(of_call).collect()
+    }
+
     fn evaluate_piece(
         &mut self,
         input: &[ArrayRef],
         peers: &[Range<usize>],
+        frames: &[Vec<Range<usize>>],
         piece: &Range<usize>,
         reserve: &mut dyn FnMut(usize) -> Result<()>,
     ) -> Result<Vec<ArrayRef>> {
@@ -232,20 +257,14 @@ impl LongPartition {
         };
         let alone = Partitions::new(std::slice::from_ref(&own), &own_peers, report);
         let mut columns: Vec<_> = input[..windowing.passed].iter().map(of_piece).collect();
-        for (call, need) in windowing.calls.iter().zip(&mut self.needs) {
-            let state = match need {
-                Need::Earlier(state) => state.state(0..1)?,
-                _ => Vec::new(),
-            };
+        for ((call, need), frames) in windowing.calls.iter().zip(&mut self.needs).zip(frames) {
             let args = &call.arguments(input, all.clone())?;
+            let framed = || Partitions { args, frames: &frames[piece.clone()], ..around };
             columns.push(match need {
                 Need::Place => call.evaluate(&Partitions { outside, ..alone }, reserve)?,
                 Need::Surveyed(result) => copy(result, &UInt32Array::from_value(0, piece.len()))?,
-                _ if call.reads_frames() => {
-                    let frames = &frames(&call.frame, &around, None)?[piece.clone()];
-                    let outside = Outside { state: &state, ..Outside::default() };
-                    call.evaluate(&Partitions { args, frames, outside, ..around }, reserve)?
-                }
+                Need::Earlier(state) => state.evaluate(call, framed(), reserve)?,
+                _ if call.reads_frames() => call.evaluate(&framed(), reserve)?,
                 _ => of_piece(&call.evaluate(&Partitions { args, ..around }, reserve)?),
             });
         }

@@ -22,6 +22,14 @@ async fn work_beyond_the_limit_spills_or_is_refused() {
 
     let sorted = "SELECT n, LENGTH(text) FROM t ORDER BY text LIMIT 1 OFFSET 199999";
     assert_eq!(session.query(sorted).await, [["99999", "206"]]);
+    // The first rows alone take 40 MB, and a batch of the usual length 16 MB.
+    let wide = "SELECT COUNT(*), MIN(n), SUM(LENGTH(wide)) FROM (
+        SELECT n, RPAD(text, 2000) AS wide FROM t WHERE n < 30000 ORDER BY -n, wide LIMIT 20000)";
+    assert_eq!(session.query(wide).await, [["20000", "10000", "40000000"]]);
+    let numbered = "SELECT COUNTIF(v = DIV(n, 2) + 1), SUM(LENGTH(wide)) FROM (
+        SELECT *, ROW_NUMBER() OVER (PARTITION BY MOD(n, 2) ORDER BY n, wide) AS v
+        FROM (SELECT n, RPAD(text, 2000) AS wide FROM t WHERE n < 30000))";
+    assert_eq!(session.query(numbered).await, [["30000", "60000000"]]);
     // One partition, or two, of 50 MB. Each row counts if its result is right.
     for (call, result) in [
         ("ROW_NUMBER() OVER (ORDER BY n DESC)", "200000 - n"),
@@ -31,6 +39,14 @@ async fn work_beyond_the_limit_spills_or_is_refused() {
         (
             "MAX(n) OVER (ORDER BY n ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)",
             "199999",
+        ),
+        (
+            "LAST_VALUE(IF(MOD(n, 70000) = 0, n, NULL) IGNORE NULLS) OVER (ORDER BY n)",
+            "n - MOD(n, 70000)",
+        ),
+        (
+            "COUNT(*) OVER (ORDER BY 2 * n RANGE BETWEEN 5 PRECEDING AND 1 FOLLOWING)",
+            "LEAST(n + 1, 3)",
         ),
         ("MAX(n) OVER (PARTITION BY n < 5)", "IF(n < 5, 4, 199999)"),
     ] {

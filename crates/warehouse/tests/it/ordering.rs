@@ -22,7 +22,7 @@ const KEYS: [&str; 9] =
     ["day", "x", "s", "price", "many", "COLLATE(s, 'und:ci')", "near", "few", "few = 1"];
 
 /// `?` is the order's keys, and `!` the same made unique.
-const CALLS: [&str; 15] = [
+const CALLS: [&str; 19] = [
     "ROW_NUMBER() OVER (w !)",
     "RANK() OVER (w ?) + 7 * DENSE_RANK() OVER (w ?)",
     "SUM(price) OVER (w ?)",
@@ -35,6 +35,10 @@ const CALLS: [&str; 15] = [
     "LAST_VALUE(few IGNORE NULLS) OVER (w ! ROWS 2 PRECEDING)",
     "FIRST_VALUE(n) OVER (w !)",
     "LAG(n, 20000) OVER (w !)",
+    "LAST_VALUE(IF(many = 9, s, NULL) IGNORE NULLS) OVER (w !)",
+    "NTH_VALUE(many, 20000 IGNORE NULLS) OVER (w ! ROWS BETWEEN UNBOUNDED PRECEDING AND 3 PRECEDING)",
+    "LAST_VALUE(s IGNORE NULLS) OVER (w ! ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)",
+    "FIRST_VALUE(IF(n > 120000, s, NULL) IGNORE NULLS) OVER (w ! ROWS UNBOUNDED PRECEDING)",
     "SUM(n) OVER (w ? ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)",
     "SUM(n) OVER (w) + MIN(price) OVER (PARTITION BY day, s) + RANK() OVER (w ?) + COUNT(x) OVER ()",
     "MAX(n) OVER (PARTITION BY COLLATE(s, 'und:ci'), few) + MIN(n) OVER (PARTITION BY many > 9)",
@@ -101,19 +105,46 @@ async fn windows_agree_with_a_subquery() {
         };
         let call = call.replace("(w", &format!("({partition}")).replace('!', "?, n");
         let call = call.replace('?', &order(seed, random));
-        let checksum = |from: &str| {
-            format!(
-                "STRUCT(COUNT(*), BIT_XOR(FARM_FINGERPRINT(CONCAT(n, '/', v))))
-                 FROM (SELECT n, {call} AS v FROM {from}) WHERE {condition}"
-            )
-        };
-        let plain = format!(
-            "SELECT (SELECT {}) FROM (SELECT ARRAY_AGG(t) AS all_ FROM t)",
-            checksum("UNNEST(all_)")
-        );
-        let found = session.query(&format!("SELECT {}", checksum("t"))).await;
-        assert_eq!(found, session.query(&plain).await, "seed {seed}: {call}");
+        check_window(&session, &call, condition).await;
     }
+}
+
+#[tokio::test]
+async fn range_offsets_reach_across_the_pieces_of_a_long_partition() {
+    let session = with_table(Options::default()).await;
+    let frames = [
+        "30 PRECEDING AND CURRENT ROW",
+        "UNBOUNDED PRECEDING AND 70 PRECEDING",
+        "2 FOLLOWING AND 400 FOLLOWING",
+        "UNBOUNDED PRECEDING AND 3 FOLLOWING",
+        "900 PRECEDING AND 5 PRECEDING",
+    ];
+    for seed in seeds(frames.len() as u64) {
+        let random = &mut StdRng::seed_from_u64(seed);
+        let key = ["near", "x", "many", "price"][seed as usize % 4];
+        let direction = ["", "DESC", "NULLS LAST", "DESC NULLS FIRST"].choose(random).unwrap();
+        let (order, frame) = (format!("ORDER BY {key} {direction}"), frames[seed as usize % 5]);
+        let call = format!(
+            "IFNULL(SUM(n) OVER ({order} RANGE BETWEEN {frame}), -1) + SUM(few) OVER ({order})"
+        );
+        check_window(&session, &call, "TRUE").await;
+    }
+}
+
+/// Compares the rows whose result `v` meets the condition.
+async fn check_window(session: &Session, call: &str, condition: &str) {
+    let checksum = |from: &str| {
+        format!(
+            "STRUCT(COUNT(*), BIT_XOR(FARM_FINGERPRINT(CONCAT(n, '/', v))))
+             FROM (SELECT n, {call} AS v FROM {from}) WHERE {condition}"
+        )
+    };
+    let plain = format!(
+        "SELECT (SELECT {}) FROM (SELECT ARRAY_AGG(t) AS all_ FROM t)",
+        checksum("UNNEST(all_)")
+    );
+    let found = session.query(&format!("SELECT {}", checksum("t"))).await;
+    assert_eq!(found, session.query(&plain).await, "{call}");
 }
 
 #[tokio::test]
