@@ -3,13 +3,16 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array, new_null_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, NullBufferBuilder, UInt32Array, new_null_array,
+};
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{BinaryViewType, DataType, StringViewType};
 use collet_types::{Error, Result, list_array, struct_array};
 
 use crate::simd::compress_bits;
 use crate::slots::{Rows, rearrange};
+use crate::views::join_views;
 use crate::{Coded, bits_where, dictionary, is_packed, set_rows, unpack_all};
 
 /// These rows, where a NULL number gives NULL. Arrays and structs are not copied, only pointed to.
@@ -135,9 +138,6 @@ impl Subset {
 
 /// The rows of all, of which there is at least one. They stay packed if they are packed alike.
 pub fn concat(arrays: &[ArrayRef]) -> Result<ArrayRef> {
-    let join = |arrays: &[ArrayRef]| {
-        arrow::compute::concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())
-    };
     let [first, rest @ ..] = arrays else { return Err(Error::internal("nothing to join")) };
     let ty = first.data_type();
     let is_one_type = rest.iter().all(|array| array.data_type() == ty);
@@ -145,7 +145,7 @@ pub fn concat(arrays: &[ArrayRef]) -> Result<ArrayRef> {
         return Ok(first.clone());
     }
     if is_one_type && (ty.is_primitive() || !is_packed(ty)) {
-        return Ok(join(arrays)?);
+        return join(arrays);
     }
     let coded: Option<Vec<_>> = arrays.iter().map(|array| Coded::of(array)).collect();
     if let Some(coded) = coded.filter(|_| is_one_type)
@@ -154,5 +154,31 @@ pub fn concat(arrays: &[ArrayRef]) -> Result<ArrayRef> {
         let codes = join(&coded.iter().map(|part| part.codes.clone()).collect::<Vec<_>>())?;
         return Ok(Coded { codes, values: coded[0].values.clone() }.into_array());
     }
-    Ok(join(&unpack_all(arrays)?)?)
+    join(&unpack_all(arrays)?)
+}
+
+/// For arrays of one type that is no dictionary.
+fn join(arrays: &[ArrayRef]) -> Result<ArrayRef> {
+    let rows = arrays.iter().map(|array| array.len()).sum();
+    let nulls = || {
+        let mut all = NullBufferBuilder::new(rows);
+        for array in arrays {
+            match array.nulls() {
+                Some(nulls) => all.append_buffer(nulls),
+                None => all.append_n_non_nulls(array.len()),
+            }
+        }
+        all.finish()
+    };
+    Ok(match arrays[0].data_type() {
+        DataType::Utf8View => join_views::<StringViewType>(arrays, nulls()),
+        DataType::BinaryView => join_views::<BinaryViewType>(arrays, nulls()),
+        DataType::Struct(fields) => {
+            let field = |at| {
+                join(&Vec::from_iter(arrays.iter().map(|it| it.as_struct().column(at).clone())))
+            };
+            struct_array((0..fields.len()).map(field).collect::<Result<_>>()?, nulls(), rows)
+        }
+        _ => arrow::compute::concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?,
+    })
 }

@@ -2,8 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, StringViewArray};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryViewArray, GenericByteViewArray, StringViewArray,
+};
 use arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
+use arrow::datatypes::ByteViewType;
+use hashbrown::HashMap;
 
 use crate::simd::prefetch;
 use crate::{Footprint, bits_where, set_rows};
@@ -64,6 +68,43 @@ impl Views {
 #[inline(always)]
 fn long_text(view: u128, buffers: &[Buffer]) -> &[u8] {
     &buffers[(view >> 64) as u32 as usize][(view >> 96) as usize..][..view as u32 as usize]
+}
+
+/// The rows of all, with each buffer once. Arrow lists a buffer again for every array that shares
+/// it, and that multiplies from one join to the next.
+#[allow(unsafe_code, reason = "checking the views would read all of their text")]
+pub(crate) fn join_views<T: ByteViewType>(
+    arrays: &[ArrayRef],
+    nulls: Option<NullBuffer>,
+) -> ArrayRef {
+    let mut views = Vec::with_capacity(arrays.iter().map(|array| array.len()).sum());
+    let (mut buffers, mut numbers) = (Vec::new(), HashMap::new());
+    let mut renumberings: HashMap<_, Vec<u32>> = HashMap::new();
+    for array in arrays.iter().map(|array| array.as_byte_view::<T>()) {
+        let own = array.data_buffers();
+        if own.is_empty() {
+            views.extend_from_slice(array.views());
+            continue;
+        }
+        let number = |buffer: &Buffer| {
+            *numbers.entry((buffer.as_ptr(), buffer.len())).or_insert_with(|| {
+                buffers.push(buffer.clone());
+                buffers.len() as u32 - 1
+            })
+        };
+        let new = renumberings
+            .entry(own.as_ptr_range())
+            .or_insert_with(|| own.iter().map(number).collect());
+        views.extend(array.views().iter().map(|view| {
+            let old = (view >> 64) as u32;
+            let change = (old ^ new[(old as usize).min(new.len() - 1)])
+                * u32::from(!Views::is_inline(*view));
+            view ^ u128::from(change) << 64
+        }));
+    }
+    assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() == views.len()));
+    // SAFETY: each view came from a valid array of this type, and points to the same bytes here.
+    Arc::new(unsafe { GenericByteViewArray::<T>::new_unchecked(views.into(), buffers, nulls) })
 }
 
 #[derive(Default)]

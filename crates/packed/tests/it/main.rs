@@ -212,3 +212,17 @@ fn the_unpacked_size_counts_an_array_for_each_row_that_picks_it() {
         }
     }
 }
+
+#[test]
+fn joined_slices_list_their_text_once() {
+    let texts: Vec<_> = (0..90).map(|n| Value::String(format!("{n}").repeat(n % 9))).collect();
+    let halves = [&texts[..45], &texts[45..]].map(|half| values_to_array(half, &Type::STRING));
+    let mut all = concat(&halves).unwrap();
+    let buffers = |array: &ArrayRef| array.to_data().buffers().len();
+    let before = buffers(&all);
+    for _ in 0..3 {
+        all = concat(&Vec::from_iter((0..30).map(|part| all.slice(3 * part, 3)))).unwrap();
+    }
+    all.to_data().validate_full().unwrap();
+    assert_eq!((buffers(&all), values(&all, &Type::STRING)), (before, texts));
+}
