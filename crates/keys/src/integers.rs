@@ -13,7 +13,7 @@ use crate::MISSING;
 /// many for each key.
 const SMALL_BITS: u64 = 1 << 24;
 const SMALL_BITS_PER_KEY: u64 = 1 << 17;
-const BITS_PER_KEY: u64 = 64;
+const BITS_PER_KEY: u64 = 256;
 const MAX_BITS: u64 = 1 << 31;
 
 pub struct IntegerSet {
