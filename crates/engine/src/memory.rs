@@ -20,7 +20,7 @@ const TRIFLE_BYTES: usize = 256 << 10;
 /// An operator with nothing to spill gets this much for a few batches even when memory is full,
 /// until all such together pass the limit by `OVERDRAFT`.
 const WORKING_BYTES: usize = 16 << 20;
-const OVERDRAFT: usize = 64 << 20;
+const OVERDRAFT: usize = 256 << 20;
 
 #[derive(Debug)]
 pub(crate) struct QueryMemory {

@@ -39,6 +39,11 @@ pub(crate) trait Operator: Send + Sync + 'static {
     /// The rows of one partition. No work may start before the stream is polled.
     /// Their columns may be packed.
     fn run(self: Arc<Self>, run: Run) -> BatchStream;
+
+    /// Whether other tasks may run between its making a batch and its reader getting it.
+    fn pauses(&self) -> bool {
+        true
+    }
 }
 
 /// What one partition of an operator is given.
@@ -319,7 +324,8 @@ impl OperatorExec {
             take_turns().await;
             batch
         };
-        self.operator.clone().run(run).then(paced).boxed()
+        let batches = self.operator.clone().run(run);
+        if self.operator.pauses() { batches.then(paced).boxed() } else { batches }
     }
 }
 

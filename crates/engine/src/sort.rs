@@ -4,6 +4,7 @@ mod arrange;
 mod external;
 mod in_memory;
 mod late;
+mod sort_memory;
 mod thin;
 mod threshold;
 mod top;

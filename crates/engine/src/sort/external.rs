@@ -12,6 +12,7 @@ use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 
 use super::arrange::Sorting;
+use super::sort_memory::{Announce, SortMemory};
 use crate::BatchStream;
 use crate::held::{Held, PIECE_BYTES};
 use crate::operator::{BATCH_ROWS, Exec, Operator, Run, column_of, compacted, open, operator};
@@ -26,12 +27,15 @@ impl Sorting {
         // The sort holds whole batches, and the merge one or two of each run.
         let row_bytes = held.iter().filter_map(Held::spilled_bytes_per_row).fold(1, usize::max);
         let batch_rows = (PIECE_BYTES / row_bytes).clamp(1, BATCH_ROWS);
+        let mut runtime = (*task.runtime_env()).clone();
+        runtime.memory_pool = Arc::new(SortMemory(runtime.memory_pool));
         let task = TaskContext::default()
             .with_session_config(task.session_config().clone().with_batch_size(batch_rows))
-            .with_runtime(task.runtime_env());
+            .with_runtime(Arc::new(runtime));
         let partitions = held.len();
         let input =
             compacted(operator(Replay(held.into()), vec![], self.schema.clone(), partitions));
+        let input = operator(Announce, vec![input], self.schema.clone(), partitions);
         let key = |(at, options): (usize, SortOptions)| {
             PhysicalSortExpr::new(column_of(&input, at), options)
         };
